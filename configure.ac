@@ -1,0 +1,59 @@
+AC_PREREQ([2.69])
+AC_INIT([Systole], [0.1.0])
+AC_CONFIG_SRCDIR([include/shmem.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-define -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_CANONICAL_HOST
+AS_CASE([$host_os], [linux*], [],
+  [AC_MSG_ERROR([Systole needs Linux: it shares memory through memfd and /proc])])
+
+AC_PROG_CC
+AC_PROG_CXX
+LT_INIT([disable-static dlopen])
+AC_LANG([C++])
+
+SYSTOLE_CXX20
+SYSTOLE_OPTIONAL_FLAG([-fno-plt])
+SYSTOLE_OPTIONAL_FLAG([-fopenmp-simd])
+AC_SUBST([OPTIONAL_CXXFLAGS])
+
+AC_ARG_ENABLE([werror],
+  [AS_HELP_STRING([--enable-werror], [treat warnings as errors (for developers)])])
+AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+AC_CHECK_HEADER([ltdl.h], [], [AC_MSG_ERROR([ltdl.h is missing: install libltdl-dev])])
+AC_CHECK_LIB([ltdl], [lt_dlopenadvise], [AC_SUBST([LTDL_LIBS], [-lltdl])],
+  [AC_MSG_ERROR([libltdl is missing: install libltdl-dev])])
+AC_SEARCH_LIBS([dladdr], [dl])
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
+  [AC_MSG_ERROR([hwloc 2 is missing: install libhwloc-dev])])
+
+# Version 2 is one header; version 3 is a library. test/unit/catch.hpp serves both.
+PKG_CHECK_MODULES([CATCH2], [catch2], [have_catch2=yes], [have_catch2=no])
+AM_CONDITIONAL([HAVE_CATCH2], [test "$have_catch2" = yes])
+
+SYSTOLE_PACKAGE([ucx], [UCX])
+SYSTOLE_PACKAGE([mpi], [MPI])
+SYSTOLE_PACKAGE([pmix], [PMIx])
+SYSTOLE_PACKAGE([cuda], [CUDA])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AS_IF([test "$have_catch2" = yes], [unit_tests=yes],
+  [unit_tests="no: Catch2 is missing (Debian's package is catch2)"])
+cat <<EOF
+
+Systole $PACKAGE_VERSION
+  prefix      $prefix
+  compiler    $CXX $CXXFLAGS $WERROR
+  unit tests  $unit_tests
+
+Components
+  basic	yes: boot, rma, atomic, channel, sched, coll$component_summary
+
+EOF

@@ -1,0 +1,11 @@
+/* The profiling interface: every routine again, with a p before its name. A tool defines
+ * shmem_long_put and calls pshmem_long_put. No routine of the library calls another by either name. */
+#ifndef SYSTOLE_PSHMEM_H
+#define SYSTOLE_PSHMEM_H
+
+#include <shmem.h>
+
+#define SYSTOLE_NAME(name) p##name
+#include <systole/shmem/routines.h>
+
+#endif

@@ -1,0 +1,15 @@
+/* OpenSHMEM 1.6. The routines are listed in systole/shmem/routines.h and systole/shmem/tables.h. */
+#ifndef SYSTOLE_SHMEM_H
+#define SYSTOLE_SHMEM_H
+
+#include <systole/shmem/routines.h>
+
+#if defined(SYSTOLE_NO_GENERICS)
+/* Only the named routines, which is quicker to compile. */
+#elif defined(__cplusplus)
+#include <systole/shmem/overloads.hpp>
+#elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
+#include <systole/shmem/generic.h>
+#endif
+
+#endif

@@ -1,0 +1,75 @@
+/* What oshrun and the boot component in each PE share: three environment variables and one block
+ * of memory. The block is a memfd that oshrun keeps open, so it vanishes with the job. Every field
+ * that changes while the job runs is read and written with atomic operations. */
+#ifndef SYSTOLE_MCA_LAUNCH_H
+#define SYSTOLE_MCA_LAUNCH_H
+
+#include <signal.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The block's path, /proc/PID/fd/N. A path survives wrappers that close descriptors. */
+#define SYSTOLE_LAUNCH_ENV_JOB "SYSTOLE_JOB"
+/* For wrapper scripts too: this PE's number and the job's size. */
+#define SYSTOLE_LAUNCH_ENV_PE "SYSTOLE_PE"
+#define SYSTOLE_LAUNCH_ENV_N_PES "SYSTOLE_N_PES"
+/* `--mca NAME VALUE` arrives as this prefix + NAME, which outranks SYSTOLE_MCA_NAME. */
+#define SYSTOLE_LAUNCH_ENV_MCA "SYSTOLE_ARG_"
+
+/* Asks a PE to flush its C streams and go. It ends a process that has no handler for it. */
+#define SYSTOLE_LAUNCH_END_SIGNAL (SIGRTMAX - 2)
+
+/* Changes whenever the layout does. */
+#define SYSTOLE_LAUNCH_MAGIC UINT64_C(0x53797374306c0001)
+#define SYSTOLE_LAUNCH_MAX_PES 4096
+#define SYSTOLE_LAUNCH_VALUE_BYTES 32768
+
+typedef struct systole_launch_barrier {
+  uint32_t arrived;
+  uint32_t generation; /* a futex word */
+} systole_launch_barrier_t;
+
+/* The block starts with this. oshrun sets magic and n_pes; all else starts as zero. */
+typedef struct systole_launch_job {
+  uint64_t magic;
+  uint32_t n_pes;
+  /* How often a PE has set `left` or oshrun `exited`. While it is zero nobody need scan them. */
+  uint32_t departures;
+  /* Zero, or systole_launch_ending(). Set once, by compare-and-swap, by a PE or by oshrun. The
+   * winner gives the job its status and prints the one message; all the others end silently. */
+  uint64_t ending;
+  systole_launch_barrier_t fence;
+  systole_launch_barrier_t leave;
+  char unused[88];
+} systole_launch_job_t;
+
+/* Then comes one of these for each PE, and last SYSTOLE_LAUNCH_VALUE_BYTES for each PE's keys. */
+typedef struct systole_launch_pe {
+  uint32_t exited; /* oshrun: the process is gone. Set before `departures` is raised. */
+  uint32_t left;   /* the PE: it is in its last finalize */
+  uint64_t idle;   /* the PE: see set_idle in boot.h */
+  uint64_t value_bytes;
+  char unused[104];
+} systole_launch_pe_t;
+
+static inline size_t systole_launch_bytes(size_t n_pes) {
+  return sizeof(systole_launch_job_t) +
+         n_pes * (sizeof(systole_launch_pe_t) + SYSTOLE_LAUNCH_VALUE_BYTES);
+}
+
+static inline systole_launch_pe_t* systole_launch_pe_at(systole_launch_job_t* job, size_t pe) {
+  return (systole_launch_pe_t*)(job + 1) + pe;
+}
+
+static inline char* systole_launch_values(systole_launch_job_t* job, size_t pe) {
+  return (char*)systole_launch_pe_at(job, job->n_pes) + pe * SYSTOLE_LAUNCH_VALUE_BYTES;
+}
+
+/* `pe` is the PE that ends the job itself, or -1 for oshrun. */
+static inline uint64_t systole_launch_ending(int pe, int status) {
+  return (uint64_t)(pe + 2) << 8U | ((uint64_t)status & 0xffU);
+}
+static inline int systole_launch_ending_pe(uint64_t ending) { return (int)(ending >> 8U) - 2; }
+static inline int systole_launch_ending_status(uint64_t ending) { return (int)(ending & 0xffU); }
+
+#endif

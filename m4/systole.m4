@@ -1,0 +1,36 @@
+# SYSTOLE_CXX20: stops unless the compiler and its library have what we use of C++20.
+AC_DEFUN([SYSTOLE_CXX20], [
+  AC_MSG_CHECKING([whether $CXX supports C++20])
+  systole_saved_flags=$CXXFLAGS
+  CXXFLAGS="$CXXFLAGS -std=c++20"
+  AC_COMPILE_IFELSE(
+    [AC_LANG_PROGRAM([[#include <bit>
+                       #include <concepts>
+                       #include <span>]],
+                     [[static_assert(std::integral<int> && std::bit_cast<int>(0.0F) == 0);]])],
+    [AC_MSG_RESULT([yes])],
+    [AC_MSG_RESULT([no])
+     AC_MSG_ERROR([Systole needs a C++20 compiler, such as GCC 11 or Clang 14])])
+  CXXFLAGS=$systole_saved_flags
+])
+
+# SYSTOLE_OPTIONAL_FLAG(FLAG): adds FLAG to OPTIONAL_CXXFLAGS if the compiler takes it.
+AC_DEFUN([SYSTOLE_OPTIONAL_FLAG], [
+  AC_MSG_CHECKING([whether $CXX accepts $1])
+  systole_saved_flags=$CXXFLAGS
+  CXXFLAGS="$CXXFLAGS -Werror $1"
+  AC_COMPILE_IFELSE([AC_LANG_PROGRAM()],
+    [AC_MSG_RESULT([yes]); OPTIONAL_CXXFLAGS="$OPTIONAL_CXXFLAGS $1"], [AC_MSG_RESULT([no])])
+  CXXFLAGS=$systole_saved_flags
+])
+
+# SYSTOLE_PACKAGE(NAME, TITLE): the --with-NAME option of a component that this version lacks.
+# Asking for it is an error, so that nobody takes the result for a build with TITLE.
+AC_DEFUN([SYSTOLE_PACKAGE], [
+  AC_ARG_WITH([$1],
+    [AS_HELP_STRING([--with-$1@<:@=DIR@:>@], [the $2 component (not in this version)])])
+  AS_CASE([${with_$1:-no}], [no], [],
+    [AC_MSG_ERROR([--with-$1 was given, but this version of Systole has no $1 component])])
+  component_summary="$component_summary
+  $1	no: not in this version"
+])

@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# What the files in jobs/ build their tests from. A test is a function named test_*. It runs with
+# `set -e` in an empty folder that is also HOME, with $PREFIX/bin first on PATH. $BIN holds the
+# programs built from spmd/, and $SOURCE is this folder.
+
+fail() {
+  echo "FAILED: $*"
+  local file
+  for file in out err; do
+    if [ -s "$file" ]; then echo "--- $file"; head -n 40 "$file"; fi
+  done
+  exit 1
+}
+
+skip() {
+  echo "$*"
+  exit 77
+}
+
+# expect STATUS COMMAND...: runs the command into the files `out` and `err`, and checks its status.
+expect() {
+  local wanted=$1 status=0
+  shift
+  timeout --foreground -k 2 "${LIMIT:-60}" "$@" >out 2>err || status=$?
+  [ "$status" = "$wanted" ] || fail "status $status, not $wanted: $*"
+}
+
+# has FILE TEXT...: each text is in the file. lacks FILE TEXT: it is not.
+has() {
+  local file=$1 text
+  shift
+  for text in "$@"; do grep -qF -- "$text" "$file" || fail "'$text' is not in $file"; done
+}
+
+lacks() {
+  if grep -qF -- "$2" "$1"; then fail "'$2' is in $1"; fi
+}
+
+# count N FILE TEXT: exactly N lines of the file hold the text.
+count() {
+  local found
+  found=$(grep -cF -- "$3" "$2") || true
+  [ "$found" = "$1" ] || fail "'$3' is on $found lines of $2, not $1"
+}
+
+# define NAME COMMAND...: makes the command a test.
+define() {
+  local name=$1
+  shift
+  eval "test_$name() { $(printf '%q ' "$@"); }"
+}
+
+# passes PES PROGRAM [ARGUMENT]...: a program that uses spmd/check.h succeeds on every PE.
+passes() {
+  local pes=$1 program=$2
+  shift 2
+  expect 0 oshrun -n "$pes" "$BIN/$program" "$@"
+  count "$pes" out "checks passed"
+}
+
+# spmd PROGRAM PES...: a test for each job size.
+spmd() {
+  local program=$1 pes
+  shift
+  for pes in "$@"; do define "${program}_on_$pes" passes "$pes" "$program"; done
+}
