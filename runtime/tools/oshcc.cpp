@@ -1,0 +1,207 @@
+// oshcc and, with SYSTOLE_WRAP_CXX defined, oshc++: run the compiler with Systole's flags added.
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <iomanip>
+#include <iterator>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "framework/base/paths.hpp"
+
+namespace systole {
+namespace {
+
+#ifdef SYSTOLE_WRAP_CXX
+constexpr const char* kName = "oshc++";
+constexpr const char* kCompilerVariable = "SYSTOLE_CXX";
+constexpr const char* kConfiguredCompiler = SYSTOLE_CXX;
+#else
+constexpr const char* kName = "oshcc";
+constexpr const char* kCompilerVariable = "SYSTOLE_CC";
+constexpr const char* kConfiguredCompiler = SYSTOLE_CC;
+#endif
+
+using Words = std::vector<std::string>;
+
+constexpr auto kStopBeforeLinking =
+    std::to_array<std::string_view>({"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only", "-r"});
+
+// The word after one of these is neither an input nor a flag of the compiler's.
+constexpr auto kTakeNextWord = std::to_array<std::string_view>({"-o",          "-x",
+                                                                "-I",          "-L",
+                                                                "-D",          "-U",
+                                                                "-B",          "-T",
+                                                                "-u",          "-e",
+                                                                "-z",          "-MF",
+                                                                "-MT",         "-MQ",
+                                                                "-include",    "-imacros",
+                                                                "-isystem",    "-iquote",
+                                                                "-idirafter",  "-isysroot",
+                                                                "--sysroot",   "--param",
+                                                                "-target",     "-Xlinker",
+                                                                "-Xassembler", "-Xpreprocessor",
+                                                                "-Xclang",     "-mllvm"});
+
+constexpr auto kHeaderSuffixes = std::to_array<std::string_view>({".h", ".hh", ".hpp", ".hxx"});
+
+template <size_t N>
+bool is_one_of(std::string_view word, const std::array<std::string_view, N>& list) {
+  return std::ranges::find(list, word) != list.end();
+}
+
+void append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
+
+// Build systems put long command lines in a file and pass @FILE.
+Words with_response_files(const Words& arguments) {
+  Words words;
+  for (const std::string& argument : arguments) {
+    std::ifstream file;
+    if (argument.starts_with('@')) file.open(argument.substr(1));
+    if (!file.is_open()) words.push_back(argument);
+    for (std::string word; file >> std::quoted(word);) words.push_back(word);
+  }
+  return words;
+}
+
+struct Request {
+  bool has_input = false;
+  bool has_header = false;  // to precompile, which is no reason to link
+  bool stops_early = false;
+  std::string static_flag;
+};
+
+Request understand(const Words& arguments) {
+  const Words words = with_response_files(arguments);
+  Request request;
+  std::string language = "none";
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    if (is_one_of(word, kTakeNextWord)) {
+      if (++i < words.size() && word == "-x") language = words[i];
+    } else if (word.starts_with("-x")) {
+      language = word.substr(2);
+    } else if (is_one_of(word, kStopBeforeLinking)) {
+      request.stops_early = true;
+    } else if (word == "-static" || word == "--static" || word == "-static-pie") {
+      request.static_flag = word;
+    } else if (word.starts_with("-l")) {
+      request.has_input = true;
+    } else if (word == "-" || !word.starts_with('-')) {
+      const std::string suffix = std::filesystem::path(word).extension();
+      const bool header =
+          language == "none" ? is_one_of(suffix, kHeaderSuffixes) : language.ends_with("-header");
+      (header ? request.has_header : request.has_input) = true;
+    }
+  }
+  return request;
+}
+
+Words compiler() {
+  const auto split = [](const char* text) {
+    std::istringstream stream(text != nullptr ? text : "");
+    return Words(std::istream_iterator<std::string>(stream), {});
+  };
+  const Words chosen = split(std::getenv(kCompilerVariable));
+  return chosen.empty() ? split(kConfiguredCompiler) : chosen;
+}
+
+// These go before the user's flags, so that another shmem.h or libsystole.so loses to ours.
+Words compile_flags(const Paths& paths) { return {"-I" + paths.include.string()}; }
+
+Words library_path_flags(const Paths& paths) {
+  const std::string lib = paths.lib;
+  if (lib.find(',') == std::string::npos) return {"-L" + lib, "-Wl,-rpath," + lib};
+  return {"-L" + lib, "-Xlinker", "-rpath", "-Xlinker", lib};  // -Wl would split at the comma
+}
+
+Words libraries() { return {"-lsystole", "-pthread", "-lm"}; }
+
+// Prints the words as a shell would read them back.
+int show(const Words& words) {
+  std::string line;
+  for (const std::string& word : words) {
+    if (!line.empty()) line += ' ';
+    if (!word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}#!") == std::string::npos) {
+      line += word;
+      continue;
+    }
+    line += '\'';
+    for (const char letter : word) line += letter == '\'' ? "'\\''" : std::string(1, letter);
+    line += '\'';
+  }
+  std::puts(line.c_str());
+  return 0;
+}
+
+int fail(int status, const std::string& message) {
+  std::fprintf(stderr, "%s: %s\n", kName, message.c_str());
+  return status;
+}
+
+int execute(Words command) {
+  std::vector<char*> argv;
+  for (std::string& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  // If the variable names this wrapper, the second round must reach a real compiler.
+  unsetenv(kCompilerVariable);
+  execvp(argv[0], argv.data());
+  const int error = errno;
+  return fail(error == ENOENT ? 127 : 126, "cannot run the compiler '" + command[0] +
+                                               "': " + std::strerror(error) + "; set " +
+                                               kCompilerVariable + " to choose another");
+}
+
+int wrap(const Words& given) {
+  const Paths paths = Paths::of_program();
+  Words arguments;
+  bool show_only = false;
+  for (const std::string& word : given) {
+    const std::string_view flag = std::string_view(word).substr(word.starts_with("--") ? 1 : 0);
+    if (flag == "-showme") {
+      show_only = true;
+    } else if (flag == "-showme:compile") {
+      return show(compile_flags(paths));
+    } else if (flag == "-showme:link") {
+      Words flags = library_path_flags(paths);
+      append(flags, libraries());
+      return show(flags);
+    } else if (flag.starts_with("-showme:")) {
+      return fail(1,
+                  "unknown option '" + word + "'; use --showme, --showme:compile or --showme:link");
+    } else {
+      arguments.push_back(word);
+    }
+  }
+
+  const Request request = understand(arguments);
+  // --showme without any file shows the full command.
+  const bool links =
+      !request.stops_early && (request.has_input || (show_only && !request.has_header));
+  if (links && !request.static_flag.empty()) {
+    return fail(1, "cannot link with " + request.static_flag +
+                       ": Systole is a shared library that loads its components at run time; "
+                       "remove that flag");
+  }
+  Words command = compiler();
+  append(command, compile_flags(paths));
+  if (links) append(command, library_path_flags(paths));
+  append(command, arguments);
+  if (links) append(command, libraries());
+  return show_only ? show(command) : execute(std::move(command));
+}
+
+}  // namespace
+}  // namespace systole
+
+int main(int argc, char** argv) { return systole::wrap({argv + 1, argv + argc}); }
