@@ -1,0 +1,40 @@
+// oshrun's side of the block that it shares with the PEs (systole/mca/launch.h).
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "runtime/tools/oshrun/posix.hpp"
+#include "systole/mca/launch.h"
+
+namespace systole::oshrun {
+
+class ControlBlock {
+ public:
+  struct Ending {
+    int pe;  // -1 for oshrun
+    int status;
+  };
+
+  explicit ControlBlock(int n_pes);
+
+  const std::string& path() const { return path_; }
+
+  std::optional<Ending> ending() const;
+  // Returns false if the job was already ending.
+  bool try_to_end(int status);
+  void mark_exited(int pe);
+
+ private:
+  struct Unmap {
+    size_t bytes;
+    void operator()(systole_launch_job_t* job) const;
+  };
+
+  Fd file_;
+  std::string path_;
+  std::unique_ptr<systole_launch_job_t, Unmap> job_;
+};
+
+}  // namespace systole::oshrun

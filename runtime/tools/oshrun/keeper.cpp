@@ -1,0 +1,110 @@
+#include "runtime/tools/oshrun/keeper.hpp"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <memory>
+#include <set>
+
+namespace systole::oshrun {
+namespace {
+
+class Stack {
+ public:
+  void* top() { return memory_->end(); }
+
+ private:
+  struct alignas(64) Memory : std::array<char, size_t{256} * 1024> {};
+  std::unique_ptr<Memory> memory_ = std::make_unique_for_overwrite<Memory>();
+};
+
+struct Orders {
+  const JobMark& mark;
+  Pipe lifeline;
+};
+
+int witness_main(void* keeper) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  while (getppid() == *static_cast<const pid_t*>(keeper)) pause();
+  return 0;
+}
+
+// A process may fork between the search and the signal, but not after the signal. So the job is
+// gone once a search finds nobody new.
+void kill_job(const JobMark& mark) {
+  std::set<pid_t> killed;
+  for (bool found = true; found;) {
+    found = false;
+    for (const Process& process : ProcessTable().job(mark, {}, getpid())) {
+      if (!killed.insert(process.pid).second) continue;
+      kill(process.pid, SIGKILL);
+      found = true;
+    }
+  }
+}
+
+int keeper_main(void* argument) {
+  Orders& orders = *static_cast<Orders*>(argument);
+  orders.lifeline.write = Fd();
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  // Whoever kills oshrun by name should miss the keeper.
+  prctl(PR_SET_NAME, "systole-keeper");
+  // If this job runs inside another, the outer keeper must not take this one for its own.
+  orders.mark.put_on_self();
+
+  pid_t self = getpid();
+  Stack stack;
+  const pid_t witness = clone(witness_main, stack.top(), CLONE_VM | SIGCHLD, &self);
+  setpgid(0, 0);
+
+  char dismissed = 0;
+  if (read(orders.lifeline.read.get(), &dismissed, 1) != 1) kill_job(orders.mark);
+  if (witness > 0) {
+    kill(witness, SIGKILL);
+    waitpid(witness, nullptr, 0);
+  }
+  return 0;
+}
+
+}  // namespace
+
+Keeper::Keeper(const JobMark& mark) {
+  Orders orders{.mark = mark, .lifeline = Pipe::open()};
+  Stack stack;
+  // A child with no exit signal is hidden from a plain waitpid, which can therefore tell oshrun
+  // that the job has left nobody behind.
+  pid_ = checked(clone(keeper_main, stack.top(), 0, &orders), "start a process");
+  lifeline_ = std::move(orders.lifeline.write);
+}
+
+Keeper::~Keeper() {
+  lifeline_ = Fd();
+  kill(pid_, SIGCONT);  // in case it was stopped while still in our group
+  waitpid(pid_, nullptr, __WALL);
+}
+
+void Keeper::dismiss() {
+  // This fails only if somebody has killed the keeper, which is then as good as dismissed.
+  [[maybe_unused]] const ssize_t written = write(lifeline_.get(), "", 1);
+}
+
+bool Keeper::group_received(int signal, const ProcessTable& table) const {
+  constexpr std::string_view kPending = "\nShdPnd:";
+  for (const Process& process : table.family({pid_})) {
+    if (process.parent != pid_) continue;
+    const std::string status =
+        read_file("/proc/" + std::to_string(process.pid) + "/status").value_or("");
+    const size_t at = status.find(kPending);
+    if (at == std::string::npos) return false;
+    const auto pending = std::strtoull(status.c_str() + at + kPending.size(), nullptr, 16);
+    return (pending >> (signal - 1) & 1U) != 0;
+  }
+  return false;
+}
+
+}  // namespace systole::oshrun

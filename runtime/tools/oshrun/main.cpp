@@ -1,0 +1,44 @@
+// oshrun: runs an OpenSHMEM job on this host. docs/running.md describes what users see.
+#include <cstdio>
+
+#include "runtime/tools/oshrun/supervisor.hpp"
+
+namespace systole::oshrun {
+namespace {
+
+// If a standard stream was closed, one of our own descriptors would take its number.
+void open_standard_streams() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0) checked(open("/dev/null", O_RDWR), "open /dev/null");
+  }
+}
+
+int run(const Options& options) {
+  if (options.action != Options::Action::run) {
+    const bool help = options.action == Options::Action::help;
+    std::fputs(help ? usage().c_str() : "oshrun (Systole) " SYSTOLE_VERSION "\n", stdout);
+    return 0;
+  }
+  open_standard_streams();
+  require_this_host(options.hosts);
+  Machine machine;
+  const std::optional<int> asked = options.n_pes ? options.n_pes : total_slots(options.hosts);
+  const int n_pes = asked ? *asked : std::min(machine.core_count(), SYSTOLE_LAUNCH_MAX_PES);
+  return Supervisor(options, machine.place(n_pes, options.bind_to)).run();
+}
+
+}  // namespace
+}  // namespace systole::oshrun
+
+int main(int argc, char** argv) {
+  namespace oshrun = systole::oshrun;
+  try {
+    return oshrun::run(oshrun::parse_options({argv + 1, argv + argc}));
+  } catch (const oshrun::Error& error) {
+    std::fprintf(stderr, "oshrun: %s\n", error.what());
+    return error.status();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "oshrun: %s\n", error.what());
+    return 1;
+  }
+}

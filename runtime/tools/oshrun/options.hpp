@@ -1,0 +1,36 @@
+// The command line.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "runtime/tools/oshrun/hosts.hpp"
+
+namespace systole::oshrun {
+
+enum class BindTo { automatic, core, none };
+
+struct Options {
+  enum class Action { run, help, version };
+
+  Action action = Action::run;
+  std::optional<int> n_pes;
+  std::vector<Host> hosts;
+  BindTo bind_to = BindTo::automatic;
+  bool tag_output = false;
+  std::optional<std::chrono::duration<double>> timeout;
+  // From -x and --mca, in the order given.
+  std::vector<std::pair<std::string, std::string>> variables;
+  std::vector<std::string> command;
+};
+
+// `arguments` excludes oshrun's own name.
+Options parse_options(const std::vector<std::string_view>& arguments);
+
+std::string usage();
+
+}  // namespace systole::oshrun

@@ -1,0 +1,90 @@
+// Descriptors, errors and time, as every part of oshrun uses them.
+#pragma once
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace systole::oshrun {
+
+using Clock = std::chrono::steady_clock;
+using Time = Clock::time_point;
+
+// A reason why the job cannot run. main prints it and exits with the status.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message, int status = 1)
+      : std::runtime_error(message), status_(status) {}
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+// Returns the result of a system call that succeeded. `action` completes "cannot ...".
+template <typename Result>
+Result checked(Result result, const char* action) {
+  if (result >= 0) return result;
+  const int error = errno;
+  std::string message = std::string("cannot ") + action + ": " + std::strerror(error);
+  if (error == EMFILE) message += "; raise `ulimit -n` or run fewer PEs";
+  if (error == EAGAIN) message += "; raise `ulimit -u` or run fewer PEs";
+  if (error == EFBIG) message += "; raise `ulimit -f`";
+  throw Error(message);
+}
+
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd() {
+    if (fd_ >= 0) close(fd_);
+  }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+struct Pipe {
+  Fd read;
+  Fd write;
+
+  static Pipe open(int flags = 0) {
+    std::array<int, 2> ends{};
+    checked(pipe2(ends.data(), O_CLOEXEC | flags), "create a pipe");
+    return {.read = Fd(ends[0]), .write = Fd(ends[1])};
+  }
+};
+
+// At most about `limit` bytes of a file; or nothing, with the reason in errno.
+inline std::optional<std::string> read_file(const std::string& path, size_t limit = 1U << 22U) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  std::string text;
+  std::array<char, 4096> block{};
+  while (text.size() < limit) {
+    const ssize_t got = read(file.get(), block.data(), block.size());
+    if (got < 0) return std::nullopt;
+    if (got == 0) break;
+    text.append(block.data(), static_cast<size_t>(got));
+  }
+  return text;
+}
+
+}  // namespace systole::oshrun

@@ -1,0 +1,153 @@
+#include "runtime/tools/oshrun/spawn.hpp"
+
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+
+#include "runtime/tools/oshrun/text.hpp"
+
+namespace systole::oshrun {
+namespace {
+
+// The statuses that shells use.
+constexpr int kNotExecutable = 126;
+constexpr int kNotFound = 127;
+
+// Zero, or why the file cannot be run.
+int obstacle(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return errno == ENOTDIR ? ENOENT : errno;
+  if (S_ISDIR(status.st_mode)) return EISDIR;
+  return access(path.c_str(), X_OK) == 0 ? 0 : errno;
+}
+
+Error cannot_run(const std::string& path, int error, const char* remedy = "") {
+  return Error("cannot run " + quote(path) + ": " + std::strerror(error) + remedy,
+               error == ENOENT ? kNotFound : kNotExecutable);
+}
+
+std::string find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) {
+    if (const int error = obstacle(name)) throw cannot_run(name, error);
+    return name;
+  }
+  const char* path = std::getenv("PATH");
+  std::vector<std::string_view> folders = split(path != nullptr ? path : "/usr/bin:/bin", ":");
+  folders.emplace_back(".");  // job scripts commonly say `oshrun -n 2 a.out`
+  std::string refused;
+  for (const std::string_view folder : folders) {
+    std::string file = std::string(folder.empty() ? "." : folder) + "/" + name;
+    const int error = obstacle(file);
+    if (error == 0) return file;
+    if (error == EACCES && refused.empty() && access(file.c_str(), F_OK) == 0) refused = file;
+  }
+  if (!refused.empty()) throw cannot_run(refused, EACCES);
+  throw Error("cannot run " + quote(name) + ": not found in PATH or the current folder", kNotFound);
+}
+
+void set_variable(const std::string& name, const std::string& value) {
+  checked(setenv(name.c_str(), value.c_str(), 1), "set a variable");
+}
+
+// If oshrun runs inside a PE, the outer job's --mca options are not this job's.
+void forget_outer_parameters() {
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (text.starts_with(SYSTOLE_LAUNCH_ENV_MCA))
+      names.emplace_back(text.substr(0, text.find('=')));
+  }
+  for (const std::string& name : names) unsetenv(name.c_str());
+}
+
+// Returns the limit as it was.
+rlimit raise_descriptor_limit(size_t n_pes) {
+  constexpr rlim_t kOwnDescriptors = 20;
+  const rlim_t needed = 2 * n_pes + kOwnDescriptors;
+  rlimit given{};
+  checked(getrlimit(RLIMIT_NOFILE, &given), "get the limit on open files");
+  if (given.rlim_max < needed) {
+    throw Error(std::to_string(n_pes) + " PEs need " + std::to_string(needed) +
+                " open files, but the hard limit is " + std::to_string(given.rlim_max) +
+                "; raise `ulimit -Hn` or run fewer PEs");
+  }
+  // All the way, as we do not know how many descriptors we inherited.
+  const rlimit raised{.rlim_cur = given.rlim_max, .rlim_max = given.rlim_max};
+  if (setrlimit(RLIMIT_NOFILE, &raised) != 0 && given.rlim_cur < needed) {
+    checked(-1, "raise the limit on open files");
+  }
+  return given;
+}
+
+}  // namespace
+
+Spawner::Spawner(const Options& options, std::vector<Cpus> places, const std::string& job_path,
+                 const JobMark& mark, const Signals& signals)
+    : command_(options.command),
+      places_(std::move(places)),
+      mark_(mark),
+      signals_(signals),
+      given_descriptors_(raise_descriptor_limit(places_.size())),
+      no_input_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
+      reports_(Pipe::open(O_NONBLOCK)) {
+  forget_outer_parameters();
+  for (const auto& [name, value] : options.variables) set_variable(name, value);
+  set_variable(SYSTOLE_LAUNCH_ENV_JOB, job_path);
+  set_variable(SYSTOLE_LAUNCH_ENV_N_PES, std::to_string(places_.size()));
+  program_ = find_program(command_[0]);
+}
+
+pid_t Spawner::start(int pe, const Output::Ends& ends) {
+  set_variable(SYSTOLE_LAUNCH_ENV_PE, std::to_string(pe));
+  const pid_t pid = checked(fork(), "start a process");
+  if (pid > 0) return pid;
+  const Step step = become_pe(pe, ends);
+  const Report report{.pe = pe, .step = step, .error = errno};
+  // If the pipe is full, it already holds reports enough.
+  [[maybe_unused]] const ssize_t written = write(reports_.write.get(), &report, sizeof report);
+  _exit(kNotExecutable);
+}
+
+Spawner::Step Spawner::become_pe(int pe, const Output::Ends& ends) {
+  // First, so that the rest already runs on the PE's own core.
+  const Cpus& cpus = places_[static_cast<size_t>(pe)];
+  if (!cpus.empty() && !bind_to_cpus(cpus)) return Step::bind;
+  mark_.put_on_self();
+  // The PE itself dies with oshrun even if the keeper is killed too.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != launcher_) raise(SIGKILL);
+  if ((pe != 0 && dup2(no_input_.get(), STDIN_FILENO) < 0) ||
+      dup2(ends.out.get(), STDOUT_FILENO) < 0 || dup2(ends.err.get(), STDERR_FILENO) < 0) {
+    return Step::prepare;
+  }
+  std::vector<char*> argv;
+  argv.reserve(command_.size() + 1);
+  for (std::string& word : command_) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  setrlimit(RLIMIT_NOFILE, &given_descriptors_);
+  signals_.restore();
+  execv(program_.c_str(), argv.data());
+  if (errno != ENOEXEC) return Step::exec;
+  // execvp hands the file to the shell. That suits a script without #!, but not a foreign binary.
+  if (read_file(program_, 1).value_or("").find('\0') == std::string::npos) {
+    execvp(program_.c_str(), argv.data());
+  }
+  errno = ENOEXEC;
+  return Step::exec;
+}
+
+std::optional<Error> Spawner::start_failure() const {
+  Report report{};
+  if (read(reports_.read.get(), &report, sizeof report) != sizeof report) return std::nullopt;
+  if (report.step == Step::exec) {
+    // find_program saw the file, so what is missing is something that it names.
+    return cannot_run(program_, report.error,
+                      report.error == ENOENT ? " (its interpreter; check any #! line)" : "");
+  }
+  const std::string detail = std::to_string(report.pe) + ": " + std::strerror(report.error);
+  if (report.step == Step::bind) return Error("cannot bind PE " + detail + "; try --bind-to none");
+  return Error("cannot connect the streams of PE " + detail);
+}
+
+}  // namespace systole::oshrun
