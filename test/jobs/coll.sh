@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# systole/coll.h with its defaults and with each algorithm, systole/coll.hpp, and systole/channel.h.
+
+sizes=(1 2 3 5 8)
+movement="broadcast scatter gather allgather allgatherv alltoall alltoalls"
+reductions="reduce allreduce inscan exscan"
+
+# forced PES ALGORITHM OPERATION...
+forced() {
+  local pes=$1 algorithm=$2 rules seed
+  shift 2
+  rules=$(printf "%s=$algorithm," "$@")
+  # A seed for each algorithm, so that together they try more cases.
+  seed=$(cksum <<<"$algorithm")
+  SYSTOLE_MCA_coll_basic_rules=${rules%,} passes "$pes" coll --seed "${seed%% *}" "$@"
+}
+
+# algorithm NAME OPERATIONS
+algorithm() {
+  local pes operations
+  read -ra operations <<<"$2"
+  for pes in "${sizes[@]}"; do define "${1}_on_$pes" forced "$pes" "$1" "${operations[@]}"; done
+}
+
+for pes in "${sizes[@]}"; do define "defaults_on_$pes" passes "$pes" coll; done
+algorithm flags "wait_all barrier $movement $reductions"
+algorithm direct "$movement $reductions"
+algorithm linear "wait_all scatter gather"
+algorithm dissemination "barrier"
+algorithm knomial "broadcast reduce allreduce"
+algorithm scatter_allgather "broadcast"
+algorithm ring "allgather allgatherv allreduce"
+algorithm bruck "allgather alltoall"
+algorithm pairwise "allgather allgatherv alltoall alltoalls alltoallv"
+algorithm recursive_doubling "allreduce inscan exscan"
+algorithm reduce_scatter_allgather "allreduce"
+
+spmd coll_ranges 3
+
+without_cross_memory_attach() {
+  SYSTOLE_MCA_channel_basic_cma=0 passes "$@"
+}
+
+spmd channel 1 2 3 5
+for pes in 2 3; do
+  define "channel_pipelined_on_$pes" without_cross_memory_attach "$pes" channel
+done
+
+test_channel_packet_over_4_gib() {
+  local gib
+  gib=$(awk '$1 == "MemAvailable:" { print int($2 / 1048576) }' /proc/meminfo)
+  [ "${gib:-0}" -ge 12 ] || skip "needs 12 GiB of available memory, and there are ${gib:-0}"
+  passes 2 channel_huge
+}
