@@ -40,7 +40,8 @@ typedef struct systole_rma_module {
   void (*put)(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source, size_t bytes);
   void (*get)(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source, size_t bytes);
 
-  /* Where a PE's segment is mapped in this process, or NULL. */
+  /* Where a PE's segment is mapped in this process: all of its segments are, or none (NULL). The
+   * module's fence and quiet must then also order the CPU's stores to that memory. */
   void* (*map)(int pe, int segment);
 
   /* When no module has one of these, the runtime builds it from put, get and an atomic. */

@@ -1,0 +1,241 @@
+// boot/basic: a job that oshrun started on this host, or a program on its own.
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <stdio_ext.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <systole/mca/boot.h>
+#include <systole/mca/launch.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+
+#include "common.hpp"
+
+namespace basic {
+namespace {
+
+// The block stays mapped: a program may init again, or fail after finalize.
+systole_launch_job_t* job = nullptr;
+int me = 0;
+struct sigaction old_end_action;
+
+// Everything here is sequentially consistent: none of it is on a fast path.
+template <class T>
+std::atomic_ref<T> shared(T& field) {
+  return std::atomic_ref<T>(field);
+}
+
+int n_pes() { return static_cast<int>(job->n_pes); }
+systole_launch_pe_t& record(int pe) { return *systole_launch_pe_at(job, static_cast<size_t>(pe)); }
+char* values(int pe) { return systole_launch_values(job, static_cast<size_t>(pe)); }
+
+// ---- Joining ----
+
+std::string start_alone() {
+  // Under another launcher this would silently make N jobs of one PE.
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    const char* size = std::getenv(name);
+    if (size != nullptr && std::strtol(size, nullptr, 10) > 1) {
+      return text("another launcher started this program (", name, "=", size, "); use oshrun");
+    }
+  }
+  void* block = mmap(nullptr, systole_launch_bytes(1), PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) return text("mmap: ", std::strerror(errno));
+  job = static_cast<systole_launch_job_t*>(block);
+  job->n_pes = 1;
+  return {};
+}
+
+std::string join(const char* path) {
+  const int fd = open(path, O_RDWR | O_CLOEXEC);
+  if (fd < 0) return text("cannot open oshrun's memory, ", path, ": ", std::strerror(errno));
+  struct stat file{};
+  fstat(fd, &file);
+  const auto size = static_cast<size_t>(file.st_size);
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  close(fd);
+  if (memory == MAP_FAILED) return text("cannot map oshrun's memory, ", path);
+
+  auto* block = static_cast<systole_launch_job_t*>(memory);
+  const char* rank = std::getenv(SYSTOLE_LAUNCH_ENV_PE);
+  const long pe = rank != nullptr ? std::strtol(rank, nullptr, 10) : -1;
+  if (block->magic != SYSTOLE_LAUNCH_MAGIC || size < systole_launch_bytes(block->n_pes) || pe < 0 ||
+      pe >= block->n_pes) {
+    munmap(memory, size);
+    return text(path, " and " SYSTOLE_LAUNCH_ENV_PE " are not from this version's oshrun");
+  }
+  job = block;
+  me = static_cast<int>(pe);
+  // A program that this PE runs is a job of its own.
+  unsetenv(SYSTOLE_LAUNCH_ENV_JOB);
+  // Through a pipe, a PE's output would come late, and not at all if it crashed.
+  if (n_pes() > 1 && __fbufsize(stdout) != 1 && __flbf(stdout) == 0) {
+    std::fflush(stdout);
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  }
+  return {};
+}
+
+// ---- Ending ----
+
+int ending(int* status) {
+  const uint64_t word = shared(job->ending);
+  *status = systole_launch_ending_status(word);
+  return word != 0 ? 1 : 0;
+}
+
+int end_job(int status) {
+  uint64_t none = 0;
+  return shared(job->ending).compare_exchange_strong(none, systole_launch_ending(me, status)) ? 1 : 0;
+}
+
+// For a PE that is computing when the job ends. Flushing is not safe in a handler, but the
+// alternative is to lose the output, and SIGKILL follows if it gets stuck.
+void on_end_signal(int /*signal*/) {
+  int status = 1;
+  ending(&status);
+  fcloseall();
+  _exit(status);
+}
+
+systole_boot_state_t state(int pe, uint64_t* stamp) {
+  *stamp = shared(record(pe).idle);
+  if (shared(record(pe).exited) != 0) return SYSTOLE_BOOT_EXITED;
+  return shared(record(pe).left) != 0 ? SYSTOLE_BOOT_LEFT : SYSTOLE_BOOT_RUNNING;
+}
+
+// ---- Barriers ----
+
+void pass(systole_launch_barrier_t& barrier, bool leaving) {
+  const uint32_t generation = shared(barrier.generation);
+  if (++shared(barrier.arrived) == job->n_pes) {
+    shared(barrier.arrived) = 0;
+    for (int pe = 0; leaving && pe < n_pes(); ++pe) shared(record(pe).left) = 0;
+    ++shared(barrier.generation);
+    syscall(SYS_futex, &barrier.generation, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+    return;
+  }
+  const auto waiting = [&] { return shared(barrier.generation) == generation; };
+  // The others are usually close behind, and waking from a sleep takes longer than they do.
+  for (int turn = 0; turn < 64 && waiting(); ++turn) sched_yield();
+  while (waiting()) {
+    if (leaving && services->progress() != 0) continue;
+    const timespec nap{0, leaving ? 1'000'000 : 10'000'000};
+    syscall(SYS_futex, &barrier.generation, FUTEX_WAIT, generation, &nap, nullptr, 0);
+
+    // Someone else has reported why, so this only exits.
+    if (int status = 0; ending(&status) != 0 && waiting()) fatal("the job has ended");
+    for (int pe = 0; shared(job->departures) != 0 && pe < n_pes(); ++pe) {
+      uint64_t stamp = 0;
+      const systole_boot_state_t found = state(pe, &stamp);
+      if ((found == SYSTOLE_BOOT_EXITED || (found == SYSTOLE_BOOT_LEFT && !leaving)) && waiting()) {
+        fatal("PE ", pe, " exited with status 0 while this PE waits for it to ",
+              leaving ? "finalize" : "call shmem_init");
+      }
+    }
+  }
+}
+
+void leave() {
+  shared(record(me).left) = 1;
+  ++shared(job->departures);
+  pass(job->leave, true);
+}
+
+// ---- Keys ----
+
+// Followed by the key, its NUL and the value.
+struct Entry {
+  uint32_t key_bytes;
+  uint32_t value_bytes;
+};
+
+void put(const char* key, const void* value, size_t bytes) {
+  const size_t used = record(me).value_bytes;
+  const size_t key_bytes = std::strlen(key) + 1;
+  const size_t total = sizeof(Entry) + key_bytes + bytes;
+  if (total > SYSTOLE_LAUNCH_VALUE_BYTES - used) {
+    fatal("no room for ", bytes, " bytes under the key ", key, ": a PE can publish ",
+          SYSTOLE_LAUNCH_VALUE_BYTES, " in all");
+  }
+  const Entry entry{static_cast<uint32_t>(key_bytes), static_cast<uint32_t>(bytes)};
+  char* at = values(me) + used;
+  std::memcpy(at, &entry, sizeof entry);
+  std::memcpy(at + sizeof entry, key, key_bytes);
+  if (bytes != 0) std::memcpy(at + sizeof entry + key_bytes, value, bytes);
+  shared(record(me).value_bytes) = used + total;
+}
+
+long get(int pe, const char* key, void* value, size_t capacity) {
+  const char* at = values(pe);
+  for (const char* end = at + shared(record(pe).value_bytes); at < end;) {
+    Entry entry;
+    std::memcpy(&entry, at, sizeof entry);
+    const char* name = at + sizeof entry;
+    if (std::strcmp(name, key) == 0) {
+      const size_t bytes = std::min<size_t>(capacity, entry.value_bytes);
+      if (bytes != 0) std::memcpy(value, name + entry.key_bytes, bytes);
+      return entry.value_bytes;
+    }
+    at = name + entry.key_bytes + entry.value_bytes;
+  }
+  return -1;
+}
+
+// ---- The component ----
+
+bool enabled = false;
+
+const char* enable() {
+  shared(record(me).value_bytes) = 0;
+  struct sigaction action{};
+  action.sa_handler = on_end_signal;
+  enabled = n_pes() > 1 && sigaction(SYSTOLE_LAUNCH_END_SIGNAL, &action, &old_end_action) == 0;
+  return nullptr;
+}
+
+constexpr systole_boot_module_t kModule = {
+    .base = {.version = SYSTOLE_BOOT_VERSION, .enable = enable},
+    .pe = [] { return me; },
+    .n_pes = n_pes,
+    .is_local = [](int) { return 1; },
+    .put = put,
+    .fence = [] { pass(job->fence, false); },
+    .get = get,
+    .leave = leave,
+    .abort = end_job,
+    .ending = ending,
+    .any_departed = [] { return shared(job->departures) != 0 ? 1 : 0; },
+    .set_idle = [](uint64_t stamp) { shared(record(me).idle) = stamp; },
+    .state = state};
+
+const systole_mca_module_t* query(int* /*priority*/, const char** reason) {
+  static std::string problem;
+  if (job == nullptr) {
+    const char* path = std::getenv(SYSTOLE_LAUNCH_ENV_JOB);
+    problem = path != nullptr ? join(path) : start_alone();
+  }
+  *reason = problem.c_str();
+  return job != nullptr ? &kModule.base : nullptr;
+}
+
+void finalize() {
+  if (enabled) sigaction(SYSTOLE_LAUNCH_END_SIGNAL, &old_end_action, nullptr);
+  enabled = false;
+}
+
+}  // namespace
+
+BASIC_COMPONENT(boot) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
+                         .help = "A job that oshrun started on one host, or a program on its own",
+                         .priority = kPriority,
+                         .init = keep_services,
+                         .query = query,
+                         .finalize = finalize};
+
+}  // namespace basic

@@ -1,0 +1,71 @@
+#include "board.hpp"
+
+namespace basic {
+
+Board::Board(const systole_coll_team_t& team)
+    : team_(team), own_(static_cast<Page*>(std::memset(allocate_shared(sizeof(Page)), 0, sizeof(Page)))) {}
+
+Board::~Board() {
+  services->shared_free(stages_);
+  services->shared_free(own_);
+}
+
+void Board::connect(const std::vector<Location>& locations) {
+  members_.reserve(locations.size());
+  for (int rank = 0; rank < team_.size; ++rank) {
+    const PeerMemory memory(systole_coll_team_pe(&team_, rank));
+    members_.push_back({memory.at<Page>(locations[static_cast<size_t>(rank)]), memory, 0});
+  }
+}
+
+char* Board::stage(Post& post) {
+  if (!all_finished(stage_rounds_[next_stage_])) return nullptr;
+  if (stages_ == nullptr) {
+    stages_ = static_cast<char*>(allocate_shared(kStages * kStageBytes));
+    stages_location_ = Location::of(stages_, kStages * kStageBytes);
+  }
+  const size_t offset = next_stage_ * kStageBytes;
+  stage_rounds_[next_stage_] = round_;
+  next_stage_ = (next_stage_ + 1) % kStages;
+  post.buffers.source = {stages_location_.segment, stages_location_.offset + offset};
+  return stages_ + offset;
+}
+
+bool Board::look_for_finished(uint64_t round) {
+  uint64_t least = UINT64_MAX;
+  for (int rank = 0; rank < team_.size; ++rank) {
+    if (rank == team_.rank) continue;
+    Member& peer = members_[static_cast<size_t>(rank)];
+    // Acquire: its reads of this PE's posts are over.
+    if (peer.finished < round) peer.finished = peer.page->finished.load(std::memory_order_acquire);
+    if (peer.finished < round) {
+      missing_posts_ = {};
+      missing_finish_ = round;
+      return false;
+    }
+    least = std::min(least, peer.finished);
+  }
+  all_finished_ = least;
+  return true;
+}
+
+bool Board::others_have_finished() { return all_finished(round_); }
+
+bool Board::awaits(int rank) const {
+  if (rank == team_.rank) return false;
+  return missing_posts_.has(rank) ? post_of(rank).round != round_ : member(rank).page->finished < missing_finish_;
+}
+
+void Board::mismatch(int rank) const {
+  const auto describe = [](uint64_t signature) {
+    const std::string name = systole_coll_op_name(static_cast<int>(signature & 0xfU));
+    return signature >> 20U != 0 ? text(name, " of ", signature >> 20U, " bytes") : name;
+  };
+  const std::string ours = describe(signature_);
+  const std::string theirs = describe(post_of(rank).signature);
+  fatal(function_, ": the PEs disagree: this one is in ", ours, ", and PE ",
+        systole_coll_team_pe(&team_, rank), " in ",
+        ours == theirs ? "one with another root, type or operator" : theirs);
+}
+
+}  // namespace basic

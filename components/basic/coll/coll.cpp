@@ -1,0 +1,137 @@
+// coll/basic: every collective, on shared flags within a host and as schedules anywhere.
+#include <stdexcept>
+
+#include "../background.hpp"
+#include "team.hpp"
+
+namespace basic {
+namespace {
+
+const char* rules_text = nullptr;
+int64_t radix = 0;
+int slot = 0;
+
+struct State {
+  std::vector<Rule> rules;
+  Background<Team> background;
+}* state = nullptr;
+
+Team& team_of(const systole_coll_team_t* view) { return *static_cast<Team*>(view->state[slot]); }
+
+// PEs with different rules would wait for each other in different algorithms.
+bool all_agree() {
+  const size_t own = std::hash<std::string>()(text(rules_text, "/", radix));
+  size_t first = own;
+  if (services->job->pe == 0) boot().put("coll.basic", &own, sizeof own);
+  boot().fence();
+  boot().get(0, "coll.basic", &first, sizeof first);
+  return first == own;
+}
+
+const char* enable() {
+  if (!all_agree()) return "coll_basic_rules and coll_basic_radix must be the same as on PE 0";
+  state = new State{parse_rules(text(rules_text, ",", kDefaultRules)), {}};
+  return nullptr;
+}
+
+void team_create(systole_coll_team_t* view) {
+  auto* team = new Team(*view, static_cast<int>(radix));
+  view->state[slot] = team;
+  state->background.expect();
+  team->open(state->rules);
+}
+
+void team_destroy(systole_coll_team_t* view, int last) {
+  Team& team = team_of(view);
+  state->background.forget(team);
+  if (last == 0) team.close();
+  delete &team;
+}
+
+void dispatch(Request* request) {
+  Team& team = team_of(request->team);
+  const bool polled = request->polled != 0;
+  team.lock.lock();
+  team.enqueue(*request);
+  team.advance();
+  const bool busy = team.busy();
+  team.lock.unlock();
+  if (busy && !polled) state->background.add(team);
+}
+
+int poll(Request* request) {
+  Team& team = team_of(request->team);
+  if (!team.lock.try_lock()) return 0;
+  const std::scoped_lock guard(std::adopt_lock, team.lock);
+  return team.poll(*request) ? 1 : 0;
+}
+
+int awaits(Request* request, int pe) {
+  Team& team = team_of(request->team);
+  const std::scoped_lock guard(team.lock);
+  return team.awaits(pe) ? 1 : 0;
+}
+
+constexpr systole_coll_module_t kModule = {
+    .base = {.version = SYSTOLE_COLL_VERSION,
+             .enable = enable,
+             .progress = [] { return state->background.advance() ? 1 : 0; }},
+    .properties = [](const systole_coll_team_t*, systole_coll_properties_t* properties) { *properties = {"basic", kAllOps, SIZE_MAX}; },
+    .dispatch = dispatch,
+    .poll = poll,
+    .awaits = awaits,
+    .team_create = team_create,
+    .team_destroy = team_destroy,
+    .lend = [](const systole_coll_team_t*, size_t bytes) { return services->shared_alloc(bytes); },
+    .take_back = [](const systole_coll_team_t*, void* buffer) { services->shared_free(buffer); }};
+
+const char* check_rules(const char* value) {
+  static std::string problem;
+  try {
+    parse_rules(value);
+    return nullptr;
+  } catch (const std::invalid_argument& error) {
+    problem = error.what();
+    return problem.c_str();
+  }
+}
+
+const systole_mca_param_t kParams[] = {
+    {.name = "rules",
+     .type = SYSTOLE_MCA_STRING,
+     .default_value = kDefaultRules,
+     .help = "Chooses algorithms: OPERATION[:BYTES[:PES]]=ALGORITHM, separated by commas. The first "
+             "rule that matches and can run wins; the default rules follow any that are given",
+     .text = &rules_text,
+     .check = check_rules},
+    {.name = "radix",
+     .type = SYSTOLE_MCA_INTEGER,
+     .default_value = "4",
+     .help = "The k of the algorithm knomial",
+     .number = &radix,
+     .min = 2,
+     .max = 1024},
+    {}};
+
+const char* init(const systole_mca_services_t* given, int own_slot) {
+  slot = own_slot;
+  return keep_services(given, own_slot);
+}
+
+void finalize() {
+  delete state;
+  state = nullptr;
+}
+
+}  // namespace
+
+BASIC_COMPONENT(coll) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
+                         .help = "Shared flags and direct access on one host; schedules anywhere",
+                         .priority = kPriority,
+                         .param_size = sizeof(systole_mca_param_t),
+                         .params = kParams,
+                         .init = init,
+                         .query = [](int*, const char**) { return &kModule.base; },
+                         .finalize = finalize};
+
+}  // namespace basic

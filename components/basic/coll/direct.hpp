@@ -1,0 +1,26 @@
+// The algorithm "direct": the PEs post where their buffers are, share the work out, do it on those
+// buffers, and meet again. Unsuitable, on all of them, if a buffer that peers need is private.
+#pragma once
+
+#include "board.hpp"
+
+namespace basic {
+
+class Direct {
+ public:
+  void begin() { phase_ = Phase::kAnnounce; }
+  Step advance(Board& board, const Request& request);
+
+ private:
+  enum class Phase { kAnnounce, kWork, kReport, kLeave };
+
+  bool find_buffers(const Board& board, const Request& request);
+  void copy(const Request& request) const;
+  void combine(const Request& request) const;
+
+  Phase phase_ = Phase::kAnnounce;
+  std::vector<const char*> sources_;  // by rank, as mapped here
+  std::vector<char*> dests_;
+};
+
+}  // namespace basic

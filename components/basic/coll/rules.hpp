@@ -1,0 +1,30 @@
+// The syntax that chooses algorithms: OPERATION[:BYTES[:PES]]=ALGORITHM, separated by commas.
+#pragma once
+
+#include <vector>
+
+#include "algorithms.hpp"
+
+namespace basic {
+
+struct Range {
+  bool has(size_t value) const { return value >= least && value <= most; }
+
+  size_t least = 0;
+  size_t most = SIZE_MAX;
+};
+
+struct Rule {
+  uint64_t operations;
+  Range bytes;  // of one block
+  Range pes;
+  const Algorithm* algorithm;
+};
+
+// They cover every request.
+extern const char* const kDefaultRules;
+
+// Throws std::invalid_argument, which quotes the rule and says what is wrong with it.
+std::vector<Rule> parse_rules(std::string_view rules);
+
+}  // namespace basic

@@ -1,0 +1,121 @@
+#include "team.hpp"
+
+namespace basic {
+
+Team::Team(const systole_coll_team_t& view, int radix) : view_(view), plans_(radix) {}
+
+void Team::open(const std::vector<Rule>& rules) {
+  bool one_host = true;
+  for (int rank = 0; one_host && rank < view_.size; ++rank) {
+    one_host = PeerMemory(systole_coll_team_pe(&view_, rank)).is_mapped();
+  }
+  if (one_host) {
+    board_ = std::make_unique<Board>(view_);
+    const Location own = board_->own_location();
+    std::vector<Location> all(static_cast<size_t>(view_.size));
+    run_alone(kBruck, {.op = SYSTOLE_COLL_ALLGATHER, .function = "creating a team or an active set",
+                       .dest = all.data(), .source = &own, .count = sizeof own});
+    board_->connect(all);
+  }
+
+  for (const Rule& rule : rules) {
+    if (!rule.pes.has(static_cast<size_t>(view_.size)) || (rule.algorithm->build == nullptr && !one_host)) continue;
+    for (size_t op = 0; op < choices_.size(); ++op) {
+      if ((rule.operations & ops(op)) == 0) continue;
+      std::vector<Choice>& choices = choices_.at(op);
+      const bool is_covered = !choices.empty() && choices.back().algorithm->build != nullptr &&
+                              choices.back().bytes.has(0) && choices.back().bytes.has(SIZE_MAX);
+      if (!is_covered) choices.push_back({rule.bytes, rule.algorithm});
+    }
+  }
+}
+
+void Team::close() {
+  if (board_) run_alone(kDissemination, {.op = SYSTOLE_COLL_BARRIER, .function = "shmem_team_destroy"});
+}
+
+// Under tag 0, which no dispatched request has.
+void Team::run_alone(const Algorithm& algorithm, Request request) {
+  request.team = &view_;
+  request.element_size = 1;
+  request.polled = 1;
+  struct Call {
+    Plans plans;
+    Request& request;
+  } call{Plans(2), request};
+  call.plans.start(algorithm, request);
+
+  const systole_mca_wait_t wait{
+      request.function, &call,
+      [](void* argument) {
+        Call& it = *static_cast<Call*>(argument);
+        if (it.request.done != 0) return SYSTOLE_MCA_DONE;  // only this thread completes it
+        return it.plans.poll(it.request) ? SYSTOLE_MCA_MOVED : SYSTOLE_MCA_IDLE;
+      },
+      [](void* argument, int pe) { return static_cast<Call*>(argument)->plans.awaits(pe) ? 1 : 0; }};
+  services->wait(&wait);
+}
+
+void Team::enqueue(Request& request) {
+  request.module[0] = nullptr;
+  if (first_ == nullptr) {
+    first_ = &request;
+  } else {
+    last_->module[0] = &request;
+  }
+  last_ = &request;
+}
+
+void Team::choose(const Request& request) {
+  const std::vector<Choice>& choices = choices_[request.op];
+  const size_t bytes = block_bytes(request);
+  // The default rules end with one that takes anything.
+  const Choice* choice = &choices[next_choice_];
+  while (!choice->bytes.has(bytes) || (choice->algorithm == &kFlags && !Flags::suits(request))) ++choice;
+  next_choice_ = static_cast<size_t>(choice - choices.data()) + 1;
+  algorithm_ = choice->algorithm;
+  if (algorithm_->build != nullptr) return;
+  board_->begin(request);
+  flags_.begin();
+  direct_.begin();
+}
+
+bool Team::advance() {
+  bool moved = false;
+  while (first_ != nullptr) {
+    Request& request = *first_;
+    // Read first: once it is complete, the request is its owner's again.
+    auto* next = static_cast<Request*>(request.module[0]);
+    if (algorithm_ == nullptr) choose(request);
+
+    if (algorithm_->build != nullptr) {
+      if (!plans_.start(*algorithm_, request)) return moved;
+    } else {
+      const Step step = algorithm_ == &kFlags ? flags_.advance(*board_, request) : direct_.advance(*board_, request);
+      if (step == Step::kUnsuitable) {
+        algorithm_ = nullptr;
+        moved = true;
+        continue;
+      }
+      if (step != Step::kDone) return moved || step == Step::kMoved;
+      systole_coll_complete(&request);
+    }
+    first_ = next;
+    algorithm_ = nullptr;
+    next_choice_ = 0;
+    moved = true;
+  }
+  return moved;
+}
+
+// For the team as a whole: a PE that has left will not do its part in any of them.
+bool Team::awaits(int pe) const {
+  if (plans_.awaits(pe)) return true;
+  if (algorithm_ == nullptr || algorithm_->build != nullptr) return false;
+  for (int rank = 0; rank < view_.size; ++rank) {
+    if (systole_coll_team_pe(&view_, rank) == pe) return board_->awaits(rank);
+  }
+  return false;
+}
+
+}  // namespace basic

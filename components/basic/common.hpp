@@ -1,0 +1,115 @@
+// What the basic components share. Like any other, they see only the installed plugin headers.
+#pragma once
+
+#include <sched.h>
+#include <sys/single_threaded.h>
+#include <systole/mca/boot.h>
+#include <systole/mca/rma.h>
+
+#include <atomic>
+#include <string>
+#include <type_traits>
+
+// Starts the definition of the symbol that the loader looks for.
+#define BASIC_COMPONENT(FRAMEWORK) \
+  extern "C" SYSTOLE_EXPORT const systole_mca_component_t mca_##FRAMEWORK##_basic_component
+
+namespace basic {
+
+constexpr int kPriority = 50;
+// Flags sit this far apart: CPUs fetch cache lines in pairs.
+constexpr size_t kApart = 128;
+
+inline const systole_mca_services_t* services = nullptr;
+
+inline const char* keep_services(const systole_mca_services_t* given, int /*slot*/) {
+  services = given;
+  return nullptr;
+}
+
+template <class Module>
+const Module* lower_table(const char* framework, int pe) {
+  return static_cast<const Module*>(services->table(framework, pe));
+}
+
+inline const systole_boot_module_t& boot() { return *lower_table<systole_boot_module_t>("boot", 0); }
+
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  const auto one = []<class Part>(const Part& part) -> std::string {
+    if constexpr (std::is_arithmetic_v<Part>) {
+      return std::to_string(part);
+    } else {
+      return std::string(part);
+    }
+  };
+  return (one(parts) + ...);
+}
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fatal(Parts... parts) {
+  services->fatal(text(parts...).c_str());
+  __builtin_unreachable();
+}
+
+// Where something lies in its owner's segments, for telling peers.
+struct Location {
+  static constexpr int64_t kPrivate = -1;
+
+  static Location of(const void* address, size_t bytes) {
+    systole_mca_remote_t where;
+    if (services->locate(address, bytes, &where) == 0) return {};
+    return {where.segment, where.offset};
+  }
+  bool is_shared() const { return segment != kPrivate; }
+
+  int64_t segment = kPrivate;
+  uint64_t offset = 0;
+};
+
+// A PE's segments, as the rma framework has mapped them into this process.
+class PeerMemory {
+ public:
+  explicit PeerMemory(int pe) : map_(lower_table<systole_rma_module_t>("rma", pe)->map), pe_(pe) {}
+
+  bool is_mapped() const { return map_ != nullptr && map_(pe_, 0) != nullptr; }
+
+  template <class T = char>
+  T* at(Location location) const {
+    char* base = static_cast<char*>(map_(pe_, static_cast<int>(location.segment)));
+    return reinterpret_cast<T*>(base + location.offset);
+  }
+
+ private:
+  void* (*map_)(int, int);
+  int pe_;
+};
+
+// Memory that peers can map. Ends the job if none is left.
+void* allocate_shared(size_t bytes);
+
+void copy_blocks(void* dest, const void* source, const systole_rma_blocks_t& blocks);
+
+// For short sections. In a process with one thread it takes no atomic instruction, which would have
+// to wait for the stores that were just made to a peer's cache lines.
+class SpinLock {
+ public:
+  bool try_lock() {
+    // Relaxed for the look; acquire and release pass the guarded data from holder to holder.
+    if (held_.load(std::memory_order_relaxed)) return false;
+    if (__libc_single_threaded == 0) return !held_.exchange(true, std::memory_order_acquire);
+    held_.store(true, std::memory_order_relaxed);
+    return true;
+  }
+  void lock() {
+    for (int tries = 0; !try_lock(); ++tries) {
+      if (tries > 256) sched_yield();
+    }
+  }
+  void unlock() { held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> held_ = false;
+};
+
+}  // namespace basic

@@ -1,0 +1,206 @@
+#include "framework/base/catalog.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+#include <set>
+
+#include "framework/base/text.hpp"
+
+namespace systole {
+
+void copy_table(void* ours, const systole_mca_version_t& expected, const void* theirs,
+                size_t least) {
+  systole_mca_version_t version;
+  std::memcpy(&version, theirs, sizeof version);
+  if (version.major != expected.major) {
+    throw Error(cat("it was built for interface version ", version.major, ".", version.minor,
+                    ", and this Systole has ", expected.major, ".", expected.minor));
+  }
+  if (version.size < least || version.size % sizeof(void*) != 0) {
+    throw Error(cat("its table has ", version.size, " bytes; a whole one has at least ", least));
+  }
+  std::memset(ours, 0, expected.size);
+  std::memcpy(ours, theirs, std::min(version.size, expected.size));
+}
+
+bool Filter::allows(const std::string& name) const {
+  return (std::ranges::count(names, lower(name)) != 0) != excludes;
+}
+
+Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
+    : params_(std::move(settings)), warnings_(params_.settings().complaints) {
+  const Param& path = params_.declare(
+      "base_", {.name = "component_path",
+                .type = SYSTOLE_MCA_STRING,
+                .help = "More folders of components, separated by ':', searched before the "
+                        "installed one"});
+  params_.declare("base_", {.name = "verbose",
+                            .type = SYSTOLE_MCA_BOOLEAN,
+                            .default_value = "0",
+                            .help = "Say what was selected, and why each other component was not",
+                            .number = &verbose_});
+  scratch_size_ = &params_.declare(
+      "base_", {.name = "scratch_size",
+                .type = SYSTOLE_MCA_SIZE,
+                .default_value = "1g",
+                .help = "Address space in each PE for the shared rings, flags and buffers of "
+                        "components; only what is touched takes memory",
+                .min = 1 << 20,
+                .max = int64_t{1} << 40});
+  for (const Framework* framework : frameworks()) {
+    const std::string help = cat("Components for ", framework->help,
+                                 ": 'a,b' allows only these, '^a,b' all but these");
+    filters_[framework].param = &params_.declare(
+        "", {.name = framework->name, .type = SYSTOLE_MCA_STRING, .help = help.c_str()});
+  }
+
+  for (const std::string& folder : split(path.text, ':')) load_folder(folder, path.describe());
+  load_folder(installed, "the install");
+  for (const Framework* framework : frameworks()) read_filter(*framework);
+  warn_of_unknown_names();
+}
+
+std::vector<std::string> Catalog::errors() const {
+  std::vector<std::string> all = params_.errors();
+  all.insert(all.end(), errors_.begin(), errors_.end());
+  return all;
+}
+
+void Catalog::load_folder(const std::filesystem::path& folder, const std::string& origin) {
+  try {
+    for (const ComponentFile& file : component_files(folder)) load_file(file);
+  } catch (const Error& error) {
+    warnings_.push_back(cat("cannot list the components in ", folder.string(), ", a folder of ",
+                            origin, ": ", error.what()));
+  }
+}
+
+void Catalog::load_file(const ComponentFile& file) {
+  try {
+    const Library& library = libraries_.emplace_back(file.path);
+    bool serves = false;
+    for (const Framework* framework : frameworks()) {
+      const std::string name = cat("mca_", framework->name, "_", file.name, "_component");
+      if (const void* symbol = library.symbol(name)) {
+        serves = true;
+        add(*framework, file, symbol);
+      }
+    }
+    if (!serves) throw Error(cat("it exports no mca_FRAMEWORK_", file.name, "_component"));
+  } catch (const Error& error) {
+    skipped_.push_back({nullptr, file.name, file.path, error.what()});
+  }
+}
+
+void Catalog::add(const Framework& framework, const ComponentFile& file, const void* symbol) {
+  Component component{.framework = &framework,
+                      .name = file.name,
+                      .file = file.path,
+                      .identity = static_cast<const systole_mca_component_t*>(symbol),
+                      .slot = static_cast<int>(components_.size())};
+  try {
+    for (const Component& other : components_) {
+      if (other.framework != &framework || lower(other.name) != lower(file.name)) continue;
+      if (other.identity == symbol) return;  // the same file, through a folder named twice
+      throw Error("that name is taken by " + other.file.string());
+    }
+    systole_mca_component_t& table = component.table;
+    copy_table(&table, SYSTOLE_MCA_COMPONENT_VERSION, symbol,
+               offsetof(systole_mca_component_t, finalize));
+    if (table.query == nullptr) throw Error("it has no query function");
+    if (table.params != nullptr && table.param_size < offsetof(systole_mca_param_t, min)) {
+      throw Error("its param_size is not sizeof(systole_mca_param_t)");
+    }
+
+    const std::string prefix = cat(framework.name, "_", file.name, "_");
+    const std::string priority = cat(table.priority);
+    component.priority = &params_.declare(prefix, {.name = "priority",
+                                                   .type = SYSTOLE_MCA_INTEGER,
+                                                   .default_value = priority.c_str(),
+                                                   .help = "The highest priority wins",
+                                                   .min = INT_MIN,
+                                                   .max = INT_MAX});
+    for (const char* entry = reinterpret_cast<const char*>(table.params); entry != nullptr;
+         entry += table.param_size) {
+      systole_mca_param_t spec{};
+      std::memcpy(&spec, entry, std::min<size_t>(table.param_size, sizeof spec));
+      if (spec.name == nullptr) break;
+      params_.declare(prefix, spec);
+    }
+    components_.push_back(std::move(component));
+  } catch (const Error& error) {
+    skipped_.push_back({&framework, file.name, file.path, error.what()});
+  }
+}
+
+std::vector<std::string> Catalog::names_in(const Framework& framework) const {
+  std::vector<std::string> names;
+  for (const Component& component : components_) {
+    if (component.framework == &framework) names.push_back(lower(component.name));
+  }
+  return names;
+}
+
+void Catalog::read_filter(const Framework& framework) {
+  Filter& filter = filters_[&framework];
+  std::string text = lower(filter.param->text);
+  const bool negated = text.starts_with('^');
+  if (negated) text.erase(0, 1);
+  filter.names = split(text, ',');
+  filter.excludes = negated || filter.names.empty();
+  if (text.find('^') != std::string::npos) {
+    errors_.push_back(filter.param->describe() +
+                      ": a '^' goes at the very start, and applies to the whole list");
+    return;
+  }
+  for (const std::string& name : filter.names) check_named(framework, filter, name);
+}
+
+void Catalog::check_named(const Framework& framework, const Filter& filter,
+                          const std::string& name) {
+  const std::vector<std::string> names = names_in(framework);
+  if (std::ranges::count(names, name) != 0) return;
+  const auto skipped = std::ranges::find_if(skipped_, [&](const Skipped& s) {
+    return lower(s.name) == name && (s.framework == nullptr || s.framework == &framework);
+  });
+  if (skipped == skipped_.end()) {
+    errors_.push_back(cat(filter.param->describe(), ": there is no ", framework.name,
+                          " component named '", name, "'; those that exist are: ",
+                          names.empty() ? "(none)" : join(names)));
+  } else if (!filter.excludes) {
+    errors_.push_back(cat(filter.param->describe(), ": cannot use ", skipped->file.string(), ": ",
+                          skipped->reason));
+  }
+}
+
+// One parameter file may serve installs with different components. So FRAMEWORK_OTHER_x is no
+// mistake, unless OTHER is all but the name of a component that is here.
+bool Catalog::is_for_absent_component(const std::string& name) const {
+  for (const Framework* framework : frameworks()) {
+    const std::string prefix = cat(framework->name, "_");
+    if (!name.starts_with(prefix)) continue;
+    const std::string rest = name.substr(prefix.size());
+    const size_t end = rest.find('_');
+    if (end == std::string::npos) return false;
+    const std::string owner = rest.substr(0, end);
+    if (owner == "base") return false;
+    return std::ranges::none_of(names_in(*framework), [&](const std::string& present) {
+      return rest.starts_with(present) || edit_distance(owner, present) <= (present.size() + 1) / 3;
+    });
+  }
+  return false;
+}
+
+void Catalog::warn_of_unknown_names() {
+  std::set<std::string> seen;
+  for (const Setting& setting : params_.settings().list) {
+    if (params_.find(setting.name) != nullptr || !seen.insert(setting.name).second) continue;
+    const std::string guess = nearest(setting.name, params_.names());
+    if (edit_distance(setting.name, guess) > 1 && is_for_absent_component(setting.name)) continue;
+    warnings_.push_back(cat("ignoring the unknown parameter ", setting.name, " (from ",
+                            setting.source, "); did you mean ", guess, "?"));
+  }
+}
+
+}  // namespace systole

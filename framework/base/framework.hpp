@@ -1,0 +1,37 @@
+// What the base has to know about a framework in order to load and choose its components.
+#pragma once
+
+#include <systole/mca/mca.h>
+
+#include <span>
+
+namespace systole {
+
+enum class Choice {
+  kOneModule,  // the best module, and those that it wraps
+  kPerJob,     // operation by operation, among the modules that reach every PE
+  kPerPeer,    // operation by operation, among the modules that reach the peer
+  kPerRequest  // all modules stay, and the framework picks among them
+};
+
+struct Operation {
+  const char* name;
+  size_t offset;
+};
+
+#define SYSTOLE_OPERATION(table, name) \
+  ::systole::Operation { #name, offsetof(table, name) }
+
+struct Framework {
+  const char* name;
+  const char* help;
+  systole_mca_version_t version;
+  Choice choice;
+  size_t first_operation;  // the offset of the first entry that falls to the next module
+  std::span<const Operation> required;
+};
+
+// Lowest first.
+std::span<const Framework* const> frameworks();
+
+}  // namespace systole

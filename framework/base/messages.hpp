@@ -1,0 +1,32 @@
+// What the library says on stderr, and how it ends a process.
+#pragma once
+
+#include <systole/mca/boot.h>
+
+#include <string_view>
+
+#include "framework/base/text.hpp"
+
+namespace systole {
+
+// From now on messages name this PE, and a fatal one ends the whole job. Null undoes that.
+void attach_messages(const systole_boot_module_t* boot);
+
+// Prints "systole: " and the text, in one write.
+void say(std::string_view text);
+void warn(std::string_view text);
+
+// Ends the job with status 1. Of all the PEs that fail at once, one prints.
+[[noreturn]] void fatal(std::string_view text);
+
+// The same, for a mistake in a call of `function`.
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(const char* function, Parts... parts) {
+  fatal(cat(function, ": ", parts...));
+}
+
+// Ends this process as exit does, because the job is over.
+[[noreturn]] void exit_with_job(int status);
+bool exiting_with_job();
+
+}  // namespace systole

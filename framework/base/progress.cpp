@@ -1,0 +1,76 @@
+#include "framework/base/progress.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "framework/base/messages.hpp"
+#include "framework/base/stall.hpp"
+
+namespace systole {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kPausesBeforeYield = 128;
+constexpr auto kYieldFor = 4ms;
+// A plain store wakes nobody, so sleeps stay short: a small share of the time waited so far.
+constexpr auto kLongestSleep = 900us;
+constexpr int kSleepShare = 32;
+
+void relax() {
+#if defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+}  // namespace
+
+bool Progress::poll() const {
+  if (run()) return true;
+  if (crowded) sched_yield();
+  return false;
+}
+
+void Waiter::slow_pause() {
+  if (progress_.run()) {
+    moved();
+    return;
+  }
+  const int first_yield = progress_.crowded ? 0 : kPausesBeforeYield;
+  if (pauses_ < first_yield) {
+    ++pauses_;
+    relax();
+    return;
+  }
+  // Most crowded waits end within a few turns, and need not read the clock.
+  const int first_timed = first_yield + 8;
+  if (pauses_ <= first_timed) {
+    if (pauses_++ == first_timed) since_ = Clock::now();
+    sched_yield();
+    return;
+  }
+
+  const systole_boot_module_t& boot = *progress_.boot;
+  if (int status = 0; boot.ending != nullptr && boot.ending(&status) != 0) exit_with_job(status);
+  const auto waited = Clock::now() - since_;
+  if (waited < kYieldFor) {
+    sched_yield();
+    return;
+  }
+  if (boot.any_departed != nullptr && boot.any_departed() != 0) {
+    if (watch_ == nullptr) watch_ = new StallWatch(boot, progress_.one_caller);
+    watch_->check(awaited_);
+  }
+  std::this_thread::sleep_for(std::min<Clock::duration>(waited / kSleepShare, kLongestSleep));
+}
+
+void Waiter::stop_watching() {
+  delete watch_;
+  watch_ = nullptr;
+}
+
+}  // namespace systole

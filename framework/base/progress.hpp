@@ -1,0 +1,92 @@
+// The progress engine, and the one way in which every layer waits.
+#pragma once
+
+#include <systole/mca/boot.h>
+
+#include <chrono>
+#include <vector>
+
+namespace systole {
+
+class Progress {
+ public:
+  using Hook = int (*)();
+
+  // Hooks are added while the runtime starts, before other threads can call it.
+  void add(Hook hook) {
+    if (hook != nullptr) hooks_.push_back(hook);
+  }
+  void clear() { hooks_.clear(); }
+
+  // Whether anything moved.
+  bool run() const {
+    int moved = 0;
+    for (const Hook hook : hooks_) moved |= hook();
+    return moved != 0;
+  }
+
+  // The same for a caller who is likely to be in a loop, as after a test that failed.
+  bool poll() const;
+
+  const systole_boot_module_t* boot = nullptr;
+  bool crowded = false;     // the host has more PEs than the job has CPUs there
+  bool one_caller = false;  // while a thread waits in the library, no other may call it
+
+ private:
+  std::vector<Hook> hooks_;
+};
+
+// What a wait is for.
+struct Awaited {
+  const char* function;
+  void* argument = nullptr;
+  int (*awaits)(void* argument, int pe) = nullptr;
+};
+
+// The `awaits` of a wait for one PE, whose number the argument points at.
+inline int awaits_just(void* argument, int pe) { return *static_cast<int*>(argument) == pe ? 1 : 0; }
+
+// Call pause() after each poll that found nothing. It spins briefly, then yields, then sleeps.
+class Waiter {
+ public:
+  Waiter(const Progress& progress, const Awaited& awaited)
+      : progress_(progress), awaited_(awaited), spins_(progress.crowded ? 0 : kSpins) {}
+  ~Waiter() {
+    if (watch_ != nullptr) stop_watching();
+  }
+  Waiter(const Waiter&) = delete;
+  Waiter& operator=(const Waiter&) = delete;
+
+  void pause() {
+    if (spins_ > 0) [[likely]] {
+      --spins_;
+    } else {
+      slow_pause();
+    }
+  }
+
+  // Something happened, so more is likely to happen soon.
+  void moved() {
+    pauses_ = 0;
+    if (watch_ != nullptr) stop_watching();
+  }
+
+  void after_poll(bool anything_moved) { anything_moved ? moved() : pause(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  // Bare polls: a cache line's round trip would be lengthened by anything else in the loop.
+  static constexpr int kSpins = 1024;
+
+  void slow_pause();
+  void stop_watching();
+
+  const Progress& progress_;
+  Awaited awaited_;
+  int spins_;
+  int pauses_ = 0;
+  Clock::time_point since_;
+  class StallWatch* watch_ = nullptr;  // owned; a bare pointer keeps this class cheap to inline
+};
+
+}  // namespace systole

@@ -1,0 +1,217 @@
+#include "framework/base/stack.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "framework/base/text.hpp"
+
+namespace systole {
+namespace {
+
+constexpr size_t kWord = sizeof(uintptr_t);
+constexpr size_t kMaxModules = 64;
+
+constexpr uint64_t bit(size_t index) { return uint64_t{1} << index; }
+
+void stop(const Component& component) {
+  if (component.table.finalize != nullptr) component.table.finalize();
+}
+
+}  // namespace
+
+Stack::Stack(const Framework& framework, const Catalog& catalog, const Filter& filter,
+             const systole_mca_services_t& services, int n_pes)
+    : framework_(framework) {
+  for (const Component& component : catalog.components()) {
+    if (component.framework != &framework) continue;
+    if (filter.allows(component.name)) {
+      query(component, services);
+    } else {
+      reject(component, "left out by " + filter.param->describe());
+    }
+  }
+  for (const Skipped& skipped : catalog.skipped()) {
+    if (skipped.framework != nullptr && skipped.framework != &framework) continue;
+    rejections_.push_back(cat(skipped.name, ": skipped ", skipped.file.string(), ": ", skipped.reason));
+  }
+  std::ranges::stable_sort(modules_, std::greater(), &Module::priority);
+
+  try {
+    choose(n_pes);
+  } catch (const Error& error) {
+    while (!modules_.empty()) drop(modules_.size() - 1, "available, but not enough");
+    if (rejections_.empty()) rejections_.emplace_back("none was found");
+    throw Error(cat("no ", framework.name, " component can be selected", error.what(), ":\n  ",
+                    join(rejections_, "\n  ")));
+  }
+}
+
+// The reverse of enable, so that a wrapper can use the next module to the end.
+void Stack::finalize() {
+  for (const Module& module : modules_) stop(*module.component);
+  modules_.clear();
+}
+
+void Stack::query(const Component& component, const systole_mca_services_t& services) {
+  const systole_mca_component_t& table = component.table;
+  if (const char* reason = table.init != nullptr ? table.init(&services, component.slot) : nullptr) {
+    reject(component, cat("failed to start: ", reason));
+    return;
+  }
+  const auto configured = static_cast<int>(component.priority->number);
+  Module module{&component, configured, Table(framework_.version.size / kWord)};
+  const char* reason = nullptr;
+  try {
+    const systole_mca_module_t* offered = table.query(&module.priority, &reason);
+    if (offered == nullptr) throw Error(cat("declined: ", reason != nullptr ? reason : "no reason given"));
+    try {
+      copy_table(module.table.data(), framework_.version, offered, sizeof(systole_mca_module_t));
+      const char* missing = missing_operation(module.table);
+      if (missing != nullptr && framework_.choice == Choice::kPerRequest) {
+        throw Error(cat("its module lacks ", missing));
+      }
+      if (modules_.size() == kMaxModules) throw Error("64 other components came first");
+    } catch (const Error& error) {
+      throw Error(cat("refused ", component.file.string(), ": ", error.what()));
+    }
+    if (!component.priority->is_default()) module.priority = configured;
+    modules_.push_back(std::move(module));
+  } catch (const Error& error) {
+    reject(component, error.what());
+    stop(component);
+  }
+}
+
+void Stack::reject(const Component& component, const std::string& reason) {
+  rejections_.push_back(cat(component.name, ": ", reason));
+}
+
+void Stack::drop(size_t index, const std::string& reason) {
+  const Module& module = modules_[index];
+  reject(*module.component, cat(reason, " (priority ", module.priority, ")"));
+  stop(*module.component);
+  modules_.erase(modules_.begin() + static_cast<ptrdiff_t>(index));
+}
+
+Stack::Mask Stack::reach(int pe) const {
+  Mask mask = 0;
+  for (size_t i = 0; i < modules_.size(); ++i) {
+    const auto reaches = modules_[i].as().reaches;
+    if (reaches == nullptr || reaches(pe) != 0) mask |= bit(i);
+  }
+  return mask;
+}
+
+// Adds the modules that the merged table depends on to `used`.
+Stack::Table Stack::merge(Mask mask, Mask* used) const {
+  const size_t first = framework_.first_operation / kWord;
+  Table merged(framework_.version.size / kWord);
+  Mask above = 0;
+  bool wrapped = false;
+  for (size_t i = 0; i < modules_.size(); ++i) {
+    if ((mask & bit(i)) == 0) continue;
+    const Table& table = modules_[i].table;
+    if (above == 0) std::copy_n(table.begin(), first, merged.begin());
+    above |= bit(i);
+
+    bool needed = wrapped;
+    for (size_t word = first; word < merged.size(); ++word) {
+      if (merged[word] != 0 || table[word] == 0) continue;
+      merged[word] = table[word];
+      needed = true;
+    }
+    if (needed && used != nullptr) *used |= above;
+
+    const bool wraps = (modules_[i].as().flags & SYSTOLE_MCA_WRAPS) != 0;
+    if (framework_.choice == Choice::kOneModule && !wraps) break;
+    // A wrapper may call any operation, so it needs all down to a module that has them all.
+    wrapped = wraps || (wrapped && missing_operation(table) != nullptr);
+  }
+  return merged;
+}
+
+const char* Stack::missing_operation(const Table& table) const {
+  for (const Operation& operation : framework_.required) {
+    if (table[operation.offset / kWord] == 0) return operation.name;
+  }
+  return nullptr;
+}
+
+void Stack::choose(int n_pes) {
+  const auto masks = [&] {
+    std::map<Mask, int> first_peer;
+    for (int pe = 0; pe < n_pes; ++pe) first_peer.emplace(reach(pe), pe);
+    return first_peer;
+  };
+  const auto drop_unless = [&](Mask keep, const char* reason) {
+    for (size_t i = modules_.size(); i-- > 0;) {
+      if ((keep & bit(i)) == 0) drop(i, reason);
+    }
+  };
+
+  if (framework_.choice != Choice::kPerPeer) {
+    Mask everywhere = ~Mask{0};
+    for (const auto& [mask, pe] : masks()) everywhere &= mask;
+    drop_unless(everywhere, "does not reach every PE");
+  }
+
+  Mask used = framework_.choice == Choice::kPerRequest ? ~Mask{0} : 0;
+  for (const auto& [mask, pe] : masks()) {
+    if (mask == 0) throw Error(modules_.empty() ? "" : cat(" to reach PE ", pe));
+    if (const char* missing = missing_operation(merge(mask, &used))) {
+      throw Error(cat(" for the operation '", missing, "'"));
+    }
+    const size_t last = std::bit_width(mask) - 1;
+    if ((modules_[last].as().flags & SYSTOLE_MCA_WRAPS) != 0 && (used & bit(last)) != 0) {
+      throw Error(cat(" for ", modules_[last].component->name, " to wrap"));
+    }
+  }
+  drop_unless(used, "outranked");
+
+  for (int pe = 0; pe < n_pes; ++pe) {
+    const Mask mask = reach(pe);
+    const auto [entry, is_new] = by_mask_.try_emplace(mask);
+    Route& route = entry->second;
+    if (is_new) {
+      route.table = merge(mask);
+      for (size_t i = 0; i < modules_.size(); ++i) route.below.push_back(merge(mask >> i >> 1U << i << 1U));
+    }
+    routes_.push_back(&route);
+  }
+}
+
+void Stack::enable() {
+  for (auto module = modules_.rbegin(); module != modules_.rend(); ++module) {
+    const auto enable = module->as().enable;
+    if (const char* reason = enable != nullptr ? enable() : nullptr) {
+      throw Error(cat(framework_.name, " component ", module->component->name, ": ", reason));
+    }
+  }
+}
+
+const void* Stack::below(const systole_mca_component_t* component, int pe) const {
+  for (size_t i = 0; i < modules_.size(); ++i) {
+    if (modules_[i].component->identity == component) return route(pe).below[i].data();
+  }
+  return nullptr;
+}
+
+std::string Stack::names() const {
+  std::vector<std::string> names;
+  names.reserve(modules_.size());
+  for (const Module& module : modules_) names.push_back(module.component->name);
+  return join(names, ",");
+}
+
+std::vector<std::string> Stack::report() const {
+  std::vector<std::string> lines;
+  lines.reserve(modules_.size() + rejections_.size());
+  for (const Module& module : modules_) {
+    lines.push_back(cat(module.component->name, &module == modules_.data() ? ": selected" : ": next in line",
+                        " (priority ", module.priority, ")"));
+  }
+  lines.insert(lines.end(), rejections_.begin(), rejections_.end());
+  return lines;
+}
+
+}  // namespace systole

@@ -1,0 +1,83 @@
+// The modules of one framework, by priority: chooses them, merges their tables, finalizes them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "framework/base/catalog.hpp"
+
+namespace systole {
+
+class Stack {
+ public:
+  // A module's table as words: its head, then function pointers.
+  using Table = std::vector<uintptr_t>;
+
+  struct Module {
+    const Component* component;
+    int priority;
+    Table table;
+
+    template <class T = systole_mca_module_t>
+    const T& as() const {
+      return *reinterpret_cast<const T*>(table.data());
+    }
+  };
+
+  // Starts and queries each component that the filter allows, and finalizes those that lose. Throws
+  // with every component's reason unless the rest can serve all `n_pes` peers.
+  Stack(const Framework& framework, const Catalog& catalog, const Filter& filter,
+        const systole_mca_services_t& services, int n_pes);
+  ~Stack() { finalize(); }
+  Stack(const Stack&) = delete;
+  Stack& operator=(const Stack&) = delete;
+
+  void enable();
+  void finalize();
+
+  const Framework& framework() const { return framework_; }
+  // Those in use, highest priority first.
+  const std::vector<Module>& modules() const { return modules_; }
+
+  // The merged table for a peer. Its head is that of the best module.
+  template <class T = void>
+  const T* table(int pe) const {
+    return reinterpret_cast<const T*>(route(pe).table.data());
+  }
+  // The same for the modules below one; null if that is not in this stack.
+  const void* below(const systole_mca_component_t* component, int pe) const;
+
+  // Such as "profiler,basic".
+  std::string names() const;
+  // A line for each component: selected, or why not.
+  std::vector<std::string> report() const;
+
+ private:
+  using Mask = uint64_t;  // a bit for each of modules_
+
+  struct Route {
+    Table table;
+    std::vector<Table> below;  // by module
+  };
+
+  const Route& route(int pe) const {
+    return *routes_[framework_.choice == Choice::kPerPeer ? static_cast<size_t>(pe) : 0];
+  }
+  void query(const Component& component, const systole_mca_services_t& services);
+  Mask reach(int pe) const;
+  Table merge(Mask mask, Mask* used = nullptr) const;
+  const char* missing_operation(const Table& table) const;
+  void reject(const Component& component, const std::string& reason);
+  void drop(size_t index, const std::string& reason);
+  void choose(int n_pes);
+
+  const Framework& framework_;
+  std::vector<Module> modules_;
+  std::vector<std::string> rejections_;
+  std::map<Mask, Route> by_mask_;
+  std::vector<const Route*> routes_;  // by peer
+};
+
+}  // namespace systole

@@ -1,0 +1,22 @@
+// Start-up exchanges over the boot module's keys.
+#pragma once
+
+#include <systole/mca/boot.h>
+
+#include <string>
+
+namespace systole {
+
+// Collective. Throws, showing both texts, on each PE whose text differs from PE 0's.
+void agree(const systole_boot_module_t& boot, const std::string& key, const std::string& text);
+
+struct Neighbours {
+  int count;     // of PEs on this host
+  bool crowded;  // they have fewer CPUs between them than that
+  bool threads;  // any PE of the job asked for SHMEM_THREAD_MULTIPLE
+};
+
+// Collective.
+Neighbours meet_neighbours(const systole_boot_module_t& boot, bool threads);
+
+}  // namespace systole

@@ -1,0 +1,136 @@
+#include "framework/coll/router.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "framework/base/messages.hpp"
+
+namespace systole {
+namespace {
+
+// Whether each element of the result depends only on the elements at the same index.
+bool splits(systole_coll_op_t op) {
+  return op == SYSTOLE_COLL_BROADCAST || op >= SYSTOLE_COLL_REDUCE;
+}
+
+template <class T>
+T* advanced(T* buffer, size_t bytes) {
+  return buffer == nullptr ? nullptr : reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(buffer) + bytes);
+}
+
+}  // namespace
+
+Router::Router(const Stack& stack, const Progress& progress, systole_coll_team_t& team)
+    : progress_(progress), team_(team) {
+  for (auto entry = stack.modules().rbegin(); entry != stack.modules().rend(); ++entry) {
+    const auto& module = entry->as<systole_coll_module_t>();
+    if (module.team_create != nullptr) module.team_create(&team);
+    systole_coll_properties_t properties{entry->component->name.c_str(), 0, SIZE_MAX};
+    module.properties(&team, &properties);
+    offers_.insert(offers_.begin(), {&module, properties.operations, properties.max_bytes});
+  }
+  for (int op = 0; op < SYSTOLE_COLL_N_OPS; ++op) {
+    const auto best = std::ranges::find_if(offers_, [&](auto& offer) { return takes(offer, op); });
+    if (best != offers_.end()) best_.at(static_cast<size_t>(op)) = *best;
+  }
+}
+
+void Router::close(bool last) {
+  while (!lent_.empty()) take_back(lent_.begin()->first);
+  for (const Offer& offer : offers_) {
+    if (offer.module->team_destroy != nullptr) offer.module->team_destroy(&team_, last ? 1 : 0);
+  }
+}
+
+bool Router::takes(const Offer& offer, int op) {
+  return (offer.operations >> static_cast<unsigned>(op) & 1U) != 0 &&
+         (op != SYSTOLE_COLL_ALLTOALLV || offer.max_bytes == SIZE_MAX);
+}
+
+Router::Route Router::route_large(const systole_coll_request_t& request) const {
+  const size_t bytes = request.count * request.element_size;
+  for (const Offer& offer : offers_) {
+    if (!takes(offer, request.op)) continue;
+    if (bytes <= offer.max_bytes) return {offer.module, SIZE_MAX};
+    if (splits(request.op) && request.element_size <= offer.max_bytes) {
+      return {offer.module, offer.max_bytes / request.element_size};
+    }
+  }
+  fail(request.function, "no coll component in use runs ", systole_coll_op_name(request.op), " on ",
+       bytes, " bytes; see the parameter coll");
+}
+
+systole_coll_request_t Router::piece(const systole_coll_request_t& whole, Route route,
+                                     size_t first) {
+  systole_coll_request_t part = whole;
+  part.count = std::min(route.piece, whole.count - first);
+  part.dest = advanced(whole.dest, first * whole.element_size);
+  part.source = advanced(whole.source, first * whole.element_size);
+  return part;
+}
+
+void Router::run(systole_coll_request_t& request) {
+  const Route way = route(request);
+  if (request.count <= way.piece) [[likely]] {
+    run_piece(*way.module, request);
+    return;
+  }
+  for (size_t first = 0; first < request.count; first += way.piece) {
+    systole_coll_request_t part = piece(request, way, first);
+    run_piece(*way.module, part);
+  }
+}
+
+void Router::barrier(const char* function) {
+  systole_coll_request_t request{.op = SYSTOLE_COLL_BARRIER, .function = function};
+  run(request);
+}
+
+void Router::run_piece(const systole_coll_module_t& module, systole_coll_request_t& request) {
+  request.polled = module.poll != nullptr ? 1 : 0;
+  dispatch(module, request);
+  // Here it costs nothing: the peers have yet to see what dispatch wrote.
+  progress_.run();
+
+  struct Call {
+    const systole_coll_module_t& module;
+    systole_coll_request_t& request;
+  } call{module, request};
+  Waiter waiter(progress_, {request.function, &call, [](void* argument, int pe) {
+                              const Call& it = *static_cast<Call*>(argument);
+                              return it.module.awaits != nullptr ? it.module.awaits(&it.request, pe) : 0;
+                            }});
+  // Acquire: another thread's progress call may have written the result.
+  while (__atomic_load_n(&request.done, __ATOMIC_ACQUIRE) == 0) {
+    const bool moved = module.poll != nullptr ? module.poll(&request) != 0 : progress_.run();
+    waiter.after_poll(moved);
+  }
+}
+
+void* Router::lend(size_t bytes) {
+  const std::scoped_lock lock(lent_mutex_);
+  for (const Offer& offer : offers_) {
+    if (offer.module->lend == nullptr) continue;
+    if (void* buffer = offer.module->lend(&team_, bytes)) {
+      lent_[buffer] = offer.module;
+      return buffer;
+    }
+  }
+  void* buffer = std::malloc(bytes);
+  if (buffer != nullptr) lent_[buffer] = nullptr;
+  return buffer;
+}
+
+bool Router::take_back(void* buffer) {
+  const std::scoped_lock lock(lent_mutex_);
+  const auto loan = lent_.extract(buffer);
+  if (loan.empty()) return false;
+  if (loan.mapped() == nullptr) {
+    std::free(buffer);
+  } else if (loan.mapped()->take_back != nullptr) {
+    loan.mapped()->take_back(&team_, buffer);
+  }
+  return true;
+}
+
+}  // namespace systole

@@ -1,0 +1,74 @@
+// One team's view of the coll modules: which of them runs a request, and in how many pieces.
+#pragma once
+
+#include <systole/mca/coll.h>
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "framework/base/progress.hpp"
+#include "framework/base/stack.hpp"
+
+namespace systole {
+
+class Router {
+ public:
+  struct Route {
+    const systole_coll_module_t* module;
+    size_t piece;  // the most elements in one request
+  };
+
+  // Collective over the team.
+  Router(const Stack& stack, const Progress& progress, systole_coll_team_t& team);
+  // Collective too, unless it is the end of the job.
+  void close(bool last);
+
+  // Ends the job if no module can run it.
+  Route route(const systole_coll_request_t& request) const {
+    const Offer& best = best_[request.op];
+    if (request.count * request.element_size <= best.max_bytes && best.module != nullptr) [[likely]] {
+      return {best.module, SIZE_MAX};
+    }
+    return route_large(request);
+  }
+
+  // The part of a request that starts at an element.
+  static systole_coll_request_t piece(const systole_coll_request_t& whole, Route route,
+                                      size_t first);
+
+  void dispatch(const systole_coll_module_t& module, systole_coll_request_t& request) {
+    request.team = &team_;
+    request.tag = ++requests_;
+    module.dispatch(&request);
+  }
+
+  // Dispatches and waits.
+  void run(systole_coll_request_t& request);
+  void barrier(const char* function);
+
+  void* lend(size_t bytes);  // null if there is no memory
+  bool take_back(void* buffer);  // false if it was not lent
+
+ private:
+  struct Offer {
+    const systole_coll_module_t* module;
+    uint64_t operations;
+    size_t max_bytes;
+  };
+
+  static bool takes(const Offer& offer, int op);
+  Route route_large(const systole_coll_request_t& request) const;
+  void run_piece(const systole_coll_module_t& module, systole_coll_request_t& request);
+
+  const Progress& progress_;
+  systole_coll_team_t& team_;
+  uint64_t requests_ = 0;
+  std::array<Offer, SYSTOLE_COLL_N_OPS> best_{};
+  std::vector<Offer> offers_;  // highest priority first
+  std::mutex lent_mutex_;
+  std::map<void*, const systole_coll_module_t*> lent_;  // null: from malloc
+};
+
+}  // namespace systole

@@ -1,0 +1,73 @@
+// systole/channel.h, over the channel module that serves each peer.
+#include <systole/channel.h>
+
+#include "runtime/shmem/access.hpp"
+
+using namespace systole;
+
+namespace {
+
+using Operation = void (*systole_channel_module_t::*)(systole_channel_request_t*);
+constexpr Operation kSend = &systole_channel_module_t::send;
+constexpr Operation kRecv = &systole_channel_module_t::recv;
+
+systole_channel_request_t describe(const char* function, shmem_team_t handle, const void* buffer,
+                                   size_t bytes, int peer, uint64_t tag) {
+  const Team& team = running(function).teams->get(function, handle);
+  if (bytes != 0) check_not_null(function, "the buffer", buffer);
+  return {.peer = check_pe(function, team, peer),
+          .context = ~team.view.id,  // the id itself is the collectives'
+          .tag = tag,
+          .buffer = const_cast<void*>(buffer),
+          .bytes = bytes,
+          .function = function};
+}
+
+const systole_channel_module_t& module_for(int pe) {
+  return *process.runtime->channel->table<systole_channel_module_t>(pe);
+}
+
+size_t run(Operation operation, systole_channel_request_t&& packet) {
+  const systole_channel_module_t& module = module_for(packet.peer);
+  const Progress& progress = process.runtime->progress;
+  (module.*operation)(&packet);
+  Waiter waiter(progress, {packet.function, &packet.peer, awaits_just});
+  // Acquire: another thread's progress call may have filled the buffer.
+  while (__atomic_load_n(&packet.done, __ATOMIC_ACQUIRE) == 0) {
+    waiter.after_poll(module.poll != nullptr ? module.poll(packet.peer) != 0 : progress.run());
+  }
+  return packet.bytes;
+}
+
+systole_request_t start(Operation operation, const systole_channel_request_t& packet,
+                        size_t* received) {
+  Request& request = process.runtime->requests.create(packet.function, 1);
+  request.received = received;
+  request.packet = packet;
+  request.packet.user = &request;
+  request.packet.callback = [](systole_channel_request_t* done) {
+    process.owner->requests.finish_part(*static_cast<Request*>(done->user));
+  };
+  (module_for(packet.peer).*operation)(&request.packet);
+  return &request;
+}
+
+}  // namespace
+
+void systole_send(shmem_team_t team, const void* source, size_t bytes, int peer, uint64_t tag) {
+  run(kSend, describe(__func__, team, source, bytes, peer, tag));
+}
+
+systole_request_t systole_isend(shmem_team_t team, const void* source, size_t bytes, int peer,
+                                uint64_t tag) {
+  return start(kSend, describe(__func__, team, source, bytes, peer, tag), nullptr);
+}
+
+size_t systole_recv(shmem_team_t team, void* dest, size_t capacity, int peer, uint64_t tag) {
+  return run(kRecv, describe(__func__, team, dest, capacity, peer, tag));
+}
+
+systole_request_t systole_irecv(shmem_team_t team, void* dest, size_t capacity, int peer,
+                                uint64_t tag, size_t* bytes) {
+  return start(kRecv, describe(__func__, team, dest, capacity, peer, tag), bytes);
+}

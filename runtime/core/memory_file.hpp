@@ -1,0 +1,40 @@
+// Memory that other processes of this user can map, and that vanishes with the last of them.
+#pragma once
+
+#include <cstddef>
+
+namespace systole {
+
+size_t page_size();
+
+constexpr size_t round_up(size_t value, size_t power_of_two) {
+  return (value + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+// A sparse memfd, which the caller owns. Throws with the cause.
+int create_memory_file(const char* name, size_t size);
+
+// A memory file with its mapping.
+class SharedMemory {
+ public:
+  SharedMemory(const char* name, size_t size, size_t alignment);
+  ~SharedMemory();
+  SharedMemory(const SharedMemory&) = delete;
+  SharedMemory& operator=(const SharedMemory&) = delete;
+
+  char* base() const { return base_; }
+  size_t size() const { return size_; }
+  int fd() const { return fd_; }
+
+  // Sets a range to zero by giving its pages back to the kernel.
+  void discard(size_t offset, size_t bytes);
+  // A core dump would touch every page, so it takes only this much from the start.
+  void dump_up_to(size_t bytes);
+
+ private:
+  size_t size_;
+  int fd_;
+  char* base_ = nullptr;
+};
+
+}  // namespace systole

@@ -1,0 +1,130 @@
+#include "runtime/core/process.hpp"
+
+#include <pthread.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+#include "framework/base/messages.hpp"
+#include "runtime/core/runtime.hpp"
+
+namespace systole {
+
+constinit Process process;
+
+namespace {
+
+void close_to_users(Phase phase) {
+  process.rma = {};
+  process.atomic = {};
+  process.runtime = nullptr;
+  process.inits = 0;
+  process.phase = phase;
+}
+
+// Returning from main without shmem_finalize.
+void at_exit(int status, void* /*unused*/) {
+  // A PE that fails must not wait for the others: its launcher ends them.
+  if (process.runtime == nullptr || (status & 0xff) != 0 || exiting_with_job()) {
+    if (process.runtime != nullptr) close_to_users(Phase::kExited);
+    return;
+  }
+  Runtime& runtime = *process.runtime;
+  if (const Request* request = runtime.requests.any_unfinished()) {
+    // Its buffers may have been on main's stack.
+    fail(request->function, "the program exits while this operation is unfinished");
+  }
+  std::fflush(stdout);
+  runtime.leave();
+  close_to_users(Phase::kExited);
+  // The object stays, and with it the heap, which destructors that run later may read.
+  runtime.stop();
+}
+
+void in_forked_child() {
+  process.globals.after_fork_in_child();
+  if (process.owner == nullptr && process.phase == Phase::kFresh) return;
+  close_to_users(Phase::kForked);
+  attach_messages(nullptr);
+}
+
+// Before main there are seldom threads, and little has been written that would have to be copied.
+// Fork handlers registered this early also run closest to the fork.
+[[gnu::constructor]] void at_load() {
+  pthread_atfork([] { process.globals.before_fork(); },
+                 [] { process.globals.after_fork_in_parent(); }, in_forked_child);
+  try {
+    process.globals.share();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): shmem_init tries again, and reports it
+  }
+}
+
+}  // namespace
+
+void not_running(const char* function) {
+  if (process.phase == Phase::kForked) {
+    fail(function, "called in a forked child of a PE, which is not part of the job");
+  }
+  if (process.owner == nullptr) {
+    // Only to make contact with the job, so that all its PEs end with one message.
+    process.owner = new Runtime(SHMEM_THREAD_SINGLE);
+    process.owner->join_for_error();
+  }
+  fail(function, process.phase == Phase::kFresh       ? "called before shmem_init"
+                 : process.phase == Phase::kFinalized ? "called after shmem_finalize"
+                                                      : "called after the program began to exit");
+}
+
+bool is_past_exit() { return process.phase == Phase::kExited || exiting_with_job(); }
+
+int initialize(const char* function, int requested) {
+  if (process.runtime != nullptr) {
+    ++process.inits;
+    return process.runtime->thread_level;
+  }
+  if (process.owner != nullptr || process.phase == Phase::kForked) not_running(function);
+  try {
+    process.owner = new Runtime(requested);
+    process.owner->start(process.globals);
+  } catch (const std::exception& error) {
+    fatal(error.what());
+  }
+  process.rma = process.owner->direct_for_rma();
+  process.atomic = process.owner->direct_for_atomics();
+  process.runtime = process.owner;
+  process.phase = Phase::kRunning;
+  process.inits = 1;
+  // Registered after the components were loaded, so that it runs before their destructors.
+  if (!std::exchange(process.exit_handler, true)) on_exit(at_exit, nullptr);
+  return requested;
+}
+
+void finalize(const char* function) {
+  // A forked child runs its parent's exit handlers.
+  if (is_past_exit() || process.phase == Phase::kForked) return;
+  Runtime& runtime = running(function);
+  if (process.inits > 1) {
+    --process.inits;
+    runtime.barrier_all(function);
+    return;
+  }
+  runtime.leave();
+  if (const Request* request = runtime.requests.any_unfinished()) {
+    warn(cat(function, ": a ", request->function, " was never completed"));
+  }
+  close_to_users(Phase::kFinalized);
+  runtime.stop();
+  delete std::exchange(process.owner, nullptr);
+}
+
+void exit_job(const char* function, int status) {
+  if (!is_past_exit()) {
+    const Runtime& runtime = running(function);
+    std::fflush(stdout);
+    runtime.boot->abort(status);
+  }
+  exit_with_job(status);
+}
+
+}  // namespace systole

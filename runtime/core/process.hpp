@@ -1,0 +1,84 @@
+// The library's one mutable global, and the direct path that reads it.
+#pragma once
+
+#include <systole/shmem/types.h>
+
+#include <cstdint>
+
+#include "runtime/core/globals.hpp"
+
+namespace systole {
+
+class Runtime;
+
+// A segment here, and where each PE's copy of it is mapped.
+struct Window {
+  uintptr_t base = 0;
+  size_t size = 0;
+  char* const* views = nullptr;  // by PE; null where the winning module has to see the call
+
+  bool holds(const volatile void* address, size_t bytes) const {
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - base;
+    return offset < size && bytes <= size - offset;
+  }
+};
+
+// All that a put or an atomic needs, in one cache line. All zero unless the library is usable.
+struct alignas(64) Direct {
+  unsigned n_pes = 0;
+  Window heap;
+  Window globals;
+
+  // Where a symmetric range of a PE is mapped. Null sends the caller to the checked path.
+  [[gnu::always_inline]] char* find(const void* address, size_t bytes, int pe) const {
+    if (static_cast<unsigned>(pe) >= n_pes) [[unlikely]] return nullptr;
+    const auto in = [&](const Window& window) __attribute__((always_inline)) -> char* {
+      char* view = window.views[pe];
+      if (view == nullptr) [[unlikely]] return nullptr;
+      char* target = view + (reinterpret_cast<uintptr_t>(address) - window.base);
+      if (target == nullptr) __builtin_unreachable();
+      return target;
+    };
+    if (heap.holds(address, bytes)) [[likely]] return in(heap);
+    if (globals.holds(address, bytes)) [[likely]] return in(globals);
+    return nullptr;
+  }
+};
+
+enum class Phase {
+  kFresh,
+  kRunning,
+  kFinalized,
+  kExited,  // finalized by the exit handler
+  kForked   // this process is the child of a PE
+};
+
+struct Process {
+  Direct rma;
+  Direct atomic;
+  Runtime* runtime = nullptr;  // while users may call it
+  Runtime* owner = nullptr;    // also while it starts and stops, when components do
+  Phase phase = Phase::kFresh;
+  int inits = 0;  // not yet matched by a finalize
+  bool exit_handler = false;
+  Globals globals;
+};
+
+[[gnu::visibility("hidden")]] extern constinit Process process;
+
+[[noreturn, gnu::cold]] void not_running(const char* function);
+
+inline Runtime& running(const char* function) {
+  if (process.runtime == nullptr) [[unlikely]] not_running(function);
+  return *process.runtime;
+}
+
+// Returns the thread level provided.
+int initialize(const char* function, int requested);
+void finalize(const char* function);
+[[noreturn]] void exit_job(const char* function, int status);
+
+// Whether exit is under way, when destructors may still free memory or finalize.
+bool is_past_exit();
+
+}  // namespace systole

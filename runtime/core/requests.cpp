@@ -1,0 +1,125 @@
+#include "runtime/core/requests.hpp"
+
+#include <algorithm>
+
+#include "framework/base/messages.hpp"
+
+namespace systole {
+namespace {
+
+bool is_unfinished(const Request& request) {
+  return request.state != Request::kFree && request.unfinished != 0;
+}
+
+}  // namespace
+
+Request& Requests::create(const char* function, size_t parts) {
+  Request& request = pool_.take();
+  // Relaxed: other threads first see the request through a module's own synchronization.
+  request.state.store(Request::kPending, std::memory_order_relaxed);
+  request.unfinished.store(parts, std::memory_order_relaxed);
+  request.function = function;
+  request.team = nullptr;
+  request.received = nullptr;
+  return request;
+}
+
+void Requests::finish_part(Request& request) {
+  if (--request.unfinished != 0) return;
+  if (request.received != nullptr) *request.received = request.packet.bytes;
+  if (request.team != nullptr) --request.team->in_flight;
+  // After a successful exchange the owner may reuse the request at once.
+  if (auto was = Request::kPending; !request.state.compare_exchange_strong(was, Request::kDone)) {
+    make_due(request);
+  }
+}
+
+Request& Requests::get(const char* function, systole_request_t handle) {
+  if (reinterpret_cast<uintptr_t>(handle) < kFirstObjectHandle || handle->state == Request::kFree ||
+      handle->state == Request::kHandedOver) {
+    fail(function, "request ", handle, " is already complete, or was given a callback");
+  }
+  return *handle;
+}
+
+void Requests::release(Request& request) {
+  // Relaxed: the pool's lock orders it before the next use.
+  request.state.store(Request::kFree, std::memory_order_relaxed);
+  pool_.give(request);
+}
+
+bool Requests::test(Request& request) {
+  if (request.state != Request::kDone) progress_.poll();
+  if (request.state != Request::kDone) return false;
+  release(request);
+  return true;
+}
+
+int Requests::awaits(void* argument, int pe) {
+  Request& request = *static_cast<Request*>(argument);
+  if (request.team == nullptr) return request.packet.peer == pe ? 1 : 0;
+  return std::ranges::any_of(request.pieces, [&](systole_coll_request_t& piece) {
+    return request.module->awaits != nullptr && __atomic_load_n(&piece.done, __ATOMIC_RELAXED) == 0 &&
+           request.module->awaits(&piece, pe) != 0;
+  });
+}
+
+void Requests::wait(Request& request) {
+  Waiter waiter(progress_, {request.function, &request, awaits});
+  while (request.state != Request::kDone) waiter.after_poll(progress_.run());
+  release(request);
+}
+
+void Requests::hand_over(Request& request, void (*callback)(void*), void* argument) {
+  request.callback = callback;
+  request.argument = argument;
+  if (request.state.exchange(Request::kHandedOver) == Request::kDone) make_due(request);
+}
+
+void Requests::make_due(Request& request) {
+  const std::scoped_lock lock(due_mutex_);
+  due_.push_back(&request);
+  any_due_ = true;
+}
+
+bool Requests::run_callbacks() {
+  // Relaxed: only a hint; the lock orders the rest.
+  if (!any_due_.load(std::memory_order_relaxed)) return false;
+  std::unique_lock lock(due_mutex_);
+  // Only those due now: a chain of callbacks must not keep the caller here.
+  for (size_t left = due_.size(); left > 0 && !due_.empty(); --left) {
+    Request& request = *due_.front();
+    due_.pop_front();
+    any_due_ = !due_.empty();
+    lock.unlock();
+    const auto callback = request.callback;
+    void* argument = request.argument;
+    release(request);
+    callback(argument);
+    lock.lock();
+  }
+  return true;
+}
+
+void Requests::drain() {
+  // Callbacks start more, in any place of the pool, so go round until a round finds nothing.
+  for (bool again = true; again;) {
+    again = run_callbacks();
+    for (size_t i = 0; i < pool_.all().size(); ++i) {
+      Request& request = pool_.all()[i];
+      Waiter waiter(progress_, {request.function, &request, awaits});
+      while (is_unfinished(request) &&
+             (request.team != nullptr || request.state == Request::kHandedOver)) {
+        again = true;
+        waiter.after_poll(progress_.run());
+      }
+    }
+  }
+}
+
+const Request* Requests::any_unfinished() {
+  const auto found = std::ranges::find_if(pool_.all(), is_unfinished);
+  return found == pool_.all().end() ? nullptr : &*found;
+}
+
+}  // namespace systole

@@ -1,0 +1,172 @@
+#include "runtime/core/runtime.hpp"
+
+#include <cstdio>
+
+#include "framework/base/messages.hpp"
+#include "framework/base/paths.hpp"
+#include "framework/boot/exchange.hpp"
+#include "framework/frameworks.hpp"
+
+namespace systole {
+namespace {
+
+// Taken at load time: the library's path may be relative, and the program may change folder.
+const Paths& paths() {
+  static const auto* const found = new Paths(Paths::of_library());
+  return *found;
+}
+[[gnu::constructor]] void find_paths() { paths(); }
+
+bool is_direct(const systole_mca_module_t& best) { return (best.flags & SYSTOLE_MCA_DIRECT) != 0; }
+
+}  // namespace
+
+Runtime::Runtime(int level)
+    : thread_level(level),
+      catalog_(Settings::gather(paths().etc), paths().lib / "systole"),
+      services_(make_services(job)) {
+  job.threads = level == SHMEM_THREAD_MULTIPLE ? 1 : 0;
+  progress.one_caller = job.threads == 0;
+}
+
+void Runtime::open_boot(const Filter& filter) {
+  stacks_.clear();
+  auto chosen = std::make_unique<Stack>(kBoot, catalog_, filter, services_, 1);
+  Stack& stack = *stacks_.emplace_back(std::move(chosen));
+  stack.enable();
+  boot = progress.boot = stack.table<systole_boot_module_t>(0);
+  job.pe = boot->pe();
+  job.n_pes = boot->n_pes();
+  attach_messages(boot);
+}
+
+void Runtime::join_for_error() {
+  try {
+    open_boot(Filter());
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then each PE reports for itself
+  }
+}
+
+void Runtime::check_settings() {
+  std::vector<std::string> errors = catalog_.errors();
+  try {
+    open_boot(catalog_.filter(kBoot));
+  } catch (const Error& error) {
+    if (errors.empty()) errors.emplace_back(error.what());
+    join_for_error();
+  }
+  if (!errors.empty()) {
+    // In the same message, because the PE that gets to report may not be PE 0.
+    errors.insert(errors.end(), catalog_.warnings().begin(), catalog_.warnings().end());
+    throw Error(join(errors, "\n  also: "));
+  }
+  for (const std::string& warning : catalog_.warnings()) {
+    if (job.pe == 0) say("warning: " + warning);
+  }
+}
+
+void Runtime::admit(Stack& stack) {
+  for (const auto& module : stack.modules()) progress.add(module.as().progress);
+  if (!verbose_ || job.pe != 0) return;
+  for (const std::string& line : stack.report()) say(cat(stack.framework().name, " ", line));
+}
+
+const Stack& Runtime::open(const Framework& framework) {
+  Stack& stack = *stacks_.emplace_back(
+      std::make_unique<Stack>(framework, catalog_, catalog_.filter(framework), services_, job.n_pes));
+  agree(*boot, cat("the ", framework.name, " components"), stack.names());
+  stack.enable();
+  admit(stack);
+  return stack;
+}
+
+void Runtime::start(Globals& globals) {
+  check_settings();
+  const Environment environment;
+  verbose_ = catalog_.verbose() || environment.debug;
+  admit(*stacks_.front());
+
+  const Neighbours neighbours = meet_neighbours(*boot, job.threads != 0);
+  progress.crowded = neighbours.crowded;
+  threads_in_job = neighbours.threads;
+  memory = std::make_unique<Memory>(globals, environment, catalog_.scratch_size(), neighbours.count,
+                                    job.pe == 0);
+  agree(*boot, "their executable and heap size", memory->layout());
+  if (const std::string banner = environment.banner(memory->heap().memory().size());
+      job.pe == 0 && !banner.empty()) {
+    std::fputs(banner.c_str(), stdout);
+    std::fflush(stdout);
+  }
+
+  rma = &open(kRma);
+  const Stack& atomics = open(kAtomic);
+  atomic = atomics.table<systole_atomic_module_t>(0);
+  find_views();
+  ordering = std::make_unique<Ordering>(*rma, atomics);
+  channel = &open(kChannel);
+  open(kSched);
+  const Stack& coll = open(kColl);
+  progress.add([] { return process.owner->requests.run_callbacks() ? 1 : 0; });
+
+  std::vector<int> shared;
+  for (int pe = 0; pe < job.n_pes; ++pe) {
+    if (mapped(pe, Memory::kHeap) != nullptr) shared.push_back(pe);
+  }
+  const size_t slots = catalog_.components().size();
+  teams = std::make_unique<Teams>(coll, progress, slots, job.pe, job.n_pes, std::move(shared));
+  contexts = std::make_unique<Contexts>(*ordering, slots, teams->world());
+}
+
+char* Runtime::mapped(int pe, int segment) const {
+  if (pe == job.pe) return static_cast<char*>(memory->segments()[static_cast<size_t>(segment)].base);
+  const auto map = rma->table<systole_rma_module_t>(pe)->map;
+  return map != nullptr ? static_cast<char*>(map(pe, segment)) : nullptr;
+}
+
+void Runtime::find_views() {
+  all_direct_ = true;
+  const auto add = [&](Views& views, int pe, bool direct) {
+    views.heap.push_back(direct ? mapped(pe, Memory::kHeap) : nullptr);
+    views.globals.push_back(direct ? mapped(pe, Memory::kGlobals) : nullptr);
+    all_direct_ = all_direct_ && views.heap.back() != nullptr && views.globals.back() != nullptr;
+  };
+  for (int pe = 0; pe < job.n_pes; ++pe) {
+    add(rma_views_, pe, is_direct(*rma->table<systole_mca_module_t>(pe)));
+    add(atomic_views_, pe, is_direct(atomic->base));
+  }
+}
+
+Direct Runtime::direct(const Views& views) const {
+  const auto window = [&](size_t index, const std::vector<char*>& by_pe) {
+    const systole_mca_segment_t& segment = memory->segments().at(index);
+    return Window{reinterpret_cast<uintptr_t>(segment.base), segment.writable != 0 ? segment.size : 0,
+                  by_pe.data()};
+  };
+  return {static_cast<unsigned>(job.n_pes), window(Memory::kHeap, views.heap),
+          window(Memory::kGlobals, views.globals)};
+}
+
+const Stack* Runtime::stack(std::string_view framework) const {
+  for (const auto& stack : stacks_) {
+    if (stack->framework().name == framework) return stack.get();
+  }
+  return nullptr;
+}
+
+void Runtime::leave() {
+  requests.drain();
+  contexts->quiet_all();
+  boot->leave();
+}
+
+void Runtime::stop() {
+  progress.clear();
+  contexts.reset();
+  teams.reset();
+  for (; !stacks_.empty(); stacks_.pop_back()) {
+    if (stacks_.size() == 1) attach_messages(nullptr);
+    stacks_.back()->finalize();
+  }
+}
+
+}  // namespace systole

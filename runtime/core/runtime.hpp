@@ -1,0 +1,87 @@
+// Everything that lives from the first init to the last finalize.
+#pragma once
+
+#include <systole/mca/atomic.h>
+
+#include "framework/base/catalog.hpp"
+#include "runtime/core/contexts.hpp"
+#include "runtime/core/memory.hpp"
+#include "runtime/core/process.hpp"
+#include "runtime/core/requests.hpp"
+
+namespace systole {
+
+class Runtime {
+ public:
+  explicit Runtime(int level);
+
+  // Collective. Throws with the cause.
+  void start(Globals& globals);
+  // Selects a boot module if it can, whatever the parameters say, and nothing else.
+  void join_for_error();
+  // Collective: completes all communication.
+  void leave();
+  // Finalizes the components, in reverse order.
+  void stop();
+
+  // Null if that framework has not been opened yet.
+  const Stack* stack(std::string_view framework) const;
+  const std::vector<std::unique_ptr<Stack>>& stacks() const { return stacks_; }
+
+  Direct direct_for_rma() const { return direct(rma_views_); }
+  Direct direct_for_atomics() const { return direct(atomic_views_); }
+  // Where a PE's copy of a segment is mapped, or null.
+  char* mapped(int pe, int segment) const;
+
+  // Completes the default context's operations before a synchronization.
+  void quiet_for_barrier() const {
+    // On the direct path the barrier's own release orders them.
+    if (!all_direct_) ordering->quiet(contexts->standard().view);
+  }
+  void barrier_all(const char* function) const {
+    quiet_for_barrier();
+    teams->world().router->barrier(function);
+  }
+
+  const int thread_level;
+  systole_mca_job_t job{};
+  bool threads_in_job = false;  // on any PE
+  Progress progress;
+  Requests requests{progress};
+
+  const systole_boot_module_t* boot = nullptr;
+  const Stack* rma = nullptr;
+  const systole_atomic_module_t* atomic = nullptr;
+  const Stack* channel = nullptr;
+
+  std::unique_ptr<Memory> memory;
+  std::unique_ptr<Ordering> ordering;
+  std::unique_ptr<Teams> teams;
+  std::unique_ptr<Contexts> contexts;
+
+ private:
+  struct Views {
+    std::vector<char*> heap;
+    std::vector<char*> globals;
+  };
+
+  void open_boot(const Filter& filter);
+  void check_settings();
+  const Stack& open(const Framework& framework);
+  void admit(Stack& stack);
+  void find_views();
+  Direct direct(const Views& views) const;
+
+  Catalog catalog_;
+  systole_mca_services_t services_;
+  bool verbose_ = false;
+  std::vector<std::unique_ptr<Stack>> stacks_;  // lowest first
+  Views rma_views_;
+  Views atomic_views_;
+  bool all_direct_ = false;
+};
+
+// The calls through which components reach the runtime that process.owner names.
+systole_mca_services_t make_services(const systole_mca_job_t& job);
+
+}  // namespace systole

@@ -1,0 +1,63 @@
+// The runtime as components see it.
+#include "framework/base/messages.hpp"
+#include "runtime/core/runtime.hpp"
+
+namespace systole {
+namespace {
+
+Runtime& runtime() { return *process.owner; }
+
+bool is_pe(int pe) { return pe >= 0 && pe < runtime().job.n_pes; }
+
+const void* table(const char* framework, int pe) {
+  const Stack* stack = runtime().stack(framework);
+  return stack != nullptr && is_pe(pe) ? stack->table(pe) : nullptr;
+}
+
+const void* next(const systole_mca_component_t* self, int pe) {
+  for (const auto& stack : runtime().stacks()) {
+    if (const void* below = stack->below(self, pe)) return below;
+  }
+  return nullptr;
+}
+
+const systole_mca_segment_t* segment(int index) {
+  if (!runtime().memory) return nullptr;
+  const auto& segments = runtime().memory->segments();
+  return static_cast<size_t>(index) < segments.size() ? &segments[static_cast<size_t>(index)] : nullptr;
+}
+
+int locate(const void* address, size_t bytes, systole_mca_remote_t* where) {
+  where->pe = runtime().job.pe;
+  return runtime().memory && runtime().memory->locate(address, bytes, *where) ? 1 : 0;
+}
+
+void* shared_alloc(size_t bytes) {
+  return runtime().memory ? runtime().memory->allocate_scratch(bytes) : nullptr;
+}
+
+void wait(const systole_mca_wait_t* wait) {
+  Waiter waiter(runtime().progress, {wait->function, wait->argument, wait->awaits});
+  for (systole_mca_poll_t found; (found = wait->poll(wait->argument)) != SYSTOLE_MCA_DONE;) {
+    waiter.after_poll(found == SYSTOLE_MCA_MOVED);
+  }
+}
+
+}  // namespace
+
+systole_mca_services_t make_services(const systole_mca_job_t& job) {
+  return {.version = {sizeof(systole_mca_services_t), SYSTOLE_MCA_MAJOR, SYSTOLE_MCA_MINOR},
+          .job = &job,
+          .table = table,
+          .next = next,
+          .segment = segment,
+          .locate = locate,
+          .shared_alloc = shared_alloc,
+          .shared_free = [](void* address) { runtime().memory->free_scratch(address); },
+          .progress = [] { return runtime().progress.run() ? 1 : 0; },
+          .wait = wait,
+          .warn = [](const char* message) { warn(message); },
+          .fatal = [](const char* message) { fatal(message); }};
+}
+
+}  // namespace systole

@@ -1,0 +1,65 @@
+#include "runtime/shmem/access.hpp"
+
+#include <dlfcn.h>
+
+namespace systole {
+namespace {
+
+[[noreturn, gnu::cold]] void not_symmetric(const char* function, const char* what,
+                                           const void* address, size_t bytes) {
+  if (systole_mca_remote_t place{}; find_symmetric(*process.runtime->memory, address, 1, place)) {
+    fail(function, what, " ", address, " is symmetric, but its ",
+         bytes == SIZE_MAX ? "length overflows, and runs" : cat(bytes, " bytes run"),
+         " past the end of the ", place.segment == Memory::kHeap ? "heap" : "global variables");
+  }
+  Dl_info owner{};
+  fail(function, what, " ", address, " is not symmetric: ",
+       dladdr(address, &owner) != 0
+           ? cat("it belongs to ", owner.dli_fname, ", and only the executable's variables are")
+           : "use memory from shmem_malloc, or a global or static variable");
+}
+
+}  // namespace
+
+bool find_symmetric(const Memory& memory, const void* address, size_t bytes,
+                    systole_mca_remote_t& place) {
+  if (memory.locate(address, bytes, place)) return place.segment != Memory::kScratch;
+  place.segment = kConstants;
+  return process.globals.is_constant(address, bytes);
+}
+
+int check_pe(const char* function, const Team& team, int rank, const char* what) {
+  if (rank < 0 || rank >= team.view.size) {
+    fail(function, what, " ", rank, " is out of range: the ",
+         team.handle == SHMEM_TEAM_WORLD ? "job" : "team", " has PEs 0 to ", team.view.size - 1);
+  }
+  return team.pe_of(rank);
+}
+
+systole_mca_remote_t check_symmetric(const char* function, const char* what, const void* address,
+                                     size_t bytes, Use use) {
+  const Memory& memory = *running(function).memory;
+  systole_mca_remote_t place{};
+  if (!find_symmetric(memory, address, bytes, place)) not_symmetric(function, what, address, bytes);
+  if (use == Use::kWrite && (place.segment == kConstants ||
+                             memory.segments()[static_cast<size_t>(place.segment)].writable == 0)) {
+    fail(function, what, " ", address, " is a constant, which cannot be written");
+  }
+  return place;
+}
+
+systole_mca_remote_t check_word(const char* function, const char* what, const void* address,
+                                size_t size, Use use) {
+  const systole_mca_remote_t place = check_symmetric(function, what, address, size, use);
+  if (reinterpret_cast<uintptr_t>(address) % size != 0) {
+    fail(function, what, " ", address, " is not aligned to ", size, " bytes");
+  }
+  return place;
+}
+
+Access::Access(const char* function, shmem_ctx_t handle, int rank)
+    : runtime(running(function)),
+      context(runtime.contexts->get(function, handle)),
+      pe(check_pe(function, *context.team, rank)) {}
+
+}  // namespace systole

@@ -1,0 +1,87 @@
+// The routines of the symmetric heap.
+#include "runtime/shmem/define.hpp"
+
+#include <bit>
+
+#include "runtime/shmem/access.hpp"
+
+using namespace systole;
+
+namespace {
+
+void* allocate(const char* function, size_t size, size_t alignment = 0) {
+  const Runtime& runtime = running(function);
+  if (size == 0) return nullptr;
+  void* block = runtime.memory->heap().allocate(function, size, alignment);
+  runtime.barrier_all(function);
+  return block;
+}
+
+void* allocate_aligned(const char* function, size_t alignment, size_t size) {
+  running(function);
+  if (size != 0 && !std::has_single_bit(alignment)) {
+    fail(function, "the alignment is ", alignment, ", not a power of two");
+  }
+  return allocate(function, size, alignment);
+}
+
+void release(const char* function, void* block) {
+  // Destructors of static objects free their blocks after the implicit finalize.
+  if (is_past_exit()) return;
+  const Runtime& runtime = running(function);
+  if (block == nullptr) return;
+  // Before the barrier, where a PE that is alone in its mistake would wait.
+  runtime.memory->heap().size_of(function, block);
+  runtime.barrier_all(function);
+  runtime.memory->heap().free(function, block);
+}
+
+void* reallocate(const char* function, void* block, size_t size) {
+  if (block == nullptr) return allocate(function, size);
+  if (size == 0) {
+    release(function, block);
+    return nullptr;
+  }
+  const Runtime& runtime = running(function);
+  runtime.memory->heap().size_of(function, block);
+  runtime.barrier_all(function);
+  void* result = runtime.memory->heap().reallocate(function, block, size);
+  runtime.barrier_all(function);
+  return result;
+}
+
+}  // namespace
+
+SYSTOLE_ROUTINE(void*, shmem_malloc, (size_t size)) { return allocate("shmem_malloc", size); }
+SYSTOLE_ROUTINE(void*, shmalloc, (size_t size)) { return allocate("shmalloc", size); }
+
+// Words that PEs contend for get cache lines of their own.
+SYSTOLE_ROUTINE(void*, shmem_malloc_with_hints, (size_t size, long hints)) {
+  constexpr size_t kApart = 128;
+  const bool contended = (hints & (SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE)) != 0;
+  return contended && size != 0 ? allocate("shmem_malloc_with_hints", std::max(size, kApart), kApart)
+                                : allocate("shmem_malloc_with_hints", size);
+}
+
+SYSTOLE_ROUTINE(void*, shmem_calloc, (size_t count, size_t size)) {
+  const Runtime& runtime = running("shmem_calloc");
+  if (count == 0 || size == 0) return nullptr;
+  void* block = runtime.memory->heap().allocate_zeroed("shmem_calloc", saturated(count, size));
+  runtime.barrier_all("shmem_calloc");
+  return block;
+}
+
+SYSTOLE_ROUTINE(void*, shmem_align, (size_t alignment, size_t size)) {
+  return allocate_aligned("shmem_align", alignment, size);
+}
+SYSTOLE_ROUTINE(void*, shmemalign, (size_t alignment, size_t size)) {
+  return allocate_aligned("shmemalign", alignment, size);
+}
+
+SYSTOLE_ROUTINE(void*, shmem_realloc, (void* ptr, size_t size)) {
+  return reallocate("shmem_realloc", ptr, size);
+}
+SYSTOLE_ROUTINE(void*, shrealloc, (void* ptr, size_t size)) { return reallocate("shrealloc", ptr, size); }
+
+SYSTOLE_ROUTINE(void, shmem_free, (void* ptr)) { release("shmem_free", ptr); }
+SYSTOLE_ROUTINE(void, shfree, (void* ptr)) { release("shfree", ptr); }

@@ -1,0 +1,112 @@
+// Team management.
+#include "runtime/shmem/define.hpp"
+
+#include <algorithm>
+
+#include "runtime/shmem/access.hpp"
+
+using namespace systole;
+
+namespace {
+
+// Null for SHMEM_TEAM_INVALID, which the routines here take without complaint.
+Team* find(const char* function, shmem_team_t team) {
+  const Runtime& runtime = running(function);
+  return team == SHMEM_TEAM_INVALID ? nullptr : &runtime.teams->get(function, team);
+}
+
+bool names_contexts(const char* function, const shmem_team_config_t* config, long mask) {
+  if ((mask & SHMEM_TEAM_NUM_CONTEXTS) == 0) return false;
+  check_not_null(function, "config", config);
+  return true;
+}
+
+shmem_team_t split(const char* function, Team& parent, Triplet ranks,
+                   const shmem_team_config_t* config, long mask) {
+  const bool configured = names_contexts(function, config, mask);
+  Team* team = process.runtime->teams->split(parent, ranks);
+  if (team == nullptr) return SHMEM_TEAM_INVALID;
+  if (configured) team->config.num_contexts = config->num_contexts;
+  return team->handle;
+}
+
+}  // namespace
+
+SYSTOLE_ROUTINE(int, shmem_team_my_pe, (shmem_team_t team)) {
+  const Team* found = find("shmem_team_my_pe", team);
+  return found != nullptr ? found->view.rank : -1;
+}
+
+SYSTOLE_ROUTINE(int, shmem_team_n_pes, (shmem_team_t team)) {
+  const Team* found = find("shmem_team_n_pes", team);
+  return found != nullptr ? found->view.size : -1;
+}
+
+SYSTOLE_ROUTINE(int, shmem_team_get_config,
+                (shmem_team_t team, long config_mask, shmem_team_config_t* config)) {
+  const Team* found = find("shmem_team_get_config", team);
+  if (found == nullptr) return 1;
+  if (names_contexts("shmem_team_get_config", config, config_mask)) {
+    config->num_contexts = found->config.num_contexts;
+  }
+  return 0;
+}
+
+SYSTOLE_ROUTINE(int, shmem_team_translate_pe,
+                (shmem_team_t src_team, int src_pe, shmem_team_t dest_team)) {
+  const Team* from = find("shmem_team_translate_pe", src_team);
+  const Team* to = find("shmem_team_translate_pe", dest_team);
+  if (from == nullptr || to == nullptr || src_pe < 0 || src_pe >= from->view.size) return -1;
+  return to->rank_of(from->pe_of(src_pe));
+}
+
+SYSTOLE_ROUTINE(int, shmem_team_split_strided,
+                (shmem_team_t parent_team, int start, int stride, int size,
+                 const shmem_team_config_t* config, long config_mask, shmem_team_t* new_team)) {
+  const char* function = "shmem_team_split_strided";
+  Team* parent = find(function, parent_team);
+  check_not_null(function, "new_team", new_team);
+  *new_team = SHMEM_TEAM_INVALID;
+  const Triplet ranks{start, stride, size};
+  if (parent == nullptr || !ranks.fits_in(parent->view.size)) return 1;
+  *new_team = split(function, *parent, ranks, config, config_mask);
+  return 0;
+}
+
+SYSTOLE_ROUTINE(int, shmem_team_split_2d,
+                (shmem_team_t parent_team, int xrange, const shmem_team_config_t* xaxis_config,
+                 long xaxis_mask, shmem_team_t* xaxis_team, const shmem_team_config_t* yaxis_config,
+                 long yaxis_mask, shmem_team_t* yaxis_team)) {
+  const char* function = "shmem_team_split_2d";
+  Team* parent = find(function, parent_team);
+  check_not_null(function, "xaxis_team", xaxis_team);
+  check_not_null(function, "yaxis_team", yaxis_team);
+  *xaxis_team = *yaxis_team = SHMEM_TEAM_INVALID;
+  if (parent == nullptr || xrange < 1) return 1;
+
+  const int size = parent->view.size;
+  const int width = std::min(xrange, size);
+  const int column = parent->view.rank % width;
+  const int row_start = parent->view.rank - column;
+  *xaxis_team = split(function, *parent, {row_start, 1, std::min(width, size - row_start)},
+                      xaxis_config, xaxis_mask);
+  *yaxis_team = split(function, *parent, {column, width, (size - column + width - 1) / width},
+                      yaxis_config, yaxis_mask);
+  return 0;
+}
+
+SYSTOLE_ROUTINE(void, shmem_team_destroy, (shmem_team_t team)) {
+  if (is_past_exit()) return;
+  const char* function = "shmem_team_destroy";
+  Team* found = find(function, team);
+  if (found == nullptr) return;
+  if (team == SHMEM_TEAM_WORLD || team == SHMEM_TEAM_SHARED) {
+    fail(function, team == SHMEM_TEAM_WORLD ? "SHMEM_TEAM_WORLD" : "SHMEM_TEAM_SHARED",
+         " cannot be destroyed");
+  }
+  Runtime& runtime = *process.runtime;
+  Waiter waiter(runtime.progress, {function});
+  while (found->in_flight != 0) waiter.pause();
+  runtime.contexts->destroy_all_of(*found);
+  runtime.teams->destroy(*found);
+}

@@ -1,0 +1,135 @@
+#include "runtime/shmem/transfer.hpp"
+
+#include <cstring>
+
+#include "runtime/shmem/access.hpp"
+
+namespace systole {
+namespace {
+
+systole_rma_blocks_t in_bytes(const Strides& strides) {
+  const auto size = static_cast<ptrdiff_t>(strides.element_size);
+  // With one block the strides may be anything.
+  const auto pitch = [&](ptrdiff_t stride) { return strides.blocks > 1 ? stride * size : 0; };
+  return {strides.block * strides.element_size, strides.blocks, pitch(strides.dst),
+          pitch(strides.sst)};
+}
+
+size_t at(size_t block, ptrdiff_t pitch) { return block * static_cast<size_t>(pitch); }
+
+systole_mca_remote_t operator+(systole_mca_remote_t place, size_t bytes) {
+  place.offset += bytes;
+  return place;
+}
+
+systole_mca_remote_t put_target(const char* function, const Access& access, void* dest,
+                                const void* source, size_t bytes) {
+  const auto place = check_symmetric(function, "dest", dest, bytes, Use::kWrite);
+  check_not_null(function, "source", source);
+  return access.at_peer(place);
+}
+
+systole_mca_remote_t get_origin(const char* function, const Access& access, void* dest,
+                                const void* source, size_t bytes) {
+  const auto place = check_symmetric(function, "source", source, bytes, Use::kRead);
+  check_not_null(function, "dest", dest);
+  return access.at_peer(place);
+}
+
+}  // namespace
+
+size_t extent(const char* function, const char* name, ptrdiff_t stride, const Strides& strides) {
+  if (stride < 1 || static_cast<size_t>(stride) < strides.block) {
+    fail(function, "the stride ", name, " is ", stride, ", and must be at least ", strides.block);
+  }
+  const size_t to_last = saturated(strides.blocks - 1, static_cast<size_t>(stride));
+  return to_last > SIZE_MAX - strides.block ? SIZE_MAX
+                                            : saturated(to_last + strides.block, strides.element_size);
+}
+
+void checked_put(void* dest, const void* source, size_t bytes, int pe, shmem_ctx_t ctx,
+                 const char* function, Blocking blocking) {
+  const Access access(function, ctx, pe);
+  if (bytes == 0) return;
+  const auto& rma = access.rma();
+  const auto put = blocking == Blocking::kNo && rma.put_nbi != nullptr ? rma.put_nbi : rma.put;
+  put(&access.context.view, put_target(function, access, dest, source, bytes), source, bytes);
+}
+
+void checked_get(void* dest, const void* source, size_t bytes, int pe, shmem_ctx_t ctx,
+                 const char* function, Blocking blocking) {
+  const Access access(function, ctx, pe);
+  if (bytes == 0) return;
+  const auto origin = get_origin(function, access, dest, source, bytes);
+  if (origin.segment == kConstants) {
+    std::memcpy(dest, source, bytes);
+    return;
+  }
+  const auto& rma = access.rma();
+  const auto get = blocking == Blocking::kNo && rma.get_nbi != nullptr ? rma.get_nbi : rma.get;
+  get(&access.context.view, dest, origin, bytes);
+}
+
+void checked_put_signal(const char* function, shmem_ctx_t ctx, void* dest, const void* source,
+                        size_t bytes, const Signal& signal, int pe) {
+  const Access access(function, ctx, pe);
+  if (signal.op != SHMEM_SIGNAL_SET && signal.op != SHMEM_SIGNAL_ADD) {
+    fail(function, "sig_op is ", signal.op, ", not SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD");
+  }
+  const systole_rma_signal_t update{
+      access.at_peer(check_word(function, "sig_addr", signal.address, 8, Use::kWrite)),
+      signal.value, signal.op == SHMEM_SIGNAL_ADD ? 1 : 0};
+  const auto target = bytes != 0 ? put_target(function, access, dest, source, bytes) : update.word;
+  systole_mca_ctx_t& view = access.context.view;
+  if (access.rma().put_signal != nullptr) {
+    access.rma().put_signal(&view, target, source, bytes, &update);
+    return;
+  }
+  if (bytes != 0) {
+    access.rma().put(&view, target, source, bytes);
+    access.runtime.ordering->fence(view);
+  }
+  const systole_atomic_module_t& atomic = *access.runtime.atomic;
+  (update.add != 0 ? atomic.fadd : atomic.swap)(&view, update.word, update.value, 8);
+}
+
+void checked_put_blocks(const char* function, shmem_ctx_t ctx, void* dest, const void* source,
+                        const Strides& strides, int pe) {
+  const Access access(function, ctx, pe);
+  if (strides.block == 0 || strides.blocks == 0) return;
+  extent(function, "sst", strides.sst, strides);
+  const auto target =
+      put_target(function, access, dest, source, extent(function, "dst", strides.dst, strides));
+  const systole_rma_blocks_t blocks = in_bytes(strides);
+  const auto& rma = access.rma();
+  if (rma.put_blocks != nullptr) {
+    rma.put_blocks(&access.context.view, target, source, &blocks);
+    return;
+  }
+  for (size_t i = 0; i < blocks.count; ++i) {
+    rma.put(&access.context.view, target + at(i, blocks.dest_pitch),
+            static_cast<const char*>(source) + at(i, blocks.source_pitch), blocks.bytes);
+  }
+}
+
+void checked_get_blocks(const char* function, shmem_ctx_t ctx, void* dest, const void* source,
+                        const Strides& strides, int pe) {
+  const Access access(function, ctx, pe);
+  if (strides.block == 0 || strides.blocks == 0) return;
+  extent(function, "dst", strides.dst, strides);
+  const auto origin =
+      get_origin(function, access, dest, source, extent(function, "sst", strides.sst, strides));
+  const systole_rma_blocks_t blocks = in_bytes(strides);
+  const auto& rma = access.rma();
+  if (rma.get_blocks != nullptr && origin.segment != kConstants) {
+    rma.get_blocks(&access.context.view, dest, origin, &blocks);
+    return;
+  }
+  for (size_t i = 0; i < blocks.count; ++i) {
+    checked_get(static_cast<char*>(dest) + at(i, blocks.dest_pitch),
+                static_cast<const char*>(source) + at(i, blocks.source_pitch), blocks.bytes, pe, ctx,
+                function, Blocking::kYes);
+  }
+}
+
+}  // namespace systole

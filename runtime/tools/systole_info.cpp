@@ -1,0 +1,150 @@
+// systole_info: lists the components and parameters that a job started here would see.
+#include <algorithm>
+#include <cstdio>
+#include <span>
+
+#include "framework/base/catalog.hpp"
+#include "framework/base/paths.hpp"
+#include "framework/base/text.hpp"
+
+namespace {
+
+using namespace systole;
+
+constexpr const char* kUsage =
+    R"(usage: systole_info [--all] [--parsable] [--param NAME-OR-FRAMEWORK] [--mca NAME VALUE]
+
+Lists the components that were found, and the value of every parameter.
+  --all             also show each parameter's type, default, source and help
+  --param NAME      show only this parameter, or those of a framework, a component or "base"
+  --parsable        print lines of fields separated by ':'
+  --mca NAME VALUE  set a parameter, as for oshrun
+)";
+
+struct Options {
+  bool all = false;
+  bool parsable = false;
+  std::vector<std::string> wanted;
+};
+
+void print(const std::string& line) { std::puts(line.c_str()); }
+
+void complain(const char* kind, const std::string& text) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "systole_info: %s: %s\n", kind, text.c_str());
+}
+
+std::string padded(std::string text, size_t width) {
+  text.resize(std::max(width, text.size() + 1), ' ');
+  return text;
+}
+
+std::string type_of(const Param& param) {
+  return cat(type_name(param.type), param.choices.empty() ? "" : " (" + join(param.choices) + ")");
+}
+
+void show(const Param& param, const Options& options) {
+  const std::string source = param.is_default() ? "default" : param.source;
+  if (!options.parsable && !options.all && options.wanted.empty()) {
+    print(cat("  ", param.name, " = ", param.text, param.is_default() ? "" : "  (from " + source + ")"));
+    return;
+  }
+  std::vector<std::pair<const char*, std::string>> fields = {
+      {"type", type_of(param)}, {"default", param.default_value}, {"source", source}, {"help", param.help}};
+  if (param.type == SYSTOLE_MCA_SIZE) fields.insert(fields.begin(), {"bytes", cat(param.number)});
+  if (!param.old_names.empty()) fields.emplace_back("old_names", join(param.old_names));
+
+  print(options.parsable ? cat("param:", param.name, ":value:", param.text) : cat("  ", param.name, " = ", param.text));
+  for (const auto& [field, value] : fields) {
+    print(options.parsable ? cat("param:", param.name, ":", field, ":", value)
+                           : cat("      ", padded(cat(field, ":"), 11), value.empty() ? "(empty)" : value));
+  }
+}
+
+void show_components(const Catalog& catalog, const Options& options) {
+  if (!options.parsable) print("Systole " SYSTOLE_VERSION "\n\nComponents");
+  for (const Framework* framework : frameworks()) {
+    for (const Component& component : catalog.components()) {
+      if (component.framework != framework) continue;
+      const char* help = component.table.help != nullptr ? component.table.help : "";
+      if (options.parsable) {
+        print(cat("component:", framework->name, ":", component.name, ":", component.priority->text, ":", component.file.string()));
+        continue;
+      }
+      print(cat("  ", padded(framework->name, 9), padded(component.name, 10), "priority ", padded(component.priority->text, 5), help));
+      if (options.all) print(cat("           ", component.file.string()));
+    }
+  }
+  for (const Skipped& skipped : catalog.skipped()) {
+    const char* framework = skipped.framework != nullptr ? skipped.framework->name : "*";
+    print(options.parsable ? cat("skipped:", framework, ":", skipped.name, ":", skipped.file.string(), ":", skipped.reason)
+                           : cat("  ", padded(framework, 9), padded(skipped.name, 10), "skipped ", skipped.file.string(), ": ", skipped.reason));
+  }
+}
+
+void show_wanted(const Params& params, const std::string& name, const Options& options) {
+  const Param* exact = params.find(name);
+  bool found = false;
+  for (const Param& param : params.all()) {
+    // A framework's name is a parameter, and the start of its components' too.
+    const bool is_group = exact == nullptr || name.find('_') == std::string::npos;
+    if (&param == exact || name == "all" || (is_group && param.name.starts_with(name + "_"))) {
+      show(param, options);
+      found = true;
+    }
+  }
+  if (!found) throw Error(cat("there is no parameter or framework '", name, "'; did you mean ", nearest(name, params.names()), "?"));
+}
+
+int run(std::span<char*> arguments) {
+  const Paths paths = Paths::of_program();
+  Settings settings = Settings::gather(paths.etc);
+  Options options;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string flag = arguments[i];
+    const auto value = [&] {
+      if (++i == arguments.size()) throw Error(flag + " needs a value; see --help");
+      return std::string(arguments[i]);
+    };
+    if (flag == "--help" || flag == "-h" || flag == "--version") {
+      std::fputs(flag == "--version" ? "Systole " SYSTOLE_VERSION "\n" : kUsage, stdout);
+      return 0;
+    }
+    if (flag == "--all" || flag == "-a") {
+      options.all = true;
+    } else if (flag == "--parsable" || flag == "--parseable") {
+      options.parsable = true;
+    } else if (flag == "--param") {
+      options.wanted.push_back(lower(value()));
+    } else if (flag.starts_with("--param=")) {
+      options.wanted.push_back(lower(flag.substr(flag.find('=') + 1)));
+    } else if (flag == "--mca" || flag == "-mca") {
+      const std::string name = value();
+      settings.add_option(name, value());
+    } else {
+      throw Error(cat("unknown argument '", flag, "'; see --help"));
+    }
+  }
+
+  const Catalog catalog(std::move(settings), paths.lib / "systole");
+  for (const std::string& warning : catalog.warnings()) complain("warning", warning);
+  if (options.wanted.empty()) {
+    show_components(catalog, options);
+    if (!options.parsable) print("\nParameters");
+    for (const Param& param : catalog.params().all()) show(param, options);
+  }
+  for (const std::string& name : options.wanted) show_wanted(catalog.params(), name, options);
+  for (const std::string& error : catalog.errors()) complain("error", error);
+  return catalog.errors().empty() ? 0 : 1;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    complain("error", error.what());
+    return 2;
+  }
+}
