@@ -34,18 +34,39 @@ constexpr size_t kAfterOrdering = kAfterBase + sizeof(systole_mca_ordering_t);
 
 }  // namespace
 
-constexpr Framework kBoot = {"boot", "rank, size, key-value exchange and abort",
-                             SYSTOLE_BOOT_VERSION, Choice::kOneModule, kAfterBase, kBootNeeds};
-constexpr Framework kRma = {"rma", "put, get, signal, fence and quiet",
-                            SYSTOLE_RMA_VERSION, Choice::kPerPeer, kAfterOrdering, kRmaNeeds};
-constexpr Framework kAtomic = {"atomic", "atomic operations on 32 and 64 bits",
-                               SYSTOLE_ATOMIC_VERSION, Choice::kPerJob, kAfterOrdering, kAtomicNeeds};
-constexpr Framework kChannel = {"channel", "ordered, matched, two-sided packets",
-                                SYSTOLE_CHANNEL_VERSION, Choice::kPerPeer, kAfterBase, kChannelNeeds};
-constexpr Framework kSched = {"sched", "schedules of sends, receives and local steps",
-                              SYSTOLE_SCHED_VERSION, Choice::kOneModule, kAfterBase, kSchedNeeds};
-constexpr Framework kColl = {"coll", "nonblocking collectives",
-                             SYSTOLE_COLL_VERSION, Choice::kPerRequest, kAfterBase, kCollNeeds};
+constexpr Framework kBoot = {"boot",
+                             "rank, size, key-value exchange and abort",
+                             SYSTOLE_BOOT_VERSION,
+                             Choice::kOneModule,
+                             kAfterBase,
+                             kBootNeeds};
+constexpr Framework kRma = {"rma",
+                            "put, get, signal, fence and quiet",
+                            SYSTOLE_RMA_VERSION,
+                            Choice::kPerPeer,
+                            kAfterOrdering,
+                            kRmaNeeds};
+constexpr Framework kAtomic = {"atomic",
+                               "atomic operations on 32 and 64 bits",
+                               SYSTOLE_ATOMIC_VERSION,
+                               Choice::kPerJob,
+                               kAfterOrdering,
+                               kAtomicNeeds};
+constexpr Framework kChannel = {"channel",
+                                "ordered, matched, two-sided packets",
+                                SYSTOLE_CHANNEL_VERSION,
+                                Choice::kPerPeer,
+                                kAfterBase,
+                                kChannelNeeds};
+constexpr Framework kSched = {"sched",
+                              "schedules of sends, receives and local steps",
+                              SYSTOLE_SCHED_VERSION,
+                              Choice::kOneModule,
+                              kAfterBase,
+                              kSchedNeeds};
+constexpr Framework kColl = {
+    "coll",    "nonblocking collectives", SYSTOLE_COLL_VERSION, Choice::kPerRequest, kAfterBase,
+    kCollNeeds};
 
 std::span<const Framework* const> frameworks() {
   static constexpr std::array kAll = {&kBoot, &kRma, &kAtomic, &kChannel, &kSched, &kColl};

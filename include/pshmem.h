@@ -1,5 +1,6 @@
 /* The profiling interface: every routine again, with a p before its name. A tool defines
- * shmem_long_put and calls pshmem_long_put. No routine of the library calls another by either name. */
+ * shmem_long_put and calls pshmem_long_put. No routine of the library calls another by either name.
+ */
 #ifndef SYSTOLE_PSHMEM_H
 #define SYSTOLE_PSHMEM_H
 

@@ -22,9 +22,10 @@ auto narrowed(const Word& /*word*/, uint64_t value) {
   return static_cast<typename Word::value_type>(value);
 }
 
-#define FETCHING(NAME, METHOD) \
+#define FETCHING(NAME, METHOD)                                                                 \
   uint64_t NAME(systole_mca_ctx_t*, systole_mca_remote_t place, uint64_t value, size_t size) { \
-    return on_word(place, size, [&](auto word) { return word.METHOD(narrowed(word, value), kOrder); }); \
+    return on_word(place, size,                                                                \
+                   [&](auto word) { return word.METHOD(narrowed(word, value), kOrder); });     \
   }
 
 FETCHING(swap, exchange)
@@ -51,10 +52,9 @@ void plain(systole_mca_ctx_t* ctx, systole_mca_remote_t place, uint64_t value, s
   kFetching(ctx, place, value, size);
 }
 
-
 constexpr systole_atomic_module_t kModule = {
     .base = {.version = SYSTOLE_ATOMIC_VERSION,
-             .flags = SYSTOLE_MCA_DIRECT,
+             .flags = SYSTOLE_MCA_DIRECT | SYSTOLE_MCA_COMPLETE,
              .reaches = [](int pe) { return PeerMemory(pe).is_mapped() ? 1 : 0; }},
     .fetch = fetch,
     .cswap = cswap,

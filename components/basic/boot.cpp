@@ -91,7 +91,8 @@ int ending(int* status) {
 
 int end_job(int status) {
   uint64_t none = 0;
-  return shared(job->ending).compare_exchange_strong(none, systole_launch_ending(me, status)) ? 1 : 0;
+  return shared(job->ending).compare_exchange_strong(none, systole_launch_ending(me, status)) ? 1
+                                                                                              : 0;
 }
 
 // For a PE that is computing when the job ends. Flushing is not safe in a handler, but the
@@ -200,7 +201,7 @@ const char* enable() {
 }
 
 constexpr systole_boot_module_t kModule = {
-    .base = {.version = SYSTOLE_BOOT_VERSION, .enable = enable},
+    .base = {.version = SYSTOLE_BOOT_VERSION, .flags = SYSTOLE_MCA_COMPLETE, .enable = enable},
     .pe = [] { return me; },
     .n_pes = n_pes,
     .is_local = [](int) { return 1; },

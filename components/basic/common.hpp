@@ -32,7 +32,9 @@ const Module* lower_table(const char* framework, int pe) {
   return static_cast<const Module*>(services->table(framework, pe));
 }
 
-inline const systole_boot_module_t& boot() { return *lower_table<systole_boot_module_t>("boot", 0); }
+inline const systole_boot_module_t& boot() {
+  return *lower_table<systole_boot_module_t>("boot", 0);
+}
 
 template <class... Parts>
 std::string text(const Parts&... parts) {

@@ -22,14 +22,16 @@ constexpr size_t kReductions = SYSTOLE_XOR + 1;
 
 template <class T>
 constexpr bool is_defined(size_t reduction) {
-  return reduction <= SYSTOLE_PROD || (reduction <= SYSTOLE_MAX ? std::is_arithmetic_v<T> : std::is_integral_v<T>);
+  return reduction <= SYSTOLE_PROD ||
+         (reduction <= SYSTOLE_MAX ? std::is_arithmetic_v<T> : std::is_integral_v<T>);
 }
 
 // Integers wrap, which is defined only for unsigned ones at least as wide as int.
 template <class T>
 auto wrapping(T value) {
   if constexpr (std::is_integral_v<T>) {
-    return static_cast<std::make_unsigned_t<decltype(value + 0)>>(static_cast<std::make_unsigned_t<T>>(value));
+    return static_cast<std::make_unsigned_t<decltype(value + 0)>>(
+        static_cast<std::make_unsigned_t<T>>(value));
   } else {
     return value;
   }
@@ -47,7 +49,8 @@ template <class T, size_t kReduction>
 }
 
 template <class T, size_t kReduction>
-[[gnu::always_inline]] inline void loop(void* dest, const void* left, const void* right, size_t count) {
+[[gnu::always_inline]] inline void loop(void* dest, const void* left, const void* right,
+                                        size_t count) {
   auto* result = static_cast<T*>(dest);
   const auto* a = static_cast<const T*>(left);
   const auto* b = static_cast<const T*>(right);
@@ -57,12 +60,12 @@ template <class T, size_t kReduction>
 }
 
 // The same loop, compiled for each instruction set.
-#define INSTRUCTION_SET(NAME, ...)                                                        \
-  struct NAME {                                                                           \
-    template <class T, size_t kReduction>                                                 \
+#define INSTRUCTION_SET(NAME, ...)                                                               \
+  struct NAME {                                                                                  \
+    template <class T, size_t kReduction>                                                        \
     __VA_ARGS__ static void run(void* dest, const void* left, const void* right, size_t count) { \
-      loop<T, kReduction>(dest, left, right, count);                                      \
-    }                                                                                     \
+      loop<T, kReduction>(dest, left, right, count);                                             \
+    }                                                                                            \
   };
 
 INSTRUCTION_SET(Baseline, )
@@ -95,7 +98,8 @@ constexpr Table kTable = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
 const Table& best_table() {
 #ifdef __x86_64__
   __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) return kTable<Avx512>;
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"))
+    return kTable<Avx512>;
   if (__builtin_cpu_supports("avx2")) return kTable<Avx2>;
 #endif
   return kTable<Baseline>;
@@ -108,7 +112,8 @@ T identity(systole_reduction_t reduction) {
   if constexpr (std::is_arithmetic_v<T>) {
     using Limits = std::numeric_limits<T>;
     if (reduction == SYSTOLE_MIN) return Limits::has_infinity ? Limits::infinity() : Limits::max();
-    if (reduction == SYSTOLE_MAX) return Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest();
+    if (reduction == SYSTOLE_MAX)
+      return Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest();
   }
   return static_cast<T>(reduction == SYSTOLE_AND ? -1 : reduction == SYSTOLE_PROD ? 1 : 0);
 }
@@ -119,11 +124,14 @@ Kernel kernel_for(systole_type_t type, systole_reduction_t reduction) {
   return kernels[static_cast<size_t>(type) * kReductions + static_cast<size_t>(reduction)];
 }
 
-void fill_with_identity(void* dest, size_t count, systole_type_t type, systole_reduction_t reduction) {
+void fill_with_identity(void* dest, size_t count, systole_type_t type,
+                        systole_reduction_t reduction) {
   int index = 0;
   std::apply(
       [&]<class... T>(T...) {
-        ((index++ == type ? void(std::fill_n(static_cast<T*>(dest), count, identity<T>(reduction))) : void()), ...);
+        ((index++ == type ? void(std::fill_n(static_cast<T*>(dest), count, identity<T>(reduction)))
+                          : void()),
+         ...);
       },
       Types());
 }

@@ -11,6 +11,7 @@ using Kernel = void (*)(void* dest, const void* left, const void* right, size_t 
 // The operator has to be valid on the type. Every CPU's kernel gives the same bits.
 Kernel kernel_for(systole_type_t type, systole_reduction_t reduction);
 
-void fill_with_identity(void* dest, size_t count, systole_type_t type, systole_reduction_t reduction);
+void fill_with_identity(void* dest, size_t count, systole_type_t type,
+                        systole_reduction_t reduction);
 
 }  // namespace basic

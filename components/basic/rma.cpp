@@ -24,7 +24,8 @@ struct Ticket {
 class Mappings {
  public:
   Mappings() {
-    for (int i = 0; services->segment(i) != nullptr; ++i) segments_.push_back(*services->segment(i));
+    for (int i = 0; services->segment(i) != nullptr; ++i)
+      segments_.push_back(*services->segment(i));
     views_.resize(static_cast<size_t>(services->job->n_pes) * segments_.size());
   }
   ~Mappings() {
@@ -57,10 +58,14 @@ class Mappings {
     return {};
   }
 
-  char*& view(int pe, size_t segment) { return views_[static_cast<size_t>(pe) * segments_.size() + segment]; }
+  char*& view(int pe, size_t segment) {
+    return views_[static_cast<size_t>(pe) * segments_.size() + segment];
+  }
 
  private:
-  bool is_own(size_t index) const { return index / segments_.size() == static_cast<size_t>(services->job->pe); }
+  bool is_own(size_t index) const {
+    return index / segments_.size() == static_cast<size_t>(services->job->pe);
+  }
 
   std::string map(int pe, size_t index, const Ticket& ticket) {
     const systole_mca_segment_t& segment = segments_[index];
@@ -82,7 +87,8 @@ class Mappings {
     const int cause = errno;
     close(fd);
     if (memory == MAP_FAILED) {
-      return text("cannot map ", segment.size, " bytes of PE ", pe, "'s memory: ", std::strerror(cause),
+      return text("cannot map ", segment.size, " bytes of PE ", pe,
+                  "'s memory: ", std::strerror(cause),
                   ". Each PE maps the heap of every PE on its host: lower SHMEM_SYMMETRIC_SIZE, or "
                   "raise ulimit -v");
     }
@@ -130,21 +136,29 @@ void put_signal(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* s
 
 constexpr systole_rma_module_t kModule = {
     .base = {.version = SYSTOLE_RMA_VERSION,
-             .flags = SYSTOLE_MCA_DIRECT,
+             .flags = SYSTOLE_MCA_DIRECT | SYSTOLE_MCA_COMPLETE,
              .reaches = [](int pe) { return boot().is_local(pe); },
              .enable = enable},
     // Fence orders stores. Quiet also keeps later loads behind them, which takes the full fence.
-    .ordering = {.fence = [](systole_mca_ctx_t*) { std::atomic_thread_fence(std::memory_order_release); },
-                 .quiet = [](systole_mca_ctx_t*, int) { std::atomic_thread_fence(std::memory_order_seq_cst); }},
+    .ordering = {.fence =
+                     [](systole_mca_ctx_t*) {
+                       std::atomic_thread_fence(std::memory_order_release);
+                     },
+                 .quiet = [](systole_mca_ctx_t*,
+                             int) { std::atomic_thread_fence(std::memory_order_seq_cst); }},
     .put = put,
     .get = get,
-    .map = [](int pe, int segment) -> void* { return mappings->view(pe, static_cast<size_t>(segment)); },
+    .map = [](int pe, int segment) -> void* {
+      return mappings->view(pe, static_cast<size_t>(segment));
+    },
     .put_nbi = put,
     .get_nbi = get,
-    .put_blocks = [](systole_mca_ctx_t*, systole_mca_remote_t dest, const void* source,
-                     const systole_rma_blocks_t* blocks) { copy_blocks(at(dest), source, *blocks); },
-    .get_blocks = [](systole_mca_ctx_t*, void* dest, systole_mca_remote_t source,
-                     const systole_rma_blocks_t* blocks) { copy_blocks(dest, at(source), *blocks); },
+    .put_blocks =
+        [](systole_mca_ctx_t*, systole_mca_remote_t dest, const void* source,
+           const systole_rma_blocks_t* blocks) { copy_blocks(at(dest), source, *blocks); },
+    .get_blocks =
+        [](systole_mca_ctx_t*, void* dest, systole_mca_remote_t source,
+           const systole_rma_blocks_t* blocks) { copy_blocks(dest, at(source), *blocks); },
     .put_signal = put_signal};
 
 void finalize() {

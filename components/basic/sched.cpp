@@ -68,23 +68,28 @@ class Schedule {
 Schedule::Schedule(const systole_sched_plan_t& plan) : nodes_(plan.n_steps) {
   std::vector<size_t> followers(plan.n_steps);
   size_t edges = 0;
-  const auto after = [&](const Node& node) { return std::span(plan.after + node.step.first_after, node.step.n_after); };
+  const auto after = [&](const Node& node) {
+    return std::span(plan.after + node.step.first_after, node.step.n_after);
+  };
   for (size_t i = 0; i < nodes_.size(); ++i) {
     Node& node = nodes_[i];
     std::memcpy(&node.step, reinterpret_cast<const char*>(plan.steps) + i * plan.step_size,
                 std::min(plan.step_size, sizeof node.step));
     node.owner = this;
     for (const uint32_t earlier : after(node)) {
-      if (earlier >= i) fatal("step ", i, " of a schedule waits for step ", earlier, ", which is not before it");
+      if (earlier >= i)
+        fatal("step ", i, " of a schedule waits for step ", earlier, ", which is not before it");
       ++followers[earlier];
       ++edges;
     }
-    if (node.step.kind == SYSTOLE_SCHED_REDUCE && systole_reduction_valid(node.step.reduction, node.step.type) == 0) {
+    if (node.step.kind == SYSTOLE_SCHED_REDUCE &&
+        systole_reduction_valid(node.step.reduction, node.step.type) == 0) {
       fatal("step ", i, " of a schedule has a reduction that is not defined on its type");
     }
     if (!is_transfer(node.step)) continue;
     node.channel = lower_table<systole_channel_module_t>("channel", node.step.peer);
-    if (node.channel == nullptr) fatal("step ", i, " of a schedule names PE ", node.step.peer, ", which is out of range");
+    if (node.channel == nullptr)
+      fatal("step ", i, " of a schedule names PE ", node.step.peer, ", which is out of range");
     peers_.push_back({node.step.peer, node.channel});
   }
   std::ranges::sort(peers_, {}, &Peer::pe);
@@ -116,7 +121,8 @@ void Schedule::start(systole_sched_run_t& run) {
 
 char* Schedule::at(systole_sched_place_t place) const {
   // As numbers, because a null buffer with an offset stands for an absolute address.
-  return reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(run_->buffers[place.buffer]) + place.offset);
+  return reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(run_->buffers[place.buffer]) +
+                                 place.offset);
 }
 
 void Schedule::make_ready(Node& node) {
@@ -131,7 +137,8 @@ void Schedule::on_transfer(systole_channel_request_t* request) {
   std::atomic<Node*>& list = node.owner->finished_transfers_;
   node.next = list.load(std::memory_order_relaxed);
   // Release: the thread that takes the list goes on to use the data.
-  while (!list.compare_exchange_weak(node.next, &node, std::memory_order_release, std::memory_order_relaxed)) {
+  while (!list.compare_exchange_weak(node.next, &node, std::memory_order_release,
+                                     std::memory_order_relaxed)) {
   }
 }
 
@@ -180,7 +187,8 @@ bool Schedule::advance() {
       begin(*node);
     } else if (finished_transfers_.load(std::memory_order_relaxed) != nullptr) {
       // Acquire: pairs with on_transfer.
-      for (node = finished_transfers_.exchange(nullptr, std::memory_order_acquire); node != nullptr;) {
+      for (node = finished_transfers_.exchange(nullptr, std::memory_order_acquire);
+           node != nullptr;) {
         Node* next = node->next;
         finish(*node);
         node = next;
@@ -214,7 +222,8 @@ bool Schedule::poll_channels() const {
 }
 
 bool Schedule::awaits(int pe) const {
-  return std::ranges::any_of(nodes_, [&](const Node& node) { return node.in_flight && node.step.peer == pe; });
+  return std::ranges::any_of(
+      nodes_, [&](const Node& node) { return node.in_flight && node.step.peer == pe; });
 }
 
 Background<Schedule>* background = nullptr;
@@ -266,6 +275,7 @@ void finalize() {
 
 constexpr systole_sched_module_t kModule = {
     .base = {.version = SYSTOLE_SCHED_VERSION,
+             .flags = SYSTOLE_MCA_COMPLETE,
              .enable = enable,
              .progress = [] { return background->advance() ? 1 : 0; }},
     .create = create,

@@ -19,7 +19,8 @@ namespace {
 
 using Key = uint32_t;
 
-constexpr const char* kUsage = R"(usage: oshrun -n PES systole-sort [--keys N] [--repeat R] [--seed S]
+constexpr const char* kUsage =
+    R"(usage: oshrun -n PES systole-sort [--keys N] [--repeat R] [--seed S]
   --keys N    keys in the whole job (default 16777216)
   --repeat R  sorts to time; the best is reported (default 3)
   --seed S    chooses the keys (default 1)
@@ -44,13 +45,16 @@ Options parse(std::span<char*> arguments) {
   for (size_t i = 0; i < arguments.size(); i += 2) {
     const std::string flag = arguments[i];
     if (flag == "--help" || flag == "-h") stop(0, kUsage);
-    uint64_t* target = flag == "--keys" ? &options.keys : flag == "--repeat" ? &options.repeat : flag == "--seed" ? &options.seed : nullptr;
+    uint64_t* target = flag == "--keys"     ? &options.keys
+                       : flag == "--repeat" ? &options.repeat
+                       : flag == "--seed"   ? &options.seed
+                                            : nullptr;
     if (target == nullptr) stop(2, "systole-sort: unknown argument '" + flag + "'\n" + kUsage);
     const std::string_view text = i + 1 < arguments.size() ? arguments[i + 1] : "";
     const auto [end, error] = std::from_chars(text.begin(), text.end(), *target);
     if (error != std::errc() || end != text.end() || options.repeat == 0) {
-      stop(2, "systole-sort: " + flag + " takes a whole number" + (flag == "--repeat" ? " above 0" : "") +
-                  ", not '" + std::string(text) + "'\n");
+      stop(2, "systole-sort: " + flag + " takes a whole number" +
+                  (flag == "--repeat" ? " above 0" : "") + ", not '" + std::string(text) + "'\n");
     }
   }
   return options;
@@ -93,7 +97,8 @@ class Sorter {
         inbox_(static_cast<Key*>(shmem_calloc(capacity_, sizeof(Key)))),
         received_(static_cast<size_t*>(shmem_malloc(sizeof(size_t)))) {
     if (inbox_ == nullptr || received_ == nullptr) {
-      stop(1, "systole-sort: the symmetric heap is too small for " + std::to_string(keys) + " keys\n");
+      stop(1,
+           "systole-sort: the symmetric heap is too small for " + std::to_string(keys) + " keys\n");
     }
     spare_.resize(capacity_);
   }
@@ -155,7 +160,8 @@ bool run(const Options& options) {
   const auto pes = static_cast<uint64_t>(shmem_n_pes());
   Sorter sorter(options.keys);
   std::vector<Key> keys(options.keys / pes + (me < options.keys % pes ? 1 : 0));
-  for (size_t i = 0; i < keys.size(); ++i) keys[i] = static_cast<Key>(mix(mix(options.seed) + i * pes + me));
+  for (size_t i = 0; i < keys.size(); ++i)
+    keys[i] = static_cast<Key>(mix(mix(options.seed) + i * pes + me));
 
   double best = INFINITY;
   bool correct = true;
@@ -164,17 +170,19 @@ bool run(const Options& options) {
     const auto start = std::chrono::steady_clock::now();
     const std::span<const Key> sorted = sorter.sort(keys);
     shmem_barrier_all();
-    best = std::min(best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    best = std::min(
+        best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
 
-    const bool in_order = std::ranges::is_sorted(sorted) &&
-                          (sorted.empty() || (sorter.owner(sorted.front()) == me && sorter.owner(sorted.back()) == me));
+    const bool in_order =
+        std::ranges::is_sorted(sorted) && (sorted.empty() || (sorter.owner(sorted.front()) == me &&
+                                                              sorter.owner(sorted.back()) == me));
     correct = sum_over_pes(in_order ? 0 : 1) == 0 && sum_over_pes(sorted.size()) == options.keys &&
               sum_over_pes(fingerprint(sorted) - fingerprint(keys)) == 0 && correct;
   }
   if (me == 0) {
     std::printf("pes %d\nkeys %s\nseconds %.6f\nkeys_per_second %.0f\nresult %s\n", shmem_n_pes(),
-                std::to_string(options.keys).c_str(), best, static_cast<double>(options.keys) / best,
-                correct ? "correct" : "WRONG");
+                std::to_string(options.keys).c_str(), best,
+                static_cast<double>(options.keys) / best, correct ? "correct" : "WRONG");
   }
   return correct;
 }

@@ -40,6 +40,13 @@ Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
                             .default_value = "0",
                             .help = "Say what was selected, and why each other component was not",
                             .number = &verbose_});
+  params_.declare(
+      "base_", {.name = "peer_timeout",
+                .type = SYSTOLE_MCA_INTEGER,
+                .default_value = "60",
+                .help = "Seconds after which a host that does not answer ends the job; 0 is never",
+                .number = &peer_timeout_,
+                .max = INT_MAX});
   scratch_size_ = &params_.declare(
       "base_", {.name = "scratch_size",
                 .type = SYSTOLE_MCA_SIZE,
@@ -49,8 +56,8 @@ Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
                 .min = 1 << 20,
                 .max = int64_t{1} << 40});
   for (const Framework* framework : frameworks()) {
-    const std::string help = cat("Components for ", framework->help,
-                                 ": 'a,b' allows only these, '^a,b' all but these");
+    const std::string help =
+        cat("Components for ", framework->help, ": 'a,b' allows only these, '^a,b' all but these");
     filters_[framework].param = &params_.declare(
         "", {.name = framework->name, .type = SYSTOLE_MCA_STRING, .help = help.c_str()});
   }
@@ -166,8 +173,8 @@ void Catalog::check_named(const Framework& framework, const Filter& filter,
   });
   if (skipped == skipped_.end()) {
     errors_.push_back(cat(filter.param->describe(), ": there is no ", framework.name,
-                          " component named '", name, "'; those that exist are: ",
-                          names.empty() ? "(none)" : join(names)));
+                          " component named '", name,
+                          "'; those that exist are: ", names.empty() ? "(none)" : join(names)));
   } else if (!filter.excludes) {
     errors_.push_back(cat(filter.param->describe(), ": cannot use ", skipped->file.string(), ": ",
                           skipped->reason));

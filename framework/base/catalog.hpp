@@ -48,6 +48,7 @@ class Catalog {
   const Filter& filter(const Framework& framework) const { return filters_.at(&framework); }
 
   bool verbose() const { return verbose_ != 0; }
+  int peer_timeout() const { return static_cast<int>(peer_timeout_); }
   const Param& scratch_size() const { return *scratch_size_; }
 
   std::vector<std::string> errors() const;  // each of these stops a job
@@ -71,11 +72,13 @@ class Catalog {
   std::vector<std::string> errors_;
   std::vector<std::string> warnings_;
   int64_t verbose_ = 0;
+  int64_t peer_timeout_ = 0;
   const Param* scratch_size_ = nullptr;
 };
 
 // Copies a table that starts with its version into a zero-filled one of ours. Throws if its major
 // version differs or it is shorter than `least`.
-void copy_table(void* ours, const systole_mca_version_t& expected, const void* theirs, size_t least);
+void copy_table(void* ours, const systole_mca_version_t& expected, const void* theirs,
+                size_t least);
 
 }  // namespace systole

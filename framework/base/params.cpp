@@ -86,8 +86,8 @@ const Param& Params::declare(const std::string& prefix, const systole_mca_param_
       assign(param, spec, setting->value);
       param.source = source;
     } catch (const Error& error) {
-      errors_.push_back(cat("bad value '", setting->value, "' for parameter ", param.name, " (from ",
-                            source, "): ", error.what()));
+      errors_.push_back(cat("bad value '", setting->value, "' for parameter ", param.name,
+                            " (from ", source, "): ", error.what()));
     }
   }
   if (spec.number != nullptr) *spec.number = param.number;

@@ -44,7 +44,9 @@ struct Awaited {
 };
 
 // The `awaits` of a wait for one PE, whose number the argument points at.
-inline int awaits_just(void* argument, int pe) { return *static_cast<int*>(argument) == pe ? 1 : 0; }
+inline int awaits_just(void* argument, int pe) {
+  return *static_cast<int*>(argument) == pe ? 1 : 0;
+}
 
 // Call pause() after each poll that found nothing. It spins briefly, then yields, then sleeps.
 class Waiter {

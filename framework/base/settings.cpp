@@ -48,7 +48,8 @@ std::string read_all(std::FILE* file) {
 
 std::string_view parse_value(std::string_view text) {
   text = trim(text);
-  if (!text.starts_with('"') && !text.starts_with('\'')) return trim(text.substr(0, text.find('#')));
+  if (!text.starts_with('"') && !text.starts_with('\''))
+    return trim(text.substr(0, text.find('#')));
   const size_t close = text.find(text[0], 1);
   if (close == std::string_view::npos) throw Error("its quote is not closed");
   const std::string_view rest = trim(text.substr(close + 1));
@@ -136,7 +137,8 @@ void Settings::add_text(std::string_view text, const std::string& file_name) {
     try {
       list.push_back(parse_line(line, cat("file ", source)));
     } catch (const Error& error) {
-      complaints.push_back(cat(source, ": ignoring the line '", excerpt(line), "': ", error.what()));
+      complaints.push_back(
+          cat(source, ": ignoring the line '", excerpt(line), "': ", error.what()));
     }
   }
 }

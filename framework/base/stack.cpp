@@ -22,17 +22,29 @@ void stop(const Component& component) {
 Stack::Stack(const Framework& framework, const Catalog& catalog, const Filter& filter,
              const systole_mca_services_t& services, int n_pes)
     : framework_(framework) {
+  std::vector<const Component*> on_demand;
   for (const Component& component : catalog.components()) {
     if (component.framework != &framework) continue;
-    if (filter.allows(component.name)) {
-      query(component, services);
-    } else {
+    if (!filter.allows(component.name)) {
       reject(component, "left out by " + filter.param->describe());
+    } else if (component.table.on_demand != 0) {
+      on_demand.push_back(&component);
+    } else {
+      query(component, services);
+    }
+  }
+  std::ranges::stable_sort(on_demand, std::greater(), [](auto* c) { return c->priority->number; });
+  for (const Component* component : on_demand) {
+    if (is_covered_above(component->priority->number, n_pes)) {
+      reject(*component, cat("not needed (priority ", component->priority->number, ")"));
+    } else {
+      query(*component, services);
     }
   }
   for (const Skipped& skipped : catalog.skipped()) {
     if (skipped.framework != nullptr && skipped.framework != &framework) continue;
-    rejections_.push_back(cat(skipped.name, ": skipped ", skipped.file.string(), ": ", skipped.reason));
+    rejections_.push_back(
+        cat(skipped.name, ": skipped ", skipped.file.string(), ": ", skipped.reason));
   }
   std::ranges::stable_sort(modules_, std::greater(), &Module::priority);
 
@@ -54,7 +66,8 @@ void Stack::finalize() {
 
 void Stack::query(const Component& component, const systole_mca_services_t& services) {
   const systole_mca_component_t& table = component.table;
-  if (const char* reason = table.init != nullptr ? table.init(&services, component.slot) : nullptr) {
+  if (const char* reason =
+          table.init != nullptr ? table.init(&services, component.slot) : nullptr) {
     reject(component, cat("failed to start: ", reason));
     return;
   }
@@ -63,7 +76,8 @@ void Stack::query(const Component& component, const systole_mca_services_t& serv
   const char* reason = nullptr;
   try {
     const systole_mca_module_t* offered = table.query(&module.priority, &reason);
-    if (offered == nullptr) throw Error(cat("declined: ", reason != nullptr ? reason : "no reason given"));
+    if (offered == nullptr)
+      throw Error(cat("declined: ", reason != nullptr ? reason : "no reason given"));
     try {
       copy_table(module.table.data(), framework_.version, offered, sizeof(systole_mca_module_t));
       const char* missing = missing_operation(module.table);
@@ -80,6 +94,27 @@ void Stack::query(const Component& component, const systole_mca_services_t& serv
     reject(component, error.what());
     stop(component);
   }
+}
+
+bool Stack::is_covered_above(int64_t priority, int n_pes) const {
+  const auto covers = [&](const Module& module, int pe) {
+    const systole_mca_module_t& head = module.as();
+    return module.priority > priority && (head.flags & SYSTOLE_MCA_COMPLETE) != 0 &&
+           (head.reaches == nullptr || head.reaches(pe) != 0);
+  };
+  const auto covers_all = [&](const auto& test) {
+    for (int pe = 0; pe < n_pes; ++pe) {
+      if (!test(pe)) return false;
+    }
+    return true;
+  };
+  if (framework_.choice == Choice::kPerPeer) {
+    return covers_all([&](int pe) {
+      return std::ranges::any_of(modules_, [&](auto& m) { return covers(m, pe); });
+    });
+  }
+  return std::ranges::any_of(
+      modules_, [&](auto& m) { return covers_all([&](int pe) { return covers(m, pe); }); });
 }
 
 void Stack::reject(const Component& component, const std::string& reason) {
@@ -174,7 +209,8 @@ void Stack::choose(int n_pes) {
     Route& route = entry->second;
     if (is_new) {
       route.table = merge(mask);
-      for (size_t i = 0; i < modules_.size(); ++i) route.below.push_back(merge(mask >> i >> 1U << i << 1U));
+      for (size_t i = 0; i < modules_.size(); ++i)
+        route.below.push_back(merge(mask >> i >> 1U << i << 1U));
     }
     routes_.push_back(&route);
   }
@@ -207,8 +243,9 @@ std::vector<std::string> Stack::report() const {
   std::vector<std::string> lines;
   lines.reserve(modules_.size() + rejections_.size());
   for (const Module& module : modules_) {
-    lines.push_back(cat(module.component->name, &module == modules_.data() ? ": selected" : ": next in line",
-                        " (priority ", module.priority, ")"));
+    lines.push_back(cat(module.component->name,
+                        &module == modules_.data() ? ": selected" : ": next in line", " (priority ",
+                        module.priority, ")"));
   }
   lines.insert(lines.end(), rejections_.begin(), rejections_.end());
   return lines;

@@ -66,6 +66,7 @@ class Stack {
     return *routes_[framework_.choice == Choice::kPerPeer ? static_cast<size_t>(pe) : 0];
   }
   void query(const Component& component, const systole_mca_services_t& services);
+  bool is_covered_above(int64_t priority, int n_pes) const;
   Mask reach(int pe) const;
   Table merge(Mask mask, Mask* used = nullptr) const;
   const char* missing_operation(const Table& table) const;

@@ -10,7 +10,8 @@
 namespace systole {
 
 // Lives while one wait makes no progress. A wait is hopeless when it needs the PE that left, or,
-// where that cannot be told (a wait on the user's memory), when all the remaining PEs are stuck too.
+// where that cannot be told (a wait on the user's memory), when all the remaining PEs are stuck
+// too.
 class StallWatch {
  public:
   StallWatch(const systole_boot_module_t& boot, bool one_caller);

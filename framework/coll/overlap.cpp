@@ -1,10 +1,10 @@
 #include "framework/coll/overlap.hpp"
 
-#include "framework/base/messages.hpp"
+#include "framework/base/text.hpp"
 
 namespace systole {
 
-void check_in_place(const systole_coll_request_t& request, const systole_coll_team_t& team) {
+bool works_in_place(const systole_coll_request_t& request, const systole_coll_team_t& team) {
   const char* dest = static_cast<const char*>(request.dest);
   const char* source = static_cast<const char*>(request.source);
   const auto rank = static_cast<size_t>(team.rank);
@@ -34,10 +34,12 @@ void check_in_place(const systole_coll_request_t& request, const systole_coll_te
       break;
     default: break;
   }
-  if (!fine) {
-    fail(request.function, "dest ", request.dest, " and source ", request.source,
-         " overlap, and not in a way that works in place");
-  }
+  return fine;
+}
+
+std::string overlap_message(const systole_coll_request_t& request) {
+  return cat(request.function, ": dest ", request.dest, " and source ", request.source,
+             " overlap, and not in a way that works in place");
 }
 
 }  // namespace systole

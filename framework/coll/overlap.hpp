@@ -3,19 +3,21 @@
 
 #include <systole/mca/coll.h>
 
+#include <string>
+
 namespace systole {
 
-void check_in_place(const systole_coll_request_t& request, const systole_coll_team_t& team);
+bool works_in_place(const systole_coll_request_t& request, const systole_coll_team_t& team);
 
-// Ends the job if the used bytes of dest and source overlap, other than as "in place" allows.
-inline void check_overlap(const systole_coll_request_t& request, const systole_coll_team_t& team,
-                          size_t dest_bytes, size_t source_bytes) {
+// Whether the used bytes of dest and source overlap, other than as "in place" allows.
+inline bool overlaps(const systole_coll_request_t& request, const systole_coll_team_t& team,
+                     size_t dest_bytes, size_t source_bytes) {
   const auto dest = reinterpret_cast<uintptr_t>(request.dest);
   const auto source = reinterpret_cast<uintptr_t>(request.source);
-  if ((source - dest < dest_bytes || dest - source < source_bytes) && dest_bytes != 0 &&
-      source_bytes != 0) {
-    check_in_place(request, team);
-  }
+  return (source - dest < dest_bytes || dest - source < source_bytes) && dest_bytes != 0 &&
+         source_bytes != 0 && !works_in_place(request, team);
 }
+
+std::string overlap_message(const systole_coll_request_t& request);
 
 }  // namespace systole

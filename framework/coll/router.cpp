@@ -15,7 +15,8 @@ bool splits(systole_coll_op_t op) {
 
 template <class T>
 T* advanced(T* buffer, size_t bytes) {
-  return buffer == nullptr ? nullptr : reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(buffer) + bytes);
+  return buffer == nullptr ? nullptr
+                           : reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(buffer) + bytes);
 }
 
 }  // namespace
@@ -98,7 +99,8 @@ void Router::run_piece(const systole_coll_module_t& module, systole_coll_request
   } call{module, request};
   Waiter waiter(progress_, {request.function, &call, [](void* argument, int pe) {
                               const Call& it = *static_cast<Call*>(argument);
-                              return it.module.awaits != nullptr ? it.module.awaits(&it.request, pe) : 0;
+                              return it.module.awaits != nullptr ? it.module.awaits(&it.request, pe)
+                                                                 : 0;
                             }});
   // Acquire: another thread's progress call may have written the result.
   while (__atomic_load_n(&request.done, __ATOMIC_ACQUIRE) == 0) {

@@ -28,7 +28,8 @@ class Router {
   // Ends the job if no module can run it.
   Route route(const systole_coll_request_t& request) const {
     const Offer& best = best_[request.op];
-    if (request.count * request.element_size <= best.max_bytes && best.module != nullptr) [[likely]] {
+    if (request.count * request.element_size <= best.max_bytes && best.module != nullptr)
+        [[likely]] {
       return {best.module, SIZE_MAX};
     }
     return route_large(request);
@@ -48,7 +49,7 @@ class Router {
   void run(systole_coll_request_t& request);
   void barrier(const char* function);
 
-  void* lend(size_t bytes);  // null if there is no memory
+  void* lend(size_t bytes);      // null if there is no memory
   bool take_back(void* buffer);  // false if it was not lent
 
  private:

@@ -53,7 +53,8 @@ class Call {
     elements_of(element_size);
     request_.dest_stride = dest_stride;
     request_.source_stride = source_stride;
-    return blocks(dest, saturated(size_, dest_stride), source, saturated(size_, source_stride), count);
+    return blocks(dest, saturated(size_, dest_stride), source, saturated(size_, source_stride),
+                  count);
   }
 
   Call& allgatherv(void* dest, const size_t* counts, const size_t* offsets, const void* source,
@@ -70,8 +71,8 @@ class Call {
     elements_of(element_size);
     const size_t dest_extent =
         parts(dest_counts, dest_offsets, 0, request_.dest_counts, request_.dest_offsets);
-    const size_t source_extent =
-        parts(source_counts, source_offsets, size_, request_.source_counts, request_.source_offsets);
+    const size_t source_extent = parts(source_counts, source_offsets, size_, request_.source_counts,
+                                       request_.source_offsets);
     if (const int rank = team_.view.rank; dest_counts[rank] != source_counts[rank]) {
       fail(request_.function, "this PE sends itself ", source_counts[rank],
            " elements, but expects ", dest_counts[rank]);
@@ -99,7 +100,8 @@ class Call {
     request_.element_size = size;
   }
 
-  Call& blocks(void* dest, size_t dest_blocks, const void* source, size_t source_blocks, size_t count) {
+  Call& blocks(void* dest, size_t dest_blocks, const void* source, size_t source_blocks,
+               size_t count) {
     request_.count = count;
     return buffers(dest, saturated(count, dest_blocks), source, saturated(count, source_blocks));
   }
@@ -113,8 +115,10 @@ class Call {
     };
     request_.dest = dest;
     request_.source = source;
-    check_overlap(request_, team_.view, checked("dest", dest, dest_elements),
-                  checked("source", source, source_elements));
+    if (overlaps(request_, team_.view, checked("dest", dest, dest_elements),
+                 checked("source", source, source_elements))) {
+      fatal(overlap_message(request_));
+    }
     return *this;
   }
 
@@ -171,10 +175,10 @@ systole_request_t Call::start() {
 using namespace systole;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parameter lists and chains of calls
-#define BOTH_FORMS(NAME, OP, PARAMETERS, SETUP)                                   \
+#define BOTH_FORMS(NAME, OP, PARAMETERS, SETUP)                                           \
   void systole_##NAME PARAMETERS { Call(__func__, team, SYSTOLE_COLL_##OP) SETUP.run(); } \
-  systole_request_t systole_i##NAME PARAMETERS {                                  \
-    return Call(__func__, team, SYSTOLE_COLL_##OP) SETUP.start();                 \
+  systole_request_t systole_i##NAME PARAMETERS {                                          \
+    return Call(__func__, team, SYSTOLE_COLL_##OP) SETUP.start();                         \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -213,7 +217,8 @@ BOTH_FORMS(exscan, EXSCAN, (COMBINED), .combine(dest, source, count, type, reduc
 // clang-format on
 
 void* systole_borrow_buffer(shmem_team_t team, size_t bytes) {
-  void* buffer = running(__func__).teams->get(__func__, team).router->lend(std::max<size_t>(bytes, 1));
+  void* buffer =
+      running(__func__).teams->get(__func__, team).router->lend(std::max<size_t>(bytes, 1));
   if (buffer == nullptr) fail(__func__, "there is no memory for ", bytes, " bytes");
   return buffer;
 }

@@ -14,7 +14,8 @@ namespace {
 std::string spelling(const char* name) {
   std::string current = cat("SHMEM_", name);
   std::string old = cat("SMA_", name);
-  return std::getenv(current.c_str()) == nullptr && std::getenv(old.c_str()) != nullptr ? old : current;
+  return std::getenv(current.c_str()) == nullptr && std::getenv(old.c_str()) != nullptr ? old
+                                                                                        : current;
 }
 
 bool is_set(const char* name) { return std::getenv(spelling(name).c_str()) != nullptr; }

@@ -82,7 +82,9 @@ void Globals::survey() {
   }
 
   size_t largest = 0;
-  const auto weight = [&](size_t i) { return segments_.at(i).writable != 0 ? segments_.at(i).size : 0; };
+  const auto weight = [&](size_t i) {
+    return segments_.at(i).writable != 0 ? segments_.at(i).size : 0;
+  };
   for (size_t i = 1; i < count_; ++i) {
     if (weight(i) > weight(largest)) largest = i;
   }

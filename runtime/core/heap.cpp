@@ -38,12 +38,14 @@ size_t Heap::offset_of(const void* block) const {
 
 void* Heap::allocate(const char* function, size_t bytes, size_t alignment) {
   if (alignment > alignment_) {
-    explain_once(cat(function, " returns NULL: this heap aligns to at most ", size_text(alignment_)));
+    explain_once(
+        cat(function, " returns NULL: this heap aligns to at most ", size_text(alignment_)));
     return nullptr;
   }
   const size_t mark = allocator_.high_water();
   alignment = std::max(alignment, Allocator::kGrain);
-  auto offset = allocator_.allocate(bytes, std::max(alignment, bytes >= kCacheLine ? kCacheLine : 0));
+  auto offset =
+      allocator_.allocate(bytes, std::max(alignment, bytes >= kCacheLine ? kCacheLine : 0));
   if (!offset) offset = allocator_.allocate(bytes, alignment);
   if (!offset) {
     explain_once(cat(function, " returns NULL: there is no room for ", size_text(bytes),

@@ -19,7 +19,8 @@ constexpr size_t kDiscardScratch = size_t{32} << 20U;
 size_t within_limits(size_t size, int pes_on_host, size_t share) {
   rlimit limit{};
   if (getrlimit(RLIMIT_AS, &limit) == 0) {
-    size = std::min(size, std::bit_floor(limit.rlim_cur / share / static_cast<size_t>(pes_on_host)));
+    size =
+        std::min(size, std::bit_floor(limit.rlim_cur / share / static_cast<size_t>(pes_on_host)));
   }
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0) size = std::min(size, std::bit_floor(limit.rlim_cur));
   return size;
@@ -43,9 +44,9 @@ systole_mca_segment_t segment_of(const SharedMemory& memory) {
 Memory::Memory(Globals& globals, const Environment& environment, const Param& scratch_size,
                int pes_on_host, bool speaks) {
   explained("the symmetric heap", "; see " + environment.heap_variable + " and ulimit", [&] {
-    heap_ = std::make_unique<Heap>(
-        environment.heap_size.value_or(within_limits(Environment::kDefaultHeapSize, pes_on_host, 2)),
-        environment.heap_variable, speaks);
+    heap_ = std::make_unique<Heap>(environment.heap_size.value_or(within_limits(
+                                       Environment::kDefaultHeapSize, pes_on_host, 2)),
+                                   environment.heap_variable, speaks);
   });
   explained("the components' shared memory", "; see " + scratch_size.name + " and ulimit", [&] {
     const auto size = static_cast<size_t>(scratch_size.number);

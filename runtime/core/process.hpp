@@ -31,16 +31,20 @@ struct alignas(64) Direct {
 
   // Where a symmetric range of a PE is mapped. Null sends the caller to the checked path.
   [[gnu::always_inline]] char* find(const void* address, size_t bytes, int pe) const {
-    if (static_cast<unsigned>(pe) >= n_pes) [[unlikely]] return nullptr;
+    if (static_cast<unsigned>(pe) >= n_pes) [[unlikely]]
+      return nullptr;
     const auto in = [&](const Window& window) __attribute__((always_inline)) -> char* {
       char* view = window.views[pe];
-      if (view == nullptr) [[unlikely]] return nullptr;
+      if (view == nullptr) [[unlikely]]
+        return nullptr;
       char* target = view + (reinterpret_cast<uintptr_t>(address) - window.base);
       if (target == nullptr) __builtin_unreachable();
       return target;
     };
-    if (heap.holds(address, bytes)) [[likely]] return in(heap);
-    if (globals.holds(address, bytes)) [[likely]] return in(globals);
+    if (heap.holds(address, bytes)) [[likely]]
+      return in(heap);
+    if (globals.holds(address, bytes)) [[likely]]
+      return in(globals);
     return nullptr;
   }
 };
@@ -69,7 +73,8 @@ struct Process {
 [[noreturn, gnu::cold]] void not_running(const char* function);
 
 inline Runtime& running(const char* function) {
-  if (process.runtime == nullptr) [[unlikely]] not_running(function);
+  if (process.runtime == nullptr) [[unlikely]]
+    not_running(function);
   return *process.runtime;
 }
 

@@ -59,7 +59,8 @@ int Requests::awaits(void* argument, int pe) {
   Request& request = *static_cast<Request*>(argument);
   if (request.team == nullptr) return request.packet.peer == pe ? 1 : 0;
   return std::ranges::any_of(request.pieces, [&](systole_coll_request_t& piece) {
-    return request.module->awaits != nullptr && __atomic_load_n(&piece.done, __ATOMIC_RELAXED) == 0 &&
+    return request.module->awaits != nullptr &&
+           __atomic_load_n(&piece.done, __ATOMIC_RELAXED) == 0 &&
            request.module->awaits(&piece, pe) != 0;
   });
 }

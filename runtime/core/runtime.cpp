@@ -26,6 +26,7 @@ Runtime::Runtime(int level)
       catalog_(Settings::gather(paths().etc), paths().lib / "systole"),
       services_(make_services(job)) {
   job.threads = level == SHMEM_THREAD_MULTIPLE ? 1 : 0;
+  job.peer_timeout = catalog_.peer_timeout();
   progress.one_caller = job.threads == 0;
 }
 
@@ -72,8 +73,8 @@ void Runtime::admit(Stack& stack) {
 }
 
 const Stack& Runtime::open(const Framework& framework) {
-  Stack& stack = *stacks_.emplace_back(
-      std::make_unique<Stack>(framework, catalog_, catalog_.filter(framework), services_, job.n_pes));
+  Stack& stack = *stacks_.emplace_back(std::make_unique<Stack>(
+      framework, catalog_, catalog_.filter(framework), services_, job.n_pes));
   agree(*boot, cat("the ", framework.name, " components"), stack.names());
   stack.enable();
   admit(stack);
@@ -118,7 +119,8 @@ void Runtime::start(Globals& globals) {
 }
 
 char* Runtime::mapped(int pe, int segment) const {
-  if (pe == job.pe) return static_cast<char*>(memory->segments()[static_cast<size_t>(segment)].base);
+  if (pe == job.pe)
+    return static_cast<char*>(memory->segments()[static_cast<size_t>(segment)].base);
   const auto map = rma->table<systole_rma_module_t>(pe)->map;
   return map != nullptr ? static_cast<char*>(map(pe, segment)) : nullptr;
 }
@@ -139,8 +141,8 @@ void Runtime::find_views() {
 Direct Runtime::direct(const Views& views) const {
   const auto window = [&](size_t index, const std::vector<char*>& by_pe) {
     const systole_mca_segment_t& segment = memory->segments().at(index);
-    return Window{reinterpret_cast<uintptr_t>(segment.base), segment.writable != 0 ? segment.size : 0,
-                  by_pe.data()};
+    return Window{reinterpret_cast<uintptr_t>(segment.base),
+                  segment.writable != 0 ? segment.size : 0, by_pe.data()};
   };
   return {static_cast<unsigned>(job.n_pes), window(Memory::kHeap, views.heap),
           window(Memory::kGlobals, views.globals)};

@@ -46,6 +46,7 @@ class Runtime {
   const int thread_level;
   systole_mca_job_t job{};
   bool threads_in_job = false;  // on any PE
+  std::atomic<bool> warned_of_overlap = false;
   Progress progress;
   Requests requests{progress};
 

@@ -24,7 +24,8 @@ const void* next(const systole_mca_component_t* self, int pe) {
 const systole_mca_segment_t* segment(int index) {
   if (!runtime().memory) return nullptr;
   const auto& segments = runtime().memory->segments();
-  return static_cast<size_t>(index) < segments.size() ? &segments[static_cast<size_t>(index)] : nullptr;
+  return static_cast<size_t>(index) < segments.size() ? &segments[static_cast<size_t>(index)]
+                                                      : nullptr;
 }
 
 int locate(const void* address, size_t bytes, systole_mca_remote_t* where) {

@@ -5,7 +5,8 @@
 #include "framework/base/messages.hpp"
 
 int systole_team::rank_of(int pe) const {
-  if (view.members == nullptr) return systole::Triplet{view.start, view.stride, view.size}.index_of(pe);
+  if (view.members == nullptr)
+    return systole::Triplet{view.start, view.stride, view.size}.index_of(pe);
   const auto found = std::ranges::find(members, pe);
   return found == members.end() ? -1 : static_cast<int>(found - members.begin());
 }

@@ -21,7 +21,7 @@ struct systole_team {
   shmem_team_t handle = SHMEM_TEAM_INVALID;
   shmem_team_config_t config{};
   uint64_t splits = 0;
-  std::atomic<size_t> in_flight = 0;  // nonblocking collectives
+  std::atomic<size_t> in_flight = 0;       // nonblocking collectives
   std::vector<size_t> counts_and_offsets;  // kept between calls of shmem_collect
   std::vector<int> members;
   std::vector<void*> state;

@@ -47,7 +47,8 @@ systole_mca_remote_t check_word(const char* function, const char* what, const vo
                                 size_t size, Use use);
 
 inline void check_not_null(const char* function, const char* what, const void* address) {
-  if (address == nullptr) [[unlikely]] fail(function, what, " is NULL");
+  if (address == nullptr) [[unlikely]]
+    fail(function, what, " is NULL");
 }
 
 // check_symmetric for callers that need no place.

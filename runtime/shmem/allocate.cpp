@@ -59,8 +59,9 @@ SYSTOLE_ROUTINE(void*, shmalloc, (size_t size)) { return allocate("shmalloc", si
 SYSTOLE_ROUTINE(void*, shmem_malloc_with_hints, (size_t size, long hints)) {
   constexpr size_t kApart = 128;
   const bool contended = (hints & (SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE)) != 0;
-  return contended && size != 0 ? allocate("shmem_malloc_with_hints", std::max(size, kApart), kApart)
-                                : allocate("shmem_malloc_with_hints", size);
+  return contended && size != 0
+             ? allocate("shmem_malloc_with_hints", std::max(size, kApart), kApart)
+             : allocate("shmem_malloc_with_hints", size);
 }
 
 SYSTOLE_ROUTINE(void*, shmem_calloc, (size_t count, size_t size)) {
@@ -81,7 +82,9 @@ SYSTOLE_ROUTINE(void*, shmemalign, (size_t alignment, size_t size)) {
 SYSTOLE_ROUTINE(void*, shmem_realloc, (void* ptr, size_t size)) {
   return reallocate("shmem_realloc", ptr, size);
 }
-SYSTOLE_ROUTINE(void*, shrealloc, (void* ptr, size_t size)) { return reallocate("shrealloc", ptr, size); }
+SYSTOLE_ROUTINE(void*, shrealloc, (void* ptr, size_t size)) {
+  return reallocate("shrealloc", ptr, size);
+}
 
 SYSTOLE_ROUTINE(void, shmem_free, (void* ptr)) { release("shmem_free", ptr); }
 SYSTOLE_ROUTINE(void, shfree, (void* ptr)) { release("shfree", ptr); }

@@ -6,13 +6,15 @@
 namespace systole {
 
 uint64_t checked_atomic(const char* function, shmem_ctx_t ctx, Amo op, Result result,
-                        const void* address, uint64_t value, uint64_t expected, size_t size, int pe) {
+                        const void* address, uint64_t value, uint64_t expected, size_t size,
+                        int pe) {
   const Access access(function, ctx, pe);
   const bool reads = op == Amo::kFetch;
-  const auto word = access.at_peer(
-      check_word(function, reads ? "source" : "dest", address, size, reads ? Use::kRead : Use::kWrite));
+  const auto word = access.at_peer(check_word(function, reads ? "source" : "dest", address, size,
+                                              reads ? Use::kRead : Use::kWrite));
   if (word.segment == kConstants) {
-    return size == 4 ? *static_cast<const uint32_t*>(address) : *static_cast<const uint64_t*>(address);
+    return size == 4 ? *static_cast<const uint32_t*>(address)
+                     : *static_cast<const uint64_t*>(address);
   }
   const systole_atomic_module_t& module = *access.runtime.atomic;
   systole_mca_ctx_t* view = &access.context.view;
@@ -42,24 +44,24 @@ namespace {
   [[gnu::always_inline]] inline
 
 // The nonblocking form of a fetching routine. Its result is there on return.
-#define NBI(NAME)                                                                              \
+#define NBI(NAME)                                                                                  \
   INLINE_TEMPLATE void NAME##_nbi(const char* function, shmem_ctx_t ctx, T* fetch, auto... rest) { \
-    check_not_null(function, "fetch", fetch);                                                  \
-    *fetch = NAME<T>(function, ctx, rest...);                                                  \
+    check_not_null(function, "fetch", fetch);                                                      \
+    *fetch = NAME<T>(function, ctx, rest...);                                                      \
   }
 
-#define UPDATE(PLAIN, FETCHING, OP)                                                            \
+#define UPDATE(PLAIN, FETCHING, OP)                                                             \
   INLINE_TEMPLATE void PLAIN(const char* function, shmem_ctx_t ctx, T* dest, T value, int pe) { \
-    atomic<OP, Result::kUnused>(function, ctx, dest, pe, value);                               \
-  }                                                                                            \
+    atomic<OP, Result::kUnused>(function, ctx, dest, pe, value);                                \
+  }                                                                                             \
   INLINE_TEMPLATE T FETCHING(const char* function, shmem_ctx_t ctx, T* dest, T value, int pe) { \
-    return atomic<OP, Result::kFetched>(function, ctx, dest, pe, value);                       \
-  }                                                                                            \
+    return atomic<OP, Result::kFetched>(function, ctx, dest, pe, value);                        \
+  }                                                                                             \
   NBI(FETCHING)
 
-#define DEPRECATED(OLD, NAME)                                       \
-  INLINE_TEMPLATE auto OLD(const char* function, auto... rest) {    \
-    return NAME<T>(function, SHMEM_CTX_DEFAULT, rest...);           \
+#define DEPRECATED(OLD, NAME)                                    \
+  INLINE_TEMPLATE auto OLD(const char* function, auto... rest) { \
+    return NAME<T>(function, SHMEM_CTX_DEFAULT, rest...);        \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -12,7 +12,8 @@ enum class Amo { kFetch, kCompareSwap, kSwap, kAdd, kAnd, kOr, kXor };
 enum class Result : bool { kUnused, kFetched };
 
 uint64_t checked_atomic(const char* function, shmem_ctx_t ctx, Amo op, Result result,
-                        const void* address, uint64_t value, uint64_t expected, size_t size, int pe);
+                        const void* address, uint64_t value, uint64_t expected, size_t size,
+                        int pe);
 
 // Out of line, with the user's arguments first, so that the direct path needs no stack frame.
 template <Amo kOp, Result kResult, class Word>
@@ -30,7 +31,8 @@ template <Amo kOp, Result kResult, class T>
   auto old = std::bit_cast<Word>(condition);
   auto* word = reinterpret_cast<Word*>(find_direct(process.atomic, ctx, address, sizeof(T), pe));
   if (word == nullptr || reinterpret_cast<uintptr_t>(address) % sizeof(T) != 0) [[unlikely]] {
-    return std::bit_cast<T>(checked_atomic_on<kOp, kResult>(address, value, pe, old, ctx, function));
+    return std::bit_cast<T>(
+        checked_atomic_on<kOp, kResult>(address, value, pe, old, ctx, function));
   }
   // Acquire and release, as programs build their own locks and flags from these.
   constexpr int kOrder = __ATOMIC_ACQ_REL;

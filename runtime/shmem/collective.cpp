@@ -22,7 +22,8 @@ struct ActiveSet {
 // Whom a collective is for: a team, or the one behind an active set.
 struct Group {
   Group(shmem_team_t handle) : team(handle) {}
-  Group(int start, int log_stride, int size, long* sync) : set{start, log_stride, size, sync}, is_set(true) {}
+  Group(int start, int log_stride, int size, long* sync)
+      : set{start, log_stride, size, sync}, is_set(true) {}
 
   shmem_team_t team = SHMEM_TEAM_INVALID;
   ActiveSet set{};
@@ -52,42 +53,60 @@ Team& team_of(const char* function, const ActiveSet& set) {
 }
 
 Team& team_of(const char* function, const Group& group) {
-  return group.is_set ? team_of(function, group.set) : running(function).teams->get(function, group.team);
+  return group.is_set ? team_of(function, group.set)
+                      : running(function).teams->get(function, group.team);
 }
 
 // Checks how many bytes of each buffer are used, and runs the request.
 int run(Team& team, systole_coll_request_t&& request, size_t dest_bytes, size_t source_bytes) {
   require_symmetric(request.function, "dest", request.dest, dest_bytes, Use::kWrite);
   require_symmetric(request.function, "source", request.source, source_bytes, Use::kRead);
-  check_overlap(request, team.view, dest_bytes, source_bytes);
+  // Not fatal: other libraries let it pass, and programs that ignore the result rely on that.
+  if (overlaps(request, team.view, dest_bytes, source_bytes) &&
+      !process.runtime->warned_of_overlap.exchange(true)) {
+    warn(overlap_message(request) + ", so the result is undefined");
+  }
   team.router->run(request);
   return 0;
 }
 
-size_t for_all(const Team& team, size_t bytes) { return saturated(bytes, static_cast<size_t>(team.view.size)); }
+size_t for_all(const Team& team, size_t bytes) {
+  return saturated(bytes, static_cast<size_t>(team.view.size));
+}
 
-int broadcast(const char* function, const Group& group, void* dest, const void* source, size_t bytes, int root) {
+int broadcast(const char* function, const Group& group, void* dest, const void* source,
+              size_t bytes, int root) {
   Team& team = team_of(function, group);
   check_pe(function, team, root, "PE_root");
   const bool is_root = root == team.view.rank;
   // On an active set the root's dest stays as it is.
   const bool keeps_dest = is_root && group.is_set;
   return run(team,
-             {.op = SYSTOLE_COLL_BROADCAST, .root = root, .function = function,
-              .dest = keeps_dest ? const_cast<void*>(source) : dest, .source = source,
-              .count = bytes, .element_size = 1},
+             {.op = SYSTOLE_COLL_BROADCAST,
+              .root = root,
+              .function = function,
+              .dest = keeps_dest ? const_cast<void*>(source) : dest,
+              .source = source,
+              .count = bytes,
+              .element_size = 1},
              keeps_dest ? 0 : bytes, is_root ? bytes : 0);
 }
 
-int fcollect(const char* function, const Group& group, void* dest, const void* source, size_t bytes) {
+int fcollect(const char* function, const Group& group, void* dest, const void* source,
+             size_t bytes) {
   Team& team = team_of(function, group);
   return run(team,
-             {.op = SYSTOLE_COLL_ALLGATHER, .function = function, .dest = dest, .source = source,
-              .count = bytes, .element_size = 1},
+             {.op = SYSTOLE_COLL_ALLGATHER,
+              .function = function,
+              .dest = dest,
+              .source = source,
+              .count = bytes,
+              .element_size = 1},
              for_all(team, bytes), bytes);
 }
 
-int collect(const char* function, const Group& group, void* dest, const void* source, size_t bytes) {
+int collect(const char* function, const Group& group, void* dest, const void* source,
+            size_t bytes) {
   Team& team = team_of(function, group);
   require_symmetric(function, "source", source, bytes, Use::kRead);
   const auto size = static_cast<size_t>(team.view.size);
@@ -96,37 +115,56 @@ int collect(const char* function, const Group& group, void* dest, const void* so
   table.resize(2 * size);
   size_t* counts = table.data();
   size_t* offsets = counts + size;
-  systole_coll_request_t sizes{.op = SYSTOLE_COLL_ALLGATHER, .function = function, .dest = counts,
-                               .source = &bytes, .count = sizeof bytes, .element_size = 1};
+  systole_coll_request_t sizes{.op = SYSTOLE_COLL_ALLGATHER,
+                               .function = function,
+                               .dest = counts,
+                               .source = &bytes,
+                               .count = sizeof bytes,
+                               .element_size = 1};
   team.router->run(sizes);
   std::exclusive_scan(counts, counts + size, offsets, size_t{0});
   run(team,
-      {.op = SYSTOLE_COLL_ALLGATHERV, .function = function, .dest = dest, .source = source,
-       .count = *std::max_element(counts, counts + size), .element_size = 1, .dest_counts = counts,
+      {.op = SYSTOLE_COLL_ALLGATHERV,
+       .function = function,
+       .dest = dest,
+       .source = source,
+       .count = *std::max_element(counts, counts + size),
+       .element_size = 1,
+       .dest_counts = counts,
        .dest_offsets = offsets},
       offsets[size - 1] + counts[size - 1], bytes);
   team.counts_and_offsets = std::move(table);
   return 0;
 }
 
-int alltoall(const char* function, const Group& group, void* dest, const void* source, size_t bytes) {
+int alltoall(const char* function, const Group& group, void* dest, const void* source,
+             size_t bytes) {
   Team& team = team_of(function, group);
   return run(team,
-             {.op = SYSTOLE_COLL_ALLTOALL, .function = function, .dest = dest, .source = source,
-              .count = bytes, .element_size = 1},
+             {.op = SYSTOLE_COLL_ALLTOALL,
+              .function = function,
+              .dest = dest,
+              .source = source,
+              .count = bytes,
+              .element_size = 1},
              for_all(team, bytes), for_all(team, bytes));
 }
 
-int alltoalls(const char* function, const Group& group, void* dest, const void* source, ptrdiff_t dst,
-              ptrdiff_t sst, size_t nelems, size_t element_size) {
+int alltoalls(const char* function, const Group& group, void* dest, const void* source,
+              ptrdiff_t dst, ptrdiff_t sst, size_t nelems, size_t element_size) {
   if (nelems == 0 || (dst == 1 && sst == 1)) {
     return alltoall(function, group, dest, source, saturated(nelems, element_size));
   }
   Team& team = team_of(function, group);
   const Strides all{dst, sst, 1, for_all(team, nelems), element_size};
   return run(team,
-             {.op = SYSTOLE_COLL_ALLTOALLS, .function = function, .dest = dest, .source = source,
-              .count = nelems, .element_size = element_size, .dest_stride = static_cast<size_t>(dst),
+             {.op = SYSTOLE_COLL_ALLTOALLS,
+              .function = function,
+              .dest = dest,
+              .source = source,
+              .count = nelems,
+              .element_size = element_size,
+              .dest_stride = static_cast<size_t>(dst),
               .source_stride = static_cast<size_t>(sst)},
              extent(function, "dst", dst, all), extent(function, "sst", sst, all));
 }
@@ -135,8 +173,14 @@ int combine(const char* function, const Group& group, void* dest, const void* so
             systole_type_t type, systole_reduction_t reduction, systole_coll_op_t op) {
   const size_t size = systole_type_size(type);
   return run(team_of(function, group),
-             {.op = op, .function = function, .dest = dest, .source = source, .count = count,
-              .element_size = size, .type = type, .reduction = reduction},
+             {.op = op,
+              .function = function,
+              .dest = dest,
+              .source = source,
+              .count = count,
+              .element_size = size,
+              .type = type,
+              .reduction = reduction},
              saturated(count, size), saturated(count, size));
 }
 
@@ -144,9 +188,12 @@ template <class T>
 constexpr systole_type_t type_code() {
   if constexpr (std::is_integral_v<T>) {
     // The integer types come in pairs, signed first, by size.
-    return static_cast<systole_type_t>(2 * std::countr_zero(sizeof(T)) + (std::is_signed_v<T> ? 0 : 1));
+    return static_cast<systole_type_t>(2 * std::countr_zero(sizeof(T)) +
+                                       (std::is_signed_v<T> ? 0 : 1));
   } else if constexpr (std::is_floating_point_v<T>) {
-    return std::is_same_v<T, float> ? SYSTOLE_FLOAT : std::is_same_v<T, double> ? SYSTOLE_DOUBLE : SYSTOLE_LONG_DOUBLE;
+    return std::is_same_v<T, float>    ? SYSTOLE_FLOAT
+           : std::is_same_v<T, double> ? SYSTOLE_DOUBLE
+                                       : SYSTOLE_LONG_DOUBLE;
   } else {
     return sizeof(T) == 2 * sizeof(float) ? SYSTOLE_COMPLEX_FLOAT : SYSTOLE_COMPLEX_DOUBLE;
   }
@@ -158,26 +205,26 @@ namespace api {
 namespace {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
-#define MOVES(NAME)                                                                            \
-  template <class T>                                                                           \
-  int NAME(const char* function, const Group& group, void* dest, const void* source, size_t nelems, \
-           auto... root) {                                                                     \
+#define MOVES(NAME)                                                                             \
+  template <class T>                                                                            \
+  int NAME(const char* function, const Group& group, void* dest, const void* source,            \
+           size_t nelems, auto... root) {                                                       \
     return systole::NAME(function, group, dest, source, saturated(nelems, sizeof(T)), root...); \
   }
 
-#define COMBINES(NAME, REDUCTION, OP)                                                          \
-  template <class T>                                                                           \
+#define COMBINES(NAME, REDUCTION, OP)                                                           \
+  template <class T>                                                                            \
   int NAME(const char* function, const Group& group, T* dest, const T* source, size_t nelems) { \
-    return combine(function, group, dest, source, nelems, type_code<T>(), REDUCTION, OP);      \
+    return combine(function, group, dest, source, nelems, type_code<T>(), REDUCTION, OP);       \
   }
 
-#define REDUCES(NAME, REDUCTION)                                                               \
-  COMBINES(NAME##_reduce, REDUCTION, SYSTOLE_COLL_ALLREDUCE)                                   \
-  template <class T>                                                                           \
-  int NAME##_to_all(const char* function, const Group& group, T* dest, const T* source, int nreduce, \
-                    T* /*work*/) {                                                             \
-    if (nreduce < 0) fail(function, "nreduce is ", nreduce);                                   \
-    return NAME##_reduce(function, group, dest, source, static_cast<size_t>(nreduce));         \
+#define REDUCES(NAME, REDUCTION)                                                        \
+  COMBINES(NAME##_reduce, REDUCTION, SYSTOLE_COLL_ALLREDUCE)                            \
+  template <class T>                                                                    \
+  int NAME##_to_all(const char* function, const Group& group, T* dest, const T* source, \
+                    int nreduce, T* /*work*/) {                                         \
+    if (nreduce < 0) fail(function, "nreduce is ", nreduce);                            \
+    return NAME##_reduce(function, group, dest, source, static_cast<size_t>(nreduce));  \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -187,8 +234,8 @@ MOVES(fcollect)
 MOVES(alltoall)
 
 template <class T>
-int alltoalls(const char* function, const Group& group, void* dest, const void* source, ptrdiff_t dst,
-              ptrdiff_t sst, size_t nelems) {
+int alltoalls(const char* function, const Group& group, void* dest, const void* source,
+              ptrdiff_t dst, ptrdiff_t sst, size_t nelems) {
   return systole::alltoalls(function, group, dest, source, dst, sst, nelems, sizeof(T));
 }
 
@@ -211,7 +258,9 @@ SYSTOLE_ALL_ACTIVE(SYSTOLE_DEFINE)
 
 using namespace systole;
 
-SYSTOLE_ROUTINE(void, shmem_barrier_all, ()) { running("shmem_barrier_all").barrier_all("shmem_barrier_all"); }
+SYSTOLE_ROUTINE(void, shmem_barrier_all, ()) {
+  running("shmem_barrier_all").barrier_all("shmem_barrier_all");
+}
 
 SYSTOLE_ROUTINE(void, shmem_sync_all, ()) {
   running("shmem_sync_all").teams->world().router->barrier("shmem_sync_all");

@@ -65,7 +65,8 @@ SYSTOLE_ROUTINE(int, shmem_team_create_ctx, (shmem_team_t team, long options, sh
 SYSTOLE_ROUTINE(void, shmem_ctx_destroy, (shmem_ctx_t ctx)) {
   if (is_past_exit()) return;
   with_context("shmem_ctx_destroy", ctx, [&](const Runtime& runtime, Context& context) {
-    if (ctx == SHMEM_CTX_DEFAULT) fail("shmem_ctx_destroy", "SHMEM_CTX_DEFAULT cannot be destroyed");
+    if (ctx == SHMEM_CTX_DEFAULT)
+      fail("shmem_ctx_destroy", "SHMEM_CTX_DEFAULT cannot be destroyed");
     runtime.contexts->destroy(context);
   });
 }

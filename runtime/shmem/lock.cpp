@@ -18,12 +18,14 @@ class Lock {
         node_(tail_ + 1),
         me_(static_cast<uint32_t>(runtime_.job.pe) + 1),
         // Arrays of locks spread over the PEs.
-        home_(static_cast<int>(check_word(function, "lock", lock, sizeof *lock, Use::kWrite).offset /
-                               sizeof *lock % static_cast<size_t>(runtime_.job.n_pes))) {}
+        home_(
+            static_cast<int>(check_word(function, "lock", lock, sizeof *lock, Use::kWrite).offset /
+                             sizeof *lock % static_cast<size_t>(runtime_.job.n_pes))) {}
 
   void set() {
     if (!claim_node()) {
-      fail(function_, "lock ", tail_, " is already held or awaited by this PE, or did not start as 0");
+      fail(function_, "lock ", tail_,
+           " is already held or awaited by this PE, or did not start as 0");
     }
     const uint32_t ahead = fetching<Amo::kSwap>(tail_, home_, me_);
     if (ahead == 0) return;
@@ -66,7 +68,8 @@ class Lock {
   // Always the fetching form, which is complete on return.
   template <Amo kOp>
   uint32_t fetching(uint32_t* word, int target, uint32_t value, uint32_t expected = 0) const {
-    return atomic<kOp, Result::kFetched>(function_, SHMEM_CTX_DEFAULT, word, target, value, expected);
+    return atomic<kOp, Result::kFetched>(function_, SHMEM_CTX_DEFAULT, word, target, value,
+                                         expected);
   }
 
   bool claim_node() const { return fetching<Amo::kCompareSwap>(node_, pe(me_), kQueued, 0) == 0; }

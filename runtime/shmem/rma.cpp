@@ -24,7 +24,8 @@ template <class T>
 }
 
 template <class T>
-[[gnu::always_inline]] inline void p(const char* function, shmem_ctx_t ctx, T* dest, T value, int pe) {
+[[gnu::always_inline]] inline void p(const char* function, shmem_ctx_t ctx, T* dest, T value,
+                                     int pe) {
   if (char* target = find_direct(process.rma, ctx, dest, sizeof(T), pe)) [[likely]] {
     std::memcpy(target, &value, sizeof value);
   } else {
@@ -87,7 +88,8 @@ template <class T>
 
 void put_bytes_and_signal(const char* function, shmem_ctx_t ctx, void* dest, const void* source,
                           size_t bytes, const Signal& signal, int pe) {
-  auto* word = reinterpret_cast<uint64_t*>(find_direct(process.rma, ctx, signal.address, 8, pe));
+  const Direct& domain = signal.op == SHMEM_SIGNAL_ADD ? process.atomic : process.rma;
+  auto* word = reinterpret_cast<uint64_t*>(find_direct(domain, ctx, signal.address, 8, pe));
   char* target = bytes != 0 ? find_direct(process.rma, ctx, dest, bytes, pe) : nullptr;
   if (word == nullptr || reinterpret_cast<uintptr_t>(word) % 8 != 0 ||
       (bytes != 0 && (target == nullptr || source == nullptr)) ||

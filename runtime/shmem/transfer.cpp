@@ -43,8 +43,9 @@ size_t extent(const char* function, const char* name, ptrdiff_t stride, const St
     fail(function, "the stride ", name, " is ", stride, ", and must be at least ", strides.block);
   }
   const size_t to_last = saturated(strides.blocks - 1, static_cast<size_t>(stride));
-  return to_last > SIZE_MAX - strides.block ? SIZE_MAX
-                                            : saturated(to_last + strides.block, strides.element_size);
+  return to_last > SIZE_MAX - strides.block
+             ? SIZE_MAX
+             : saturated(to_last + strides.block, strides.element_size);
 }
 
 void checked_put(void* dest, const void* source, size_t bytes, int pe, shmem_ctx_t ctx,
@@ -81,7 +82,10 @@ void checked_put_signal(const char* function, shmem_ctx_t ctx, void* dest, const
       signal.value, signal.op == SHMEM_SIGNAL_ADD ? 1 : 0};
   const auto target = bytes != 0 ? put_target(function, access, dest, source, bytes) : update.word;
   systole_mca_ctx_t& view = access.context.view;
-  if (access.rma().put_signal != nullptr) {
+  const systole_atomic_module_t& atomic = *access.runtime.atomic;
+  // Each peer's rma module may add in its own way, which is safe only if all ways are the CPU's.
+  if (access.rma().put_signal != nullptr &&
+      (update.add == 0 || (atomic.base.flags & SYSTOLE_MCA_DIRECT) != 0)) {
     access.rma().put_signal(&view, target, source, bytes, &update);
     return;
   }
@@ -89,8 +93,11 @@ void checked_put_signal(const char* function, shmem_ctx_t ctx, void* dest, const
     access.rma().put(&view, target, source, bytes);
     access.runtime.ordering->fence(view);
   }
-  const systole_atomic_module_t& atomic = *access.runtime.atomic;
-  (update.add != 0 ? atomic.fadd : atomic.swap)(&view, update.word, update.value, 8);
+  if (const auto plain = update.add != 0 ? atomic.add : atomic.set) {
+    plain(&view, update.word, update.value, 8);
+  } else {
+    (update.add != 0 ? atomic.fadd : atomic.swap)(&view, update.word, update.value, 8);
+  }
 }
 
 void checked_put_blocks(const char* function, shmem_ctx_t ctx, void* dest, const void* source,
@@ -127,8 +134,8 @@ void checked_get_blocks(const char* function, shmem_ctx_t ctx, void* dest, const
   }
   for (size_t i = 0; i < blocks.count; ++i) {
     checked_get(static_cast<char*>(dest) + at(i, blocks.dest_pitch),
-                static_cast<const char*>(source) + at(i, blocks.source_pitch), blocks.bytes, pe, ctx,
-                function, Blocking::kYes);
+                static_cast<const char*>(source) + at(i, blocks.source_pitch), blocks.bytes, pe,
+                ctx, function, Blocking::kYes);
   }
 }
 

@@ -76,8 +76,14 @@ class Set {
   // With a step of 0, all are compared to the same value.
   Set(const char* function, const T* ivars, size_t nelems, const int* status, int cmp,
       const T* values, size_t step)
-      : function_(function), progress_(prepare(function, ivars, nelems)), ivars_(ivars),
-        nelems_(nelems), status_(status), holds_(function, cmp), values_(values), step_(step) {
+      : function_(function),
+        progress_(prepare(function, ivars, nelems)),
+        ivars_(ivars),
+        nelems_(nelems),
+        status_(status),
+        holds_(function, cmp),
+        values_(values),
+        step_(step) {
     if (nelems != 0) check_not_null(function, "cmp_values", values);
   }
 
@@ -95,10 +101,14 @@ class Set {
     return true;
   }
 
-  size_t wait_until_any() const { return until(SIZE_MAX, [&] { return find_any(); }); }
+  size_t wait_until_any() const {
+    return until(SIZE_MAX, [&] { return find_any(); });
+  }
   size_t test_any() const { return tested(find_any(), SIZE_MAX); }
 
-  size_t wait_until_some(size_t* indices) const { return until(0, [&] { return find_some(indices); }); }
+  size_t wait_until_some(size_t* indices) const {
+    return until(0, [&] { return find_some(indices); });
+  }
   size_t test_some(size_t* indices) const { return tested(find_some(indices), size_t{0}); }
 
  private:
@@ -125,7 +135,8 @@ class Set {
       last.random = last.random * 6364136223846793005U + 1442695040888963407U;
       last = {ivars_, last.ivars == nullptr ? 0 : last.random >> 32U, last.random};
     }
-    for (size_t n = 0, i = last.next % nelems_; n < nelems_; ++n, i = i + 1 == nelems_ ? 0 : i + 1) {
+    for (size_t n = 0, i = last.next % nelems_; n < nelems_;
+         ++n, i = i + 1 == nelems_ ? 0 : i + 1) {
       if (includes(i) && satisfied(i)) {
         last.next = i + 1;
         return i;
@@ -168,17 +179,17 @@ class Set {
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and lists
-#define ON_SET(NAME, INDICES_PARAMETER, INDICES)                                               \
-  template <class T>                                                                           \
-  auto NAME##_vector(const char* function, const T* ivars, size_t nelems,    \
-                                       SYSTOLE_UNPAREN INDICES_PARAMETER const int* status,    \
-                                       int cmp, const T* values) {            \
-    return Set<T>(function, ivars, nelems, status, cmp, values, 1).NAME(INDICES);           \
-  }                                                                                            \
-  template <class T>                                                                           \
-  auto NAME(const char* function, const T* ivars, size_t nelems,                               \
-            SYSTOLE_UNPAREN INDICES_PARAMETER const int* status, int cmp, T value) {           \
-    return Set<T>(function, ivars, nelems, status, cmp, &value, 0).NAME(INDICES);              \
+#define ON_SET(NAME, INDICES_PARAMETER, INDICES)                                     \
+  template <class T>                                                                 \
+  auto NAME##_vector(const char* function, const T* ivars, size_t nelems,            \
+                     SYSTOLE_UNPAREN INDICES_PARAMETER const int* status, int cmp,   \
+                     const T* values) {                                              \
+    return Set<T>(function, ivars, nelems, status, cmp, values, 1).NAME(INDICES);    \
+  }                                                                                  \
+  template <class T>                                                                 \
+  auto NAME(const char* function, const T* ivars, size_t nelems,                     \
+            SYSTOLE_UNPAREN INDICES_PARAMETER const int* status, int cmp, T value) { \
+    return Set<T>(function, ivars, nelems, status, cmp, &value, 0).NAME(INDICES);    \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -199,7 +210,7 @@ SYSTOLE_DEFINE(void, wait, wait, long, (long* ivar, long cmp_value), (ivar, cmp_
 SYSTOLE_DEFINE(void, wait_until, wait_until, long, (long* ivar, int cmp, long cmp_value),
                (ivar, cmp, cmp_value))
 SYSTOLE_DEFINE(uint64_t, signal_wait_until, wait_until, uint64_t,
-               (uint64_t * sig_addr, int cmp, uint64_t cmp_value), (sig_addr, cmp, cmp_value))
+               (uint64_t* sig_addr, int cmp, uint64_t cmp_value), (sig_addr, cmp, cmp_value))
 
 SYSTOLE_ROUTINE(uint64_t, shmem_signal_fetch, (const uint64_t* sig_addr)) {
   // Programs poll with it.

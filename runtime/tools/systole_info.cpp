@@ -46,18 +46,23 @@ std::string type_of(const Param& param) {
 void show(const Param& param, const Options& options) {
   const std::string source = param.is_default() ? "default" : param.source;
   if (!options.parsable && !options.all && options.wanted.empty()) {
-    print(cat("  ", param.name, " = ", param.text, param.is_default() ? "" : "  (from " + source + ")"));
+    print(cat("  ", param.name, " = ", param.text,
+              param.is_default() ? "" : "  (from " + source + ")"));
     return;
   }
-  std::vector<std::pair<const char*, std::string>> fields = {
-      {"type", type_of(param)}, {"default", param.default_value}, {"source", source}, {"help", param.help}};
+  std::vector<std::pair<const char*, std::string>> fields = {{"type", type_of(param)},
+                                                             {"default", param.default_value},
+                                                             {"source", source},
+                                                             {"help", param.help}};
   if (param.type == SYSTOLE_MCA_SIZE) fields.insert(fields.begin(), {"bytes", cat(param.number)});
   if (!param.old_names.empty()) fields.emplace_back("old_names", join(param.old_names));
 
-  print(options.parsable ? cat("param:", param.name, ":value:", param.text) : cat("  ", param.name, " = ", param.text));
+  print(options.parsable ? cat("param:", param.name, ":value:", param.text)
+                         : cat("  ", param.name, " = ", param.text));
   for (const auto& [field, value] : fields) {
-    print(options.parsable ? cat("param:", param.name, ":", field, ":", value)
-                           : cat("      ", padded(cat(field, ":"), 11), value.empty() ? "(empty)" : value));
+    print(options.parsable
+              ? cat("param:", param.name, ":", field, ":", value)
+              : cat("      ", padded(cat(field, ":"), 11), value.empty() ? "(empty)" : value));
   }
 }
 
@@ -68,17 +73,21 @@ void show_components(const Catalog& catalog, const Options& options) {
       if (component.framework != framework) continue;
       const char* help = component.table.help != nullptr ? component.table.help : "";
       if (options.parsable) {
-        print(cat("component:", framework->name, ":", component.name, ":", component.priority->text, ":", component.file.string()));
+        print(cat("component:", framework->name, ":", component.name, ":", component.priority->text,
+                  ":", component.file.string()));
         continue;
       }
-      print(cat("  ", padded(framework->name, 9), padded(component.name, 10), "priority ", padded(component.priority->text, 5), help));
+      print(cat("  ", padded(framework->name, 9), padded(component.name, 10), "priority ",
+                padded(component.priority->text, 5), help));
       if (options.all) print(cat("           ", component.file.string()));
     }
   }
   for (const Skipped& skipped : catalog.skipped()) {
     const char* framework = skipped.framework != nullptr ? skipped.framework->name : "*";
-    print(options.parsable ? cat("skipped:", framework, ":", skipped.name, ":", skipped.file.string(), ":", skipped.reason)
-                           : cat("  ", padded(framework, 9), padded(skipped.name, 10), "skipped ", skipped.file.string(), ": ", skipped.reason));
+    print(options.parsable ? cat("skipped:", framework, ":", skipped.name, ":",
+                                 skipped.file.string(), ":", skipped.reason)
+                           : cat("  ", padded(framework, 9), padded(skipped.name, 10), "skipped ",
+                                 skipped.file.string(), ": ", skipped.reason));
   }
 }
 
@@ -93,7 +102,9 @@ void show_wanted(const Params& params, const std::string& name, const Options& o
       found = true;
     }
   }
-  if (!found) throw Error(cat("there is no parameter or framework '", name, "'; did you mean ", nearest(name, params.names()), "?"));
+  if (!found)
+    throw Error(cat("there is no parameter or framework '", name, "'; did you mean ",
+                    nearest(name, params.names()), "?"));
 }
 
 int run(std::span<char*> arguments) {

@@ -21,8 +21,8 @@ __attribute__((noreturn, format(printf, 4, 5))) static inline void check_failed(
 }
 
 /* CHECK_THAT(condition, printf arguments that describe the case) */
-#define CHECK_THAT(condition, ...)                           \
-  (__atomic_fetch_add(&checks_made, 1, __ATOMIC_RELAXED),    \
+#define CHECK_THAT(condition, ...)                        \
+  (__atomic_fetch_add(&checks_made, 1, __ATOMIC_RELAXED), \
    (condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition, __VA_ARGS__))
 #define CHECK(condition) CHECK_THAT(condition, "%s", __func__)
 

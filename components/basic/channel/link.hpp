@@ -44,8 +44,8 @@ class Link {
     const Ring* ring = in_.load(std::memory_order_acquire);
     const uint32_t read = packets_read_.load(std::memory_order_relaxed);
     return backlogged_.load(std::memory_order_relaxed) ||
-           (ring != nullptr &&
-            ring->packets[read % Ring::kPackets].number.load(std::memory_order_relaxed) == read + 1);
+           (ring != nullptr && ring->packets[read % Ring::kPackets].number.load(
+                                   std::memory_order_relaxed) == read + 1);
   }
 
   // Takes up the peer's ring, which was found in the mailbox.

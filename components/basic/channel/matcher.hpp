@@ -63,7 +63,8 @@ class Matcher {
   Waiting* take(uint64_t context, uint64_t tag) {
     if (count_ == 0) return nullptr;
     Queue& queue = bucket(context, tag);
-    for (Waiting *item = queue.first, *before = nullptr; item != nullptr; before = item, item = item->next) {
+    for (Waiting *item = queue.first, *before = nullptr; item != nullptr;
+         before = item, item = item->next) {
       if (item->context != context || item->tag != tag) continue;
       (before == nullptr ? queue.first : before->next) = item->next;
       if (queue.last == item) queue.last = before;

@@ -8,9 +8,13 @@
 namespace basic {
 namespace {
 
-ChannelRequest& own_request(uint64_t address) { return *reinterpret_cast<ChannelRequest*>(address); }
+ChannelRequest& own_request(uint64_t address) {
+  return *reinterpret_cast<ChannelRequest*>(address);
+}
 
-size_t held_bytes(Kind kind, size_t size) { return kind == Kind::kOffer ? sizeof(Handshake) : size; }
+size_t held_bytes(Kind kind, size_t size) {
+  return kind == Kind::kOffer ? sizeof(Handshake) : size;
+}
 
 }  // namespace
 
@@ -79,7 +83,8 @@ bool Link::handle(const Ring& ring, const Packet& packet) {
       ChannelRequest& request = own_request(handshake.send);
       const bool writes = packet.kind == Kind::kWriteTo;
       if (writes) std::memcpy(memory_.at(handshake.location), request.buffer, request.bytes);
-      work_of(request) = {.reply = writes ? Kind::kWritten : Kind::kFragment, .remote = handshake.recv};
+      work_of(request) = {.reply = writes ? Kind::kWritten : Kind::kFragment,
+                          .remote = handshake.recv};
       submit(request);
       break;
     }
@@ -102,7 +107,8 @@ bool Link::arrive(const Packet& packet, const char* data) {
     return true;
   }
   const size_t bytes = held_bytes(packet.kind, size);
-  auto* early = new (arena_.take(sizeof(Early) + bytes)) Early{{nullptr, context, tag}, packet.kind, size};
+  auto* early =
+      new (arena_.take(sizeof(Early) + bytes)) Early{{nullptr, context, tag}, packet.kind, size};
   std::memcpy(early + 1, data, bytes);
   early_.add(&early->waiting);
   return false;
@@ -121,7 +127,8 @@ void Link::deliver(ChannelRequest& request, Kind kind, size_t size, const char* 
   if (size != 0) std::memcpy(request.buffer, data, size);
   credit_returned_ += credit_for(size);
   // Relaxed: it guards no memory.
-  in_.load(std::memory_order_relaxed)->credit_returned.store(credit_returned_, std::memory_order_relaxed);
+  in_.load(std::memory_order_relaxed)
+      ->credit_returned.store(credit_returned_, std::memory_order_relaxed);
   systole_channel_complete(&request);
 }
 

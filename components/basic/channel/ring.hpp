@@ -10,13 +10,13 @@ namespace basic {
 // A small packet carries its data. A large one is offered first, and copied once by whichever side
 // can reach both buffers; where neither can, it is streamed through the ring of bytes.
 enum class Kind : uint32_t {
-  kInline,    // the data is in the packet
-  kEager,     // the data is in the ring of bytes
-  kOffer,     // sender: "here is my buffer"
-  kTaken,     // receiver: "I have copied it"
-  kWriteTo,   // receiver: "copy it to my buffer"
-  kWritten,   // sender: "I have"
-  kStream,    // receiver: "send it in fragments"
+  kInline,   // the data is in the packet
+  kEager,    // the data is in the ring of bytes
+  kOffer,    // sender: "here is my buffer"
+  kTaken,    // receiver: "I have copied it"
+  kWriteTo,  // receiver: "copy it to my buffer"
+  kWritten,  // sender: "I have"
+  kStream,   // receiver: "send it in fragments"
   kFragment
 };
 

@@ -58,12 +58,13 @@ bool Link::emit(ChannelRequest& request) {
   Packet* packet = next_packet();
   if (packet == nullptr) return false;
   const auto own = reinterpret_cast<uintptr_t>(&request);
-  packet->handshake = work.reply == Kind::kWritten
-                          ? Handshake{.recv = work.remote}
-                          : Handshake{.send = work.remote, .recv = own};
-  if (work.reply == Kind::kWriteTo) packet->handshake.location = Location::of(request.buffer, request.bytes);
+  packet->handshake = work.reply == Kind::kWritten ? Handshake{.recv = work.remote}
+                                                   : Handshake{.send = work.remote, .recv = own};
+  if (work.reply == Kind::kWriteTo)
+    packet->handshake.location = Location::of(request.buffer, request.bytes);
   publish(*packet, work.reply);
-  if (work.reply == Kind::kTaken || work.reply == Kind::kWritten) systole_channel_complete(&request);
+  if (work.reply == Kind::kTaken || work.reply == Kind::kWritten)
+    systole_channel_complete(&request);
   return true;
 }
 
@@ -96,7 +97,8 @@ bool Link::emit_fragments(ChannelRequest& request) {
   while (work.streamed < request.bytes) {
     const size_t size = std::min(request.bytes - work.streamed, Ring::kLargestChunk / 2);
     Packet* packet = next_packet();
-    if (packet == nullptr || !write_chunk(static_cast<char*>(request.buffer) + work.streamed, size)) {
+    if (packet == nullptr ||
+        !write_chunk(static_cast<char*>(request.buffer) + work.streamed, size)) {
       return false;
     }
     packet->envelope.size = size;
@@ -110,7 +112,8 @@ bool Link::emit_fragments(ChannelRequest& request) {
 
 bool Link::has_credit(size_t bytes) {
   const auto fits = [&] {
-    return credit_spent_ + credit_for(bytes) - credit_known_returned_ <= static_cast<uint64_t>(tuning_.window);
+    return credit_spent_ + credit_for(bytes) - credit_known_returned_ <=
+           static_cast<uint64_t>(tuning_.window);
   };
   if (fits()) return true;
   // Relaxed: it guards no memory.

@@ -35,15 +35,22 @@ constexpr uint64_t kAllOps = ops(SYSTOLE_COLL_N_OPS) - 1;
 
 inline constexpr std::array<Algorithm, 11> kAlgorithms = {{
     {"flags", kAllOps & ~ops(SYSTOLE_COLL_ALLTOALLV), nullptr},
-    {"direct", kAllOps & ~ops(SYSTOLE_COLL_WAIT_ALL, SYSTOLE_COLL_BARRIER, SYSTOLE_COLL_ALLTOALLV), nullptr},
+    {"direct", kAllOps & ~ops(SYSTOLE_COLL_WAIT_ALL, SYSTOLE_COLL_BARRIER, SYSTOLE_COLL_ALLTOALLV),
+     nullptr},
     {"linear", ops(SYSTOLE_COLL_WAIT_ALL, SYSTOLE_COLL_SCATTER, SYSTOLE_COLL_GATHER), build_linear},
     {"dissemination", ops(SYSTOLE_COLL_BARRIER), build_dissemination},
-    {"knomial", ops(SYSTOLE_COLL_BROADCAST, SYSTOLE_COLL_REDUCE, SYSTOLE_COLL_ALLREDUCE), build_knomial},
+    {"knomial", ops(SYSTOLE_COLL_BROADCAST, SYSTOLE_COLL_REDUCE, SYSTOLE_COLL_ALLREDUCE),
+     build_knomial},
     {"scatter_allgather", ops(SYSTOLE_COLL_BROADCAST), build_scatter_allgather},
-    {"ring", ops(SYSTOLE_COLL_ALLGATHER, SYSTOLE_COLL_ALLGATHERV, SYSTOLE_COLL_ALLREDUCE), build_ring},
+    {"ring", ops(SYSTOLE_COLL_ALLGATHER, SYSTOLE_COLL_ALLGATHERV, SYSTOLE_COLL_ALLREDUCE),
+     build_ring},
     {"bruck", ops(SYSTOLE_COLL_ALLGATHER, SYSTOLE_COLL_ALLTOALL), build_bruck},
-    {"pairwise", ops(SYSTOLE_COLL_ALLGATHER, SYSTOLE_COLL_ALLGATHERV, SYSTOLE_COLL_ALLTOALL, SYSTOLE_COLL_ALLTOALLS, SYSTOLE_COLL_ALLTOALLV), build_pairwise},
-    {"recursive_doubling", ops(SYSTOLE_COLL_ALLREDUCE, SYSTOLE_COLL_INSCAN, SYSTOLE_COLL_EXSCAN), build_recursive_doubling},
+    {"pairwise",
+     ops(SYSTOLE_COLL_ALLGATHER, SYSTOLE_COLL_ALLGATHERV, SYSTOLE_COLL_ALLTOALL,
+         SYSTOLE_COLL_ALLTOALLS, SYSTOLE_COLL_ALLTOALLV),
+     build_pairwise},
+    {"recursive_doubling", ops(SYSTOLE_COLL_ALLREDUCE, SYSTOLE_COLL_INSCAN, SYSTOLE_COLL_EXSCAN),
+     build_recursive_doubling},
     {"reduce_scatter_allgather", ops(SYSTOLE_COLL_ALLREDUCE), build_reduce_scatter_allgather},
 }};
 

@@ -3,7 +3,8 @@
 namespace basic {
 
 Board::Board(const systole_coll_team_t& team)
-    : team_(team), own_(static_cast<Page*>(std::memset(allocate_shared(sizeof(Page)), 0, sizeof(Page)))) {}
+    : team_(team),
+      own_(static_cast<Page*>(std::memset(allocate_shared(sizeof(Page)), 0, sizeof(Page)))) {}
 
 Board::~Board() {
   services->shared_free(stages_);
@@ -53,7 +54,8 @@ bool Board::others_have_finished() { return all_finished(round_); }
 
 bool Board::awaits(int rank) const {
   if (rank == team_.rank) return false;
-  return missing_posts_.has(rank) ? post_of(rank).round != round_ : member(rank).page->finished < missing_finish_;
+  return missing_posts_.has(rank) ? post_of(rank).round != round_
+                                  : member(rank).page->finished < missing_finish_;
 }
 
 void Board::mismatch(int rank) const {

@@ -41,7 +41,8 @@ class Board {
 
   // This round's post, or null while a peer may still be reading the one that it replaces.
   Post* draft() {
-    return round_ <= kPosts || all_finished(round_ - kPosts) ? &own_->posts[round_ % kPosts] : nullptr;
+    return round_ <= kPosts || all_finished(round_ - kPosts) ? &own_->posts[round_ % kPosts]
+                                                             : nullptr;
   }
   // The same for a buffer of kStageBytes, which the post then names as its source.
   char* stage(Post& post);
@@ -108,7 +109,8 @@ inline void Board::begin(const Request& request) {
   function_ = request.function;
   // The operation, the size, and a few bits that depend on the rest.
   const auto rest = static_cast<uint64_t>(request.root * 91 + request.type * 7 + request.reduction);
-  signature_ = static_cast<uint64_t>(request.op) | (rest & 0xffffU) << 4U | block_bytes(request) << 20U;
+  signature_ =
+      static_cast<uint64_t>(request.op) | (rest & 0xffffU) << 4U | block_bytes(request) << 20U;
 }
 
 inline bool Board::have_posted(Ranks ranks) {

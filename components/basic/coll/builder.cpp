@@ -8,7 +8,11 @@ systole_sched_place_t place(Place at) { return {at.buffer, at.offset}; }
 }  // namespace
 
 Builder::Builder(const Request& request, int radix)
-    : request(request), rank(request.team->rank), size(request.team->size), bytes(block_bytes(request)), radix(radix) {}
+    : request(request),
+      rank(request.team->rank),
+      size(request.team->size),
+      bytes(block_bytes(request)),
+      radix(radix) {}
 
 // The last entry of after_ is the step that ends the previous stage.
 void Builder::add(systole_sched_step_t step) {
@@ -24,7 +28,8 @@ void Builder::then() {
   if (steps == 0) return;
   if (steps > 1) {
     const size_t first_after = after_.size();
-    for (size_t i = stage_start_; i < steps_.size(); ++i) after_.push_back(static_cast<uint32_t>(i));
+    for (size_t i = stage_start_; i < steps_.size(); ++i)
+      after_.push_back(static_cast<uint32_t>(i));
     steps_.push_back({.kind = SYSTOLE_SCHED_JOIN, .first_after = first_after, .n_after = steps});
   }
   after_.push_back(static_cast<uint32_t>(steps_.size() - 1));
@@ -32,11 +37,17 @@ void Builder::then() {
 }
 
 void Builder::send(int to, Place source, size_t length) {
-  add({.kind = SYSTOLE_SCHED_SEND, .peer = systole_coll_team_pe(request.team, wrap(to)), .source = place(source), .blocks = {length, 1}});
+  add({.kind = SYSTOLE_SCHED_SEND,
+       .peer = systole_coll_team_pe(request.team, wrap(to)),
+       .source = place(source),
+       .blocks = {length, 1}});
 }
 
 void Builder::recv(int from, Place dest, size_t length) {
-  add({.kind = SYSTOLE_SCHED_RECV, .peer = systole_coll_team_pe(request.team, wrap(from)), .dest = place(dest), .blocks = {length, 1}});
+  add({.kind = SYSTOLE_SCHED_RECV,
+       .peer = systole_coll_team_pe(request.team, wrap(from)),
+       .dest = place(dest),
+       .blocks = {length, 1}});
 }
 
 void Builder::copy(Place dest, Place source, const systole_rma_blocks_t& blocks) {
@@ -44,8 +55,13 @@ void Builder::copy(Place dest, Place source, const systole_rma_blocks_t& blocks)
 }
 
 void Builder::reduce(Place dest, Place left, Place right, size_t length) {
-  add({.kind = SYSTOLE_SCHED_REDUCE, .dest = place(dest), .source = place(left), .operand = place(right),
-       .blocks = {length, 1}, .type = request.type, .reduction = request.reduction});
+  add({.kind = SYSTOLE_SCHED_REDUCE,
+       .dest = place(dest),
+       .source = place(left),
+       .operand = place(right),
+       .blocks = {length, 1},
+       .type = request.type,
+       .reduction = request.reduction});
 }
 
 Place Builder::temporary(size_t length) {

@@ -74,9 +74,13 @@ int awaits(Request* request, int pe) {
 
 constexpr systole_coll_module_t kModule = {
     .base = {.version = SYSTOLE_COLL_VERSION,
+             .flags = SYSTOLE_MCA_COMPLETE,
              .enable = enable,
              .progress = [] { return state->background.advance() ? 1 : 0; }},
-    .properties = [](const systole_coll_team_t*, systole_coll_properties_t* properties) { *properties = {"basic", kAllOps, SIZE_MAX}; },
+    .properties =
+        [](const systole_coll_team_t*, systole_coll_properties_t* properties) {
+          *properties = {"basic", kAllOps, SIZE_MAX};
+        },
     .dispatch = dispatch,
     .poll = poll,
     .awaits = awaits,
@@ -100,8 +104,9 @@ const systole_mca_param_t kParams[] = {
     {.name = "rules",
      .type = SYSTOLE_MCA_STRING,
      .default_value = kDefaultRules,
-     .help = "Chooses algorithms: OPERATION[:BYTES[:PES]]=ALGORITHM, separated by commas. The first "
-             "rule that matches and can run wins; the default rules follow any that are given",
+     .help =
+         "Chooses algorithms: OPERATION[:BYTES[:PES]]=ALGORITHM, separated by commas. The first "
+         "rule that matches and can run wins; the default rules follow any that are given",
      .text = &rules_text,
      .check = check_rules},
     {.name = "radix",

@@ -12,18 +12,23 @@ constexpr size_t kTileBytes = 4096;
 bool pushes(const Request& request) { return request.op == SYSTOLE_COLL_GATHER; }
 
 bool has_dest(const Request& request, int rank) {
-  return (request.op != SYSTOLE_COLL_GATHER && request.op != SYSTOLE_COLL_REDUCE) || rank == request.root;
+  return (request.op != SYSTOLE_COLL_GATHER && request.op != SYSTOLE_COLL_REDUCE) ||
+         rank == request.root;
 }
 
 // A buffer that no peer will touch counts as shared, wherever it is.
 void announce(Post& post, const Request& request) {
   const int me = request.team->rank;
   const Blocks blocks(request);
-  const auto locate = [](const void* buffer, size_t bytes) { return bytes == 0 ? Location{0, 0} : Location::of(buffer, bytes); };
+  const auto locate = [](const void* buffer, size_t bytes) {
+    return bytes == 0 ? Location{0, 0} : Location::of(buffer, bytes);
+  };
 
   size_t source_bytes = 0;
-  if (const size_t items = blocks.items_of(me); givers(request).has(me) && !pushes(request) && items != 0) {
-    source_bytes = blocks.source_offset(request.team->size - 1) + (items - 1) * blocks.source_pitch + blocks.item_bytes;
+  if (const size_t items = blocks.items_of(me);
+      givers(request).has(me) && !pushes(request) && items != 0) {
+    source_bytes = blocks.source_offset(request.team->size - 1) +
+                   (items - 1) * blocks.source_pitch + blocks.item_bytes;
   }
   size_t dest_bytes = 0;
   if (has_dest(request, me) && combines(request)) dest_bytes = blocks.items;
@@ -71,8 +76,8 @@ void Direct::copy(const Request& request) const {
   const Blocks blocks(request);
   const auto transfer = [&](int giver, int taker) {
     blocks.copy(dests_[static_cast<size_t>(taker)] + blocks.dest_offset(giver), blocks.dest_pitch,
-                sources_[static_cast<size_t>(giver)] + blocks.source_offset(taker), blocks.source_pitch,
-                blocks.items_of(giver));
+                sources_[static_cast<size_t>(giver)] + blocks.source_offset(taker),
+                blocks.source_pitch, blocks.items_of(giver));
   };
   if (pushes(request)) {
     transfer(me, request.root);

@@ -14,7 +14,8 @@ constexpr size_t kMostIdleBytes = size_t{64} << 20U;
 }  // namespace
 
 struct Plans::Plan {
-  Plan(const systole_sched_module_t& module, const Builder& builder, std::vector<size_t> description)
+  Plan(const systole_sched_module_t& module, const Builder& builder,
+       std::vector<size_t> description)
       : sched(module), key(std::move(description)), temporary_bytes(builder.temporary_bytes()) {
     const systole_sched_plan_t plan = builder.plan();
     schedule = sched.create(&plan);
@@ -24,7 +25,8 @@ struct Plans::Plan {
     if (shared == nullptr) private_memory.reset(new (std::nothrow) char[temporary_bytes]);
     buffers[Place::kTemporary] = shared != nullptr ? shared : private_memory.get();
     if (buffers[Place::kTemporary] == nullptr) {
-      fatal(builder.request.function, ": there is no memory for a temporary buffer of ", temporary_bytes, " bytes");
+      fatal(builder.request.function, ": there is no memory for a temporary buffer of ",
+            temporary_bytes, " bytes");
     }
   }
   ~Plan() {
@@ -65,9 +67,17 @@ Plans::~Plans() = default;
 
 // All that a schedule depends on. The buffers' addresses are not part of it.
 void Plans::describe(const Algorithm& algorithm, const Request& request) {
-  key_ = {static_cast<size_t>(&algorithm - kAlgorithms.data()), request.op, static_cast<size_t>(request.root),
-          request.count, request.element_size, request.type, request.reduction, request.dest_stride, request.source_stride};
-  for (const size_t* list : {request.dest_counts, request.dest_offsets, request.source_counts, request.source_offsets}) {
+  key_ = {static_cast<size_t>(&algorithm - kAlgorithms.data()),
+          request.op,
+          static_cast<size_t>(request.root),
+          request.count,
+          request.element_size,
+          request.type,
+          request.reduction,
+          request.dest_stride,
+          request.source_stride};
+  for (const size_t* list :
+       {request.dest_counts, request.dest_offsets, request.source_counts, request.source_offsets}) {
     if (list != nullptr) key_.insert(key_.end(), list, list + request.team->size);
   }
 }
@@ -88,7 +98,9 @@ bool Plans::make_room() {
 
 bool Plans::start(const Algorithm& algorithm, Request& request) {
   describe(algorithm, request);
-  const auto found = std::find_if(plans_.rbegin(), plans_.rend(), [&](const auto& plan) { return plan->idle() && plan->key == key_; });
+  const auto found = std::find_if(plans_.rbegin(), plans_.rend(), [&](const auto& plan) {
+    return plan->idle() && plan->key == key_;
+  });
   if (found != plans_.rend()) {
     std::rotate(plans_.rbegin(), found, found + 1);
   } else {
@@ -114,12 +126,15 @@ bool Plans::start(const Algorithm& algorithm, Request& request) {
 }
 
 bool Plans::poll(const Request& request) const {
-  const auto found = std::find_if(plans_.rbegin(), plans_.rend(), [&](const auto& plan) { return plan->request == &request; });
+  const auto found = std::find_if(plans_.rbegin(), plans_.rend(),
+                                  [&](const auto& plan) { return plan->request == &request; });
   return found != plans_.rend() && sched_.poll((*found)->schedule) != 0;
 }
 
 bool Plans::awaits(int pe) const {
-  return std::ranges::any_of(plans_, [&](const auto& plan) { return !plan->idle() && sched_.awaits(plan->schedule, pe) != 0; });
+  return std::ranges::any_of(plans_, [&](const auto& plan) {
+    return !plan->idle() && sched_.awaits(plan->schedule, pe) != 0;
+  });
 }
 
 }  // namespace basic

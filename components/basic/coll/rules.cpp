@@ -39,7 +39,8 @@ std::string_view take_until(std::string_view& rest, std::string_view separators)
 size_t parse_number(std::string_view word) {
   size_t value = 0;
   const auto [end, error] = std::from_chars(word.begin(), word.end(), value);
-  const size_t unit = end + 1 == word.end() ? std::string_view("kmgt").find(*end) : std::string_view::npos;
+  const size_t unit =
+      end + 1 == word.end() ? std::string_view("kmgt").find(*end) : std::string_view::npos;
   const size_t shift = unit == std::string_view::npos ? 0 : 10 * (unit + 1);
   if (error != std::errc() || (end != word.end() && shift == 0) || value > SIZE_MAX >> shift) {
     refuse(text("'", word, "' is not a whole number, such as 8 or 64k"));
@@ -68,7 +69,8 @@ uint64_t parse_operations(std::string_view word) {
   refuse(text("there is no operation '", word, "'; choose among ", names, "and *"));
 }
 
-const Algorithm& parse_algorithm(std::string_view word, std::string_view operation, uint64_t operations) {
+const Algorithm& parse_algorithm(std::string_view word, std::string_view operation,
+                                 uint64_t operations) {
   std::string names;
   for (const Algorithm& algorithm : kAlgorithms) {
     if ((algorithm.operations & operations) == 0) continue;
@@ -89,7 +91,8 @@ Rule parse_rule(std::string_view rest) {
   const Range pes = parse_range(condition);
   const Algorithm& algorithm = parse_algorithm(rest, operation, operations);
   // Its PEs know only their own sizes, and could choose differently.
-  if (operations == ops(SYSTOLE_COLL_ALLTOALLV) && !bytes.has(0)) refuse("alltoallv cannot be chosen by size");
+  if (operations == ops(SYSTOLE_COLL_ALLTOALLV) && !bytes.has(0))
+    refuse("alltoallv cannot be chosen by size");
   return {operations & algorithm.operations, bytes, pes, &algorithm};
 }
 
@@ -98,7 +101,8 @@ Rule parse_rule(std::string_view rest) {
 std::vector<Rule> parse_rules(std::string_view rules) {
   std::string plain;
   for (const char c : rules) {
-    if (c != ' ' && c != '\t' && c != '\n') plain += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    if (c != ' ' && c != '\t' && c != '\n')
+      plain += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   }
   std::vector<Rule> parsed;
   for (std::string_view rest = plain; !rest.empty();) {

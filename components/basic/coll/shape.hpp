@@ -62,20 +62,25 @@ class Blocks {
   }
 
   size_t items_of(int giver) const {
-    return request_.op == SYSTOLE_COLL_ALLGATHERV ? request_.dest_counts[giver] * request_.element_size : items;
+    return request_.op == SYSTOLE_COLL_ALLGATHERV
+               ? request_.dest_counts[giver] * request_.element_size
+               : items;
   }
   // Where the block for a rank starts in a source, and the block from a rank in a dest.
   size_t source_offset(int taker) const {
     return deals_out(request_) ? static_cast<size_t>(taker) * items * source_pitch : 0;
   }
   size_t dest_offset(int giver) const {
-    if (request_.op == SYSTOLE_COLL_ALLGATHERV) return request_.dest_offsets[giver] * request_.element_size;
+    if (request_.op == SYSTOLE_COLL_ALLGATHERV)
+      return request_.dest_offsets[giver] * request_.element_size;
     return static_cast<size_t>(giver - givers(request_).first) * items * dest_pitch;
   }
 
   void copy(char* to, size_t to_pitch, const char* from, size_t from_pitch, size_t count) const {
     if (to_pitch != item_bytes || from_pitch != item_bytes) {
-      copy_blocks(to, from, {item_bytes, count, static_cast<ptrdiff_t>(to_pitch), static_cast<ptrdiff_t>(from_pitch)});
+      copy_blocks(to, from,
+                  {item_bytes, count, static_cast<ptrdiff_t>(to_pitch),
+                   static_cast<ptrdiff_t>(from_pitch)});
     } else if (to != from && count != 0) {
       std::memcpy(to, from, count * item_bytes);
     }

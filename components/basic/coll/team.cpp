@@ -13,13 +13,18 @@ void Team::open(const std::vector<Rule>& rules) {
     board_ = std::make_unique<Board>(view_);
     const Location own = board_->own_location();
     std::vector<Location> all(static_cast<size_t>(view_.size));
-    run_alone(kBruck, {.op = SYSTOLE_COLL_ALLGATHER, .function = "creating a team or an active set",
-                       .dest = all.data(), .source = &own, .count = sizeof own});
+    run_alone(kBruck, {.op = SYSTOLE_COLL_ALLGATHER,
+                       .function = "creating a team or an active set",
+                       .dest = all.data(),
+                       .source = &own,
+                       .count = sizeof own});
     board_->connect(all);
   }
 
   for (const Rule& rule : rules) {
-    if (!rule.pes.has(static_cast<size_t>(view_.size)) || (rule.algorithm->build == nullptr && !one_host)) continue;
+    if (!rule.pes.has(static_cast<size_t>(view_.size)) ||
+        (rule.algorithm->build == nullptr && !one_host))
+      continue;
     for (size_t op = 0; op < choices_.size(); ++op) {
       if ((rule.operations & ops(op)) == 0) continue;
       std::vector<Choice>& choices = choices_.at(op);
@@ -31,7 +36,8 @@ void Team::open(const std::vector<Rule>& rules) {
 }
 
 void Team::close() {
-  if (board_) run_alone(kDissemination, {.op = SYSTOLE_COLL_BARRIER, .function = "shmem_team_destroy"});
+  if (board_)
+    run_alone(kDissemination, {.op = SYSTOLE_COLL_BARRIER, .function = "shmem_team_destroy"});
 }
 
 // Under tag 0, which no dispatched request has.
@@ -45,14 +51,17 @@ void Team::run_alone(const Algorithm& algorithm, Request request) {
   } call{Plans(2), request};
   call.plans.start(algorithm, request);
 
-  const systole_mca_wait_t wait{
-      request.function, &call,
-      [](void* argument) {
-        Call& it = *static_cast<Call*>(argument);
-        if (it.request.done != 0) return SYSTOLE_MCA_DONE;  // only this thread completes it
-        return it.plans.poll(it.request) ? SYSTOLE_MCA_MOVED : SYSTOLE_MCA_IDLE;
-      },
-      [](void* argument, int pe) { return static_cast<Call*>(argument)->plans.awaits(pe) ? 1 : 0; }};
+  const systole_mca_wait_t wait{request.function, &call,
+                                [](void* argument) {
+                                  Call& it = *static_cast<Call*>(argument);
+                                  if (it.request.done != 0)
+                                    return SYSTOLE_MCA_DONE;  // only this thread completes it
+                                  return it.plans.poll(it.request) ? SYSTOLE_MCA_MOVED
+                                                                   : SYSTOLE_MCA_IDLE;
+                                },
+                                [](void* argument, int pe) {
+                                  return static_cast<Call*>(argument)->plans.awaits(pe) ? 1 : 0;
+                                }};
   services->wait(&wait);
 }
 
@@ -71,7 +80,8 @@ void Team::choose(const Request& request) {
   const size_t bytes = block_bytes(request);
   // The default rules end with one that takes anything.
   const Choice* choice = &choices[next_choice_];
-  while (!choice->bytes.has(bytes) || (choice->algorithm == &kFlags && !Flags::suits(request))) ++choice;
+  while (!choice->bytes.has(bytes) || (choice->algorithm == &kFlags && !Flags::suits(request)))
+    ++choice;
   next_choice_ = static_cast<size_t>(choice - choices.data()) + 1;
   algorithm_ = choice->algorithm;
   if (algorithm_->build != nullptr) return;
@@ -91,7 +101,8 @@ bool Team::advance() {
     if (algorithm_->build != nullptr) {
       if (!plans_.start(*algorithm_, request)) return moved;
     } else {
-      const Step step = algorithm_ == &kFlags ? flags_.advance(*board_, request) : direct_.advance(*board_, request);
+      const Step step = algorithm_ == &kFlags ? flags_.advance(*board_, request)
+                                              : direct_.advance(*board_, request);
       if (step == Step::kUnsuitable) {
         algorithm_ = nullptr;
         moved = true;

@@ -64,7 +64,7 @@ typedef struct systole_coll_request {
   size_t element_size;
   systole_type_t type; /* of reductions and scans */
   systole_reduction_t reduction;
-  size_t dest_stride, source_stride;                                       /* in elements */
+  size_t dest_stride, source_stride;                                         /* in elements */
   const size_t *dest_counts, *dest_offsets, *source_counts, *source_offsets; /* in elements */
   int polled; /* the caller will poll until the end, so progress need not look at it */
   int done;

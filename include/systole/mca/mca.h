@@ -54,6 +54,8 @@ typedef struct systole_mca_param {
 #define SYSTOLE_MCA_DIRECT 1U
 /* The module calls the next one, which must therefore stay in use though it wins nothing. */
 #define SYSTOLE_MCA_WRAPS 2U
+/* For the PEs that it reaches, the module does everything: no module below it is needed. */
+#define SYSTOLE_MCA_COMPLETE 4U
 
 /* Starts each module. What follows it is function pointers only. A null operation falls to the
  * next module by priority. The three entries here are the module's own, and may be null. */
@@ -76,6 +78,7 @@ typedef struct systole_mca_job {
   int n_pes;
   int threads;         /* several threads may be inside the module at once */
   int progress_thread; /* a thread of the runtime calls progress */
+  int peer_timeout;    /* seconds after which a silent host counts as lost; 0 for never */
 } systole_mca_job_t;
 
 /* A range of memory that every PE has, at an address of its own. */
@@ -147,10 +150,10 @@ typedef struct systole_mca_services {
 /* ---- Components ---- */
 
 typedef struct systole_mca_component {
-  systole_mca_version_t version; /* SYSTOLE_MCA_COMPONENT_VERSION */
-  const char* help;              /* one line */
-  int priority;                  /* the default of FRAMEWORK_COMPONENT_priority */
-  uint32_t param_size;           /* sizeof(systole_mca_param_t) */
+  systole_mca_version_t version;     /* SYSTOLE_MCA_COMPONENT_VERSION */
+  const char* help;                  /* one line */
+  int priority;                      /* the default of FRAMEWORK_COMPONENT_priority */
+  uint32_t param_size;               /* sizeof(systole_mca_param_t) */
   const systole_mca_param_t* params; /* ends at a null name; may be NULL */
 
   /* Returns NULL, or why the component cannot run. `slot` is its index in the state of contexts
@@ -162,10 +165,14 @@ typedef struct systole_mca_component {
   /* Undoes init and enable: at once for a component that lost, else in reverse order when all PEs
    * have stopped communicating. May be null. */
   void (*finalize)(void);
+
+  /* Nonzero if it is costly to start. It is then left alone when a complete module of higher
+   * priority reaches every PE. */
+  int on_demand;
 } systole_mca_component_t;
 
 #define SYSTOLE_MCA_COMPONENT_VERSION \
-  { sizeof(systole_mca_component_t), SYSTOLE_MCA_MAJOR, SYSTOLE_MCA_MINOR }
+  {sizeof(systole_mca_component_t), SYSTOLE_MCA_MAJOR, SYSTOLE_MCA_MINOR}
 
 #ifdef __cplusplus
 }

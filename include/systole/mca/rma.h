@@ -52,7 +52,8 @@ typedef struct systole_rma_module {
                      const systole_rma_blocks_t* blocks);
   void (*get_blocks)(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source,
                      const systole_rma_blocks_t* blocks);
-  /* Delivers the data, if any, and then updates the signal atomically. */
+  /* Delivers the data, if any, and then updates the signal atomically. It is asked to add only when
+   * the job's atomic module is SYSTOLE_MCA_DIRECT, and must then be atomic with the CPU's adds. */
   void (*put_signal)(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
                      size_t bytes, const systole_rma_signal_t* signal);
 } systole_rma_module_t;

@@ -89,15 +89,15 @@ void shmem_no_routine_for_this_type(void);
 #define shmem_atomic_fetch_xor_nbi(...) \
   SYSTOLE_ON_CTX(SYSTOLE_TYPES_BITWISE_DISTINCT, _atomic_fetch_xor_nbi, __VA_ARGS__)
 
-#define shmem_cswap(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_SIGNED, _cswap, __VA_ARGS__)
-#define shmem_inc(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_SIGNED, _inc, __VA_ARGS__)
-#define shmem_finc(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_SIGNED, _finc, __VA_ARGS__)
-#define shmem_add(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_SIGNED, _add, __VA_ARGS__)
-#define shmem_fadd(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_SIGNED, _fadd, __VA_ARGS__)
+#define shmem_cswap(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_AMO_DISTINCT, _cswap, __VA_ARGS__)
+#define shmem_inc(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_AMO_DISTINCT, _inc, __VA_ARGS__)
+#define shmem_finc(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_AMO_DISTINCT, _finc, __VA_ARGS__)
+#define shmem_add(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_AMO_DISTINCT, _add, __VA_ARGS__)
+#define shmem_fadd(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_AMO_DISTINCT, _fadd, __VA_ARGS__)
 
-#define shmem_fetch(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_OLD_EXTENDED, _fetch, __VA_ARGS__)
-#define shmem_set(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_OLD_EXTENDED, _set, __VA_ARGS__)
-#define shmem_swap(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_OLD_EXTENDED, _swap, __VA_ARGS__)
+#define shmem_fetch(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_EXTENDED_DISTINCT, _fetch, __VA_ARGS__)
+#define shmem_set(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_EXTENDED_DISTINCT, _set, __VA_ARGS__)
+#define shmem_swap(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_EXTENDED_DISTINCT, _swap, __VA_ARGS__)
 
 #define shmem_wait_until(...) SYSTOLE_PLAIN(SYSTOLE_TYPES_WAIT_DISTINCT, _wait_until, __VA_ARGS__)
 #define shmem_wait_until_all(...) \

@@ -50,11 +50,14 @@ SYSTOLE_API int SYSTOLE_NAME(shmem_team_get_config)(shmem_team_t team, long conf
 SYSTOLE_API int SYSTOLE_NAME(shmem_team_translate_pe)(shmem_team_t src_team, int src_pe,
                                                       shmem_team_t dest_team);
 SYSTOLE_API int SYSTOLE_NAME(shmem_team_split_strided)(shmem_team_t parent_team, int start,
-    int stride, int size, const shmem_team_config_t* config, long config_mask,
-    shmem_team_t* new_team);
+                                                       int stride, int size,
+                                                       const shmem_team_config_t* config,
+                                                       long config_mask, shmem_team_t* new_team);
 SYSTOLE_API int SYSTOLE_NAME(shmem_team_split_2d)(shmem_team_t parent_team, int xrange,
-    const shmem_team_config_t* xaxis_config, long xaxis_mask, shmem_team_t* xaxis_team,
-    const shmem_team_config_t* yaxis_config, long yaxis_mask, shmem_team_t* yaxis_team);
+                                                  const shmem_team_config_t* xaxis_config,
+                                                  long xaxis_mask, shmem_team_t* xaxis_team,
+                                                  const shmem_team_config_t* yaxis_config,
+                                                  long yaxis_mask, shmem_team_t* yaxis_team);
 SYSTOLE_API void SYSTOLE_NAME(shmem_team_destroy)(shmem_team_t team);
 SYSTOLE_API void* SYSTOLE_NAME(shmem_team_ptr)(shmem_team_t team, const void* dest, int pe);
 
@@ -65,7 +68,8 @@ SYSTOLE_API int SYSTOLE_NAME(shmem_team_create_ctx)(shmem_team_t team, long opti
 SYSTOLE_API void SYSTOLE_NAME(shmem_ctx_destroy)(shmem_ctx_t ctx);
 SYSTOLE_API int SYSTOLE_NAME(shmem_ctx_get_team)(shmem_ctx_t ctx, shmem_team_t* team);
 SYSTOLE_API void SYSTOLE_NAME(shmem_ctx_session_start)(shmem_ctx_t ctx, long options,
-    const shmem_ctx_session_config_t* config, long config_mask);
+                                                       const shmem_ctx_session_config_t* config,
+                                                       long config_mask);
 SYSTOLE_API void SYSTOLE_NAME(shmem_ctx_session_stop)(shmem_ctx_t ctx);
 
 /* Signals */
@@ -109,11 +113,14 @@ SYSTOLE_API void SYSTOLE_NAME(shmem_wait)(long* ivar, long cmp_value);
 SYSTOLE_API void SYSTOLE_NAME(shmem_wait_until)(long* ivar, int cmp, long cmp_value);
 
 /* The typed routines */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists */
 #define SYSTOLE_DECLARE(R, NAME, GENERIC, T, PARAMETERS, ARGUMENTS) \
   SYSTOLE_API R SYSTOLE_NAME(shmem_##NAME) PARAMETERS;
 #define SYSTOLE_DECLARE_WITH_CTX(R, NAME, GENERIC, T, PARAMETERS, ARGUMENTS) \
   SYSTOLE_API R SYSTOLE_NAME(shmem_##NAME) PARAMETERS;                       \
   SYSTOLE_API R SYSTOLE_NAME(shmem_ctx_##NAME)(shmem_ctx_t ctx, SYSTOLE_UNPAREN PARAMETERS);
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 SYSTOLE_ALL_RMA(SYSTOLE_DECLARE_WITH_CTX)
 SYSTOLE_ALL_AMO(SYSTOLE_DECLARE_WITH_CTX)

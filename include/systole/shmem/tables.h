@@ -64,7 +64,6 @@ __extension__ typedef double _Complex systole_complexd_t;
   X(A, uint32_t, uint32) X(A, uint64_t, uint64) X(A, size_t, size)
 
 /* The types of deprecated routines. */
-#define SYSTOLE_TYPES_OLD_EXTENDED(X, A) SYSTOLE_TYPES_SIGNED(X, A) SYSTOLE_TYPES_FLOAT(X, A)
 #define SYSTOLE_TYPES_OLD_INTEGER(X, A) SYSTOLE_TYPES_SIGNED(X, A) X(A, short, short)
 #define SYSTOLE_TYPES_OLD_REAL(X, A) \
   SYSTOLE_TYPES_OLD_INTEGER(X, A) SYSTOLE_TYPES_FLOAT(X, A) X(A, long double, longdouble)
@@ -178,9 +177,9 @@ typedef struct { uint64_t halves[2]; } systole_bits128_t;
   SYSTOLE_FN_UPDATE(F, void, N##_set, set, T) \
   SYSTOLE_FN_UPDATE(F, T, N##_swap, swap, T)
 
+/* The specification has these for fewer types, but programs use them on all. */
 #define SYSTOLE_ALL_OLD_AMO(F) \
-  SYSTOLE_TYPES_SIGNED(SYSTOLE_FNS_OLD_AMO, F) \
-  SYSTOLE_TYPES_OLD_EXTENDED(SYSTOLE_FNS_OLD_EXTENDED, F)
+  SYSTOLE_TYPES_AMO(SYSTOLE_FNS_OLD_AMO, F) SYSTOLE_TYPES_EXTENDED(SYSTOLE_FNS_OLD_EXTENDED, F)
 
 /* ---- Wait and test ---- */
 

@@ -39,13 +39,16 @@ void alltoall(Builder& b, Place rotated) {
       b.then();
       return packed;
     };
-    const size_t total = each_run([&](Place run, size_t packed, size_t length) { b.copy(outgoing + packed, run, length); });
+    const size_t total = each_run(
+        [&](Place run, size_t packed, size_t length) { b.copy(outgoing + packed, run, length); });
     b.recv(b.rank - bit, incoming, total);
     b.send(b.rank + bit, outgoing, total);
     b.then();
-    each_run([&](Place run, size_t packed, size_t length) { b.copy(run, incoming + packed, length); });
+    each_run(
+        [&](Place run, size_t packed, size_t length) { b.copy(run, incoming + packed, length); });
   }
-  for (int i = 0; i < b.size; ++i) b.copy(kDest + blocks(b, b.wrap(b.rank - i)), rotated + blocks(b, i), b.bytes);
+  for (int i = 0; i < b.size; ++i)
+    b.copy(kDest + blocks(b, b.wrap(b.rank - i)), rotated + blocks(b, i), b.bytes);
 }
 
 }  // namespace

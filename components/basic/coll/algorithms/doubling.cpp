@@ -77,13 +77,16 @@ void build_recursive_doubling(Builder& b) {
 // Rabenseifner's: 2 log2 P steps, which move twice the data in all.
 void build_reduce_scatter_allgather(Builder& b) {
   folded(b, [&](Place sum, Place incoming, int own, int count, const auto& rank_of) {
-    const auto around = [&](int index, int bit) { return b.cut(index / bit * bit, index / bit * bit + bit, count); };
+    const auto around = [&](int index, int bit) {
+      return b.cut(index / bit * bit, index / bit * bit + bit, count);
+    };
     for (int bit = count / 2; bit >= 1; bit /= 2, sum = kDest) {
       const Part kept = around(own, bit);
       const Part given = around(own ^ bit, bit);
       b.recv(rank_of(own ^ bit), incoming, kept.bytes);
       b.send(rank_of(own ^ bit), sum + given.offset, given.bytes);
-      reduce_in_order(b, (own & bit) == 0, kDest + kept.offset, sum + kept.offset, incoming, kept.bytes);
+      reduce_in_order(b, (own & bit) == 0, kDest + kept.offset, sum + kept.offset, incoming,
+                      kept.bytes);
     }
     for (int bit = 1; bit < count; bit *= 2) {
       const Part have = around(own, bit);

@@ -14,7 +14,8 @@ struct Tree {
         parent = b.wrap(static_cast<int>(own - low) + root);
         return;
       }
-      for (int64_t child = own + weight; child < std::min<int64_t>(own + weight * b.radix, b.size); child += weight) {
+      for (int64_t child = own + weight; child < std::min<int64_t>(own + weight * b.radix, b.size);
+           child += weight) {
         children.push_back(static_cast<int>(child) + root);
       }
     }

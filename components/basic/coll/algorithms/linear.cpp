@@ -13,9 +13,11 @@ void build_linear(Builder& b) {
   const auto block = [&](int rank) { return static_cast<size_t>(rank) * b.bytes; };
   for (int rank = 0; rank < b.size; ++rank) {
     if (rank == root) continue;
-    scatters ? b.send(rank, kSource + block(rank), b.bytes) : b.recv(rank, kDest + block(rank), b.bytes);
+    scatters ? b.send(rank, kSource + block(rank), b.bytes)
+             : b.recv(rank, kDest + block(rank), b.bytes);
   }
-  scatters ? b.copy(kDest, kSource + block(root), b.bytes) : b.copy(kDest + block(root), kSource, b.bytes);
+  scatters ? b.copy(kDest, kSource + block(root), b.bytes)
+           : b.copy(kDest + block(root), kSource, b.bytes);
 }
 
 }  // namespace basic

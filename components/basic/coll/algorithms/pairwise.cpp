@@ -49,8 +49,9 @@ void build_pairwise(Builder& b) {
       break;
     }
     default:
-      exchange(b, kDest, kSource, [&](int) { return Part{0, b.block_of(b.rank).bytes}; },
-               [&](int rank) { return b.block_of(rank); });
+      exchange(
+          b, kDest, kSource, [&](int) { return Part{0, b.block_of(b.rank).bytes}; },
+          [&](int rank) { return b.block_of(rank); });
   }
 }
 

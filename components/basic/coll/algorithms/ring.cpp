@@ -62,7 +62,8 @@ void build_scatter_allgather(Builder& b) {
     const Part out = share(b, b.rank - step);
     const Part in = share(b, b.rank - step - 1);
     if (b.rank != root) b.recv(b.rank - 1, kDest + in.offset, in.bytes);
-    if (b.wrap(b.rank + 1) != root) b.send(b.rank + 1, (b.rank == root ? kSource : kDest) + out.offset, out.bytes);
+    if (b.wrap(b.rank + 1) != root)
+      b.send(b.rank + 1, (b.rank == root ? kSource : kDest) + out.offset, out.bytes);
     if (b.rank != root) b.then();
   }
   if (b.rank == root) b.copy(kDest, kSource, b.bytes);
