@@ -9,6 +9,7 @@ AM_CXXFLAGS = -std=c++20 -pthread -Wall -Wextra -Wno-missing-field-initializers 
   -fvisibility=hidden -fvisibility-inlines-hidden $(OPTIONAL_CXXFLAGS)
 
 bin_PROGRAMS =
+noinst_HEADERS = components/deferred.hpp
 EXTRA_DIST = autogen.sh LICENSE README.md docs contrib/check.sh contrib/demo.sh contrib/lint.sh \
   contrib/setup.sh contrib/bench contrib/examples components/exports.map runtime/exports.map \
   etc/systole.pc.in etc/systole-mca-params.conf \
@@ -19,6 +20,9 @@ include include/headers.am
 include framework/framework.am
 include runtime/library.am
 include components/basic/basic.am
+include components/ucx/ucx.am
+include components/mpi/mpi.am
+include components/pmix/pmix.am
 include runtime/tools/launcher.am
 
 bin_PROGRAMS += systole_info

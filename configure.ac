@@ -36,9 +36,9 @@ PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
 PKG_CHECK_MODULES([CATCH2], [catch2], [have_catch2=yes], [have_catch2=no])
 AM_CONDITIONAL([HAVE_CATCH2], [test "$have_catch2" = yes])
 
-SYSTOLE_PACKAGE([ucx], [UCX])
-SYSTOLE_PACKAGE([mpi], [MPI])
-SYSTOLE_PACKAGE([pmix], [PMIx])
+SYSTOLE_UCX
+SYSTOLE_MPI
+SYSTOLE_PMIX
 SYSTOLE_PACKAGE([cuda], [CUDA])
 
 AC_CONFIG_FILES([Makefile])
