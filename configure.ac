@@ -18,6 +18,10 @@ AC_LANG([C++])
 SYSTOLE_CXX20
 SYSTOLE_OPTIONAL_FLAG([-fno-plt])
 SYSTOLE_OPTIONAL_FLAG([-fopenmp-simd])
+# GCC clears a request with `rep stos`, which takes as long as the rest of a small collective.
+SYSTOLE_OPTIONAL_FLAG([-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign])
+# A put is one cache line of code, if it starts on one.
+SYSTOLE_OPTIONAL_FLAG([-falign-functions=64])
 AC_SUBST([OPTIONAL_CXXFLAGS])
 
 AC_ARG_ENABLE([werror],

@@ -18,7 +18,6 @@ __extension__ using ComplexDouble = double _Complex;
 using Types = std::tuple<int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t,
                          float, double, long double, ComplexFloat, ComplexDouble>;
 constexpr size_t kTypes = std::tuple_size_v<Types>;
-constexpr size_t kReductions = SYSTOLE_XOR + 1;
 
 template <class T>
 constexpr bool is_defined(size_t reduction) {
@@ -105,8 +104,6 @@ const Table& best_table() {
   return kTable<Baseline>;
 }
 
-const Table& kernels = best_table();
-
 template <class T>
 T identity(systole_reduction_t reduction) {
   if constexpr (std::is_arithmetic_v<T>) {
@@ -120,9 +117,7 @@ T identity(systole_reduction_t reduction) {
 
 }  // namespace
 
-Kernel kernel_for(systole_type_t type, systole_reduction_t reduction) {
-  return kernels[static_cast<size_t>(type) * kReductions + static_cast<size_t>(reduction)];
-}
+const Kernel* const kernels = best_table().data();
 
 void fill_with_identity(void* dest, size_t count, systole_type_t type,
                         systole_reduction_t reduction) {

@@ -48,7 +48,7 @@ bool Router::takes(const Offer& offer, int op) {
          (op != SYSTOLE_COLL_ALLTOALLV || offer.max_bytes == SIZE_MAX);
 }
 
-Router::Route Router::route_large(const systole_coll_request_t& request) const {
+Router::Route Router::route(const systole_coll_request_t& request) const {
   const size_t bytes = request.count * request.element_size;
   for (const Offer& offer : offers_) {
     if (!takes(offer, request.op)) continue;
@@ -70,29 +70,18 @@ systole_coll_request_t Router::piece(const systole_coll_request_t& whole, Route 
   return part;
 }
 
-void Router::run(systole_coll_request_t& request) {
+void Router::run_pieces(const systole_coll_request_t& request) {
   const Route way = route(request);
-  if (request.count <= way.piece) [[likely]] {
-    run_piece(*way.module, request);
-    return;
-  }
-  for (size_t first = 0; first < request.count; first += way.piece) {
+  size_t first = 0;
+  do {
     systole_coll_request_t part = piece(request, way, first);
+    first += part.count;
     run_piece(*way.module, part);
-  }
+  } while (first < request.count);
 }
 
-void Router::barrier(const char* function) {
-  systole_coll_request_t request{.op = SYSTOLE_COLL_BARRIER, .function = function};
-  run(request);
-}
-
-void Router::run_piece(const systole_coll_module_t& module, systole_coll_request_t& request) {
-  request.polled = module.poll != nullptr ? 1 : 0;
-  dispatch(module, request);
-  // Here it costs nothing: the peers have yet to see what dispatch wrote.
+void Router::wait(const systole_coll_module_t& module, systole_coll_request_t& request) {
   progress_.run();
-
   struct Call {
     const systole_coll_module_t& module;
     systole_coll_request_t& request;
@@ -102,8 +91,7 @@ void Router::run_piece(const systole_coll_module_t& module, systole_coll_request
                               return it.module.awaits != nullptr ? it.module.awaits(&it.request, pe)
                                                                  : 0;
                             }});
-  // Acquire: another thread's progress call may have written the result.
-  while (__atomic_load_n(&request.done, __ATOMIC_ACQUIRE) == 0) {
+  while (!is_done(request)) {
     const bool moved = module.poll != nullptr ? module.poll(&request) != 0 : progress_.run();
     waiter.after_poll(moved);
   }

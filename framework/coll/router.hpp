@@ -26,14 +26,7 @@ class Router {
   void close(bool last);
 
   // Ends the job if no module can run it.
-  Route route(const systole_coll_request_t& request) const {
-    const Offer& best = best_[request.op];
-    if (request.count * request.element_size <= best.max_bytes && best.module != nullptr)
-        [[likely]] {
-      return {best.module, SIZE_MAX};
-    }
-    return route_large(request);
-  }
+  Route route(const systole_coll_request_t& request) const;
 
   // The part of a request that starts at an element.
   static systole_coll_request_t piece(const systole_coll_request_t& whole, Route route,
@@ -46,8 +39,19 @@ class Router {
   }
 
   // Dispatches and waits.
-  void run(systole_coll_request_t& request);
-  void barrier(const char* function);
+  [[gnu::always_inline]] void run(systole_coll_request_t& request) {
+    const Offer& best = best_[request.op];
+    if (request.count * request.element_size <= best.max_bytes && best.module != nullptr)
+        [[likely]] {
+      run_piece(*best.module, request);
+    } else {
+      run_pieces(request);
+    }
+  }
+  [[gnu::always_inline]] void barrier(const char* function) {
+    systole_coll_request_t request{.op = SYSTOLE_COLL_BARRIER, .function = function};
+    run(request);
+  }
 
   void* lend(size_t bytes);      // null if there is no memory
   bool take_back(void* buffer);  // false if it was not lent
@@ -60,8 +64,20 @@ class Router {
   };
 
   static bool takes(const Offer& offer, int op);
-  Route route_large(const systole_coll_request_t& request) const;
-  void run_piece(const systole_coll_module_t& module, systole_coll_request_t& request);
+  void run_pieces(const systole_coll_request_t& request);
+  [[gnu::always_inline]] void run_piece(const systole_coll_module_t& module,
+                                        systole_coll_request_t& request) {
+    request.polled = module.poll != nullptr ? 1 : 0;
+    dispatch(module, request);
+    // A loop of collectives that never have to wait must still drive progress now and then.
+    if (!is_done(request) || requests_ % 32 == 0) wait(module, request);
+  }
+  void wait(const systole_coll_module_t& module, systole_coll_request_t& request);
+
+  static bool is_done(const systole_coll_request_t& request) {
+    // Acquire: another thread's progress call may have written the result.
+    return __atomic_load_n(&request.done, __ATOMIC_ACQUIRE) != 0;
+  }
 
   const Progress& progress_;
   systole_coll_team_t& team_;

@@ -13,17 +13,25 @@ class Runtime;
 
 // A segment here, and where each PE's copy of it is mapped.
 struct Window {
+  static constexpr size_t kMargin = 16;
+
   uintptr_t base = 0;
   size_t size = 0;
+  size_t size_less_margin = 0;
   char* const* views = nullptr;  // by PE; null where the winning module has to see the call
 
   bool holds(const volatile void* address, size_t bytes) const {
     const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - base;
     return offset < size && bytes <= size - offset;
   }
+  // The same in one comparison for a word, which may miss the very last of the segment.
+  [[gnu::always_inline]] bool surely_holds(const void* address, size_t bytes) const {
+    if (!__builtin_constant_p(bytes) || bytes > kMargin) return holds(address, bytes);
+    return reinterpret_cast<uintptr_t>(address) - base < size_less_margin;
+  }
 };
 
-// All that a put or an atomic needs, in one cache line. All zero unless the library is usable.
+// All that a put or an atomic needs. All zero unless the library is usable.
 struct alignas(64) Direct {
   unsigned n_pes = 0;
   Window heap;
@@ -41,9 +49,9 @@ struct alignas(64) Direct {
       if (target == nullptr) __builtin_unreachable();
       return target;
     };
-    if (heap.holds(address, bytes)) [[likely]]
+    if (heap.surely_holds(address, bytes)) [[likely]]
       return in(heap);
-    if (globals.holds(address, bytes)) [[likely]]
+    if (globals.surely_holds(address, bytes)) [[likely]]
       return in(globals);
     return nullptr;
   }

@@ -89,6 +89,7 @@ void Runtime::start(Globals& globals) {
 
   const Neighbours neighbours = meet_neighbours(*boot, job.threads != 0);
   progress.crowded = neighbours.crowded;
+  job.crowded = neighbours.crowded ? 1 : 0;
   threads_in_job = neighbours.threads;
   memory = std::make_unique<Memory>(globals, environment, catalog_.scratch_size(), neighbours.count,
                                     job.pe == 0);
@@ -141,8 +142,9 @@ void Runtime::find_views() {
 Direct Runtime::direct(const Views& views) const {
   const auto window = [&](size_t index, const std::vector<char*>& by_pe) {
     const systole_mca_segment_t& segment = memory->segments().at(index);
-    return Window{reinterpret_cast<uintptr_t>(segment.base),
-                  segment.writable != 0 ? segment.size : 0, by_pe.data()};
+    if (segment.writable == 0) return Window();
+    return Window{reinterpret_cast<uintptr_t>(segment.base), segment.size,
+                  segment.size - Window::kMargin, by_pe.data()};
   };
   return {static_cast<unsigned>(job.n_pes), window(Memory::kHeap, views.heap),
           window(Memory::kGlobals, views.globals)};

@@ -30,42 +30,48 @@ struct Group {
   bool is_set = false;
 };
 
-Team& team_of(const char* function, const ActiveSet& set) {
+[[gnu::noinline]] Team& team_of(const char* function, const ActiveSet& set) {
   Runtime& runtime = running(function);
   const bool shifts = set.log_stride >= 0 && (set.log_stride < 31 || set.size == 1);
   const Triplet pes{set.start, shifts && set.size != 1 ? 1 << set.log_stride : 1, set.size};
   const bool fits = shifts && pes.fits_in(runtime.job.n_pes);
-  // Where the set is the whole job, this PE is in it.
-  const bool is_world = fits && pes.size == runtime.job.n_pes;
-  if (!fits || (!is_world && pes.index_of(runtime.job.pe) < 0)) {
+  if (!fits || pes.index_of(runtime.job.pe) < 0) {
     fail(function, "the active set with PE_start ", set.start, ", logPE_stride ", set.log_stride,
          " and PE_size ", set.size,
          fits ? std::string(" does not include this PE")
               : cat(" does not fit in PEs 0 to ", runtime.job.n_pes - 1));
   }
-  if (!runtime.threads_in_job) {
-    require_symmetric(function, "pSync", set.sync, sizeof(long), Use::kWrite);
-    return is_world ? runtime.teams->world() : runtime.teams->active_set(pes, 0);
-  }
+
   // Threads may use one set at once, with a pSync each.
   const auto sync = check_symmetric(function, "pSync", set.sync, sizeof(long), Use::kWrite);
-  return runtime.teams->active_set(pes, sync.offset << 8U | static_cast<uint64_t>(sync.segment));
+  return runtime.teams->active_set(
+      pes, runtime.threads_in_job ? sync.offset << 8U | static_cast<uint64_t>(sync.segment) : 0);
 }
 
-Team& team_of(const char* function, const Group& group) {
-  return group.is_set ? team_of(function, group.set)
-                      : running(function).teams->get(function, group.team);
+[[gnu::always_inline]] inline Team& team_of(const char* function, const Group& group) {
+  const Runtime& runtime = running(function);
+  if (!group.is_set) return runtime.teams->get(function, group.team);
+  const ActiveSet& set = group.set;
+  if (set.start == 0 && set.log_stride == 0 && set.size == runtime.job.n_pes &&
+      !runtime.threads_in_job) {
+    require_symmetric(function, "pSync", set.sync, sizeof(long), Use::kWrite);
+    return runtime.teams->world();
+  }
+  return team_of(function, set);
+}
+
+// Not fatal: other libraries let it pass, and programs that ignore the result rely on that.
+[[gnu::cold, gnu::noinline]] void warn_of_overlap(const systole_coll_request_t& request) {
+  if (process.runtime->warned_of_overlap.exchange(true)) return;
+  warn(overlap_message(request) + ", so the result is undefined");
 }
 
 // Checks how many bytes of each buffer are used, and runs the request.
-int run(Team& team, systole_coll_request_t&& request, size_t dest_bytes, size_t source_bytes) {
+[[gnu::always_inline]] inline int run(Team& team, systole_coll_request_t&& request,
+                                      size_t dest_bytes, size_t source_bytes) {
   require_symmetric(request.function, "dest", request.dest, dest_bytes, Use::kWrite);
   require_symmetric(request.function, "source", request.source, source_bytes, Use::kRead);
-  // Not fatal: other libraries let it pass, and programs that ignore the result rely on that.
-  if (overlaps(request, team.view, dest_bytes, source_bytes) &&
-      !process.runtime->warned_of_overlap.exchange(true)) {
-    warn(overlap_message(request) + ", so the result is undefined");
-  }
+  if (overlaps(request, team.view, dest_bytes, source_bytes)) warn_of_overlap(request);
   team.router->run(request);
   return 0;
 }
@@ -272,11 +278,11 @@ SYSTOLE_ROUTINE(int, shmem_team_sync, (shmem_team_t team)) {
 }
 
 SYSTOLE_ROUTINE(void, shmem_barrier, (SYSTOLE_SET_PARAMETERS)) {
-  Team& team = team_of("shmem_barrier", ActiveSet SYSTOLE_SET_ARGUMENTS);
+  Team& team = team_of("shmem_barrier", Group SYSTOLE_SET_ARGUMENTS);
   process.runtime->quiet_for_barrier();
   team.router->barrier("shmem_barrier");
 }
 
 SYSTOLE_ROUTINE(void, shmem_sync, (SYSTOLE_SET_PARAMETERS)) {
-  team_of("shmem_sync", ActiveSet SYSTOLE_SET_ARGUMENTS).router->barrier("shmem_sync");
+  team_of("shmem_sync", Group SYSTOLE_SET_ARGUMENTS).router->barrier("shmem_sync");
 }

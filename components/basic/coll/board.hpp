@@ -38,6 +38,8 @@ class Board {
 
   // Starts a call, which may take several rounds.
   void begin(const Request& request);
+  // How often a flag that is not up is read again, until the first time that is in vain.
+  void set_patience(int polls) { patience_ = polls; }
 
   // This round's post, or null while a peer may still be reading the one that it replaces.
   Post* draft() {
@@ -93,6 +95,7 @@ class Board {
   uint64_t round_ = 1;
   uint64_t all_finished_ = 0;
   int next_rank_ = 0;
+  int patience_ = 0;
   uint64_t signature_ = 0;
   const char* function_ = nullptr;
 
@@ -114,18 +117,21 @@ inline void Board::begin(const Request& request) {
 }
 
 inline bool Board::have_posted(Ranks ranks) {
+  const uint64_t round = round_;
   for (int rank = std::max(next_rank_, ranks.first); rank < ranks.end; ++rank) {
     if (rank == team_.rank) continue;
     const Post& post = post_of(rank);
     // Acquire: with the round come the data.
-    if (post.round.load(std::memory_order_acquire) != round_) {
+    for (int polls = patience_; post.round.load(std::memory_order_acquire) != round;) {
+      if (polls-- > 0) continue;
+      patience_ = 0;
       next_rank_ = rank;
       missing_posts_ = ranks;
       missing_finish_ = 0;
       return false;
     }
     if (post.signature != signature_) mismatch(rank);
-    members_[static_cast<size_t>(rank)].finished = round_ - 1;
+    members_[static_cast<size_t>(rank)].finished = round - 1;
   }
   return true;
 }

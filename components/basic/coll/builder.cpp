@@ -80,8 +80,8 @@ Part Builder::cut(int first, int end, int parts) const {
 }
 
 Part Builder::block_of(int giver) const {
-  const Blocks blocks(request);
-  return {blocks.dest_offset(wrap(giver)), blocks.items_of(wrap(giver))};
+  const Shape shape(request);
+  return {shape.dest_offset(wrap(giver)), shape.items_of(wrap(giver))};
 }
 
 systole_sched_plan_t Builder::plan() const {

@@ -52,9 +52,7 @@ void dispatch(Request* request) {
   Team& team = team_of(request->team);
   const bool polled = request->polled != 0;
   team.lock.lock();
-  team.enqueue(*request);
-  team.advance();
-  const bool busy = team.busy();
+  const bool busy = !team.start(*request);
   team.lock.unlock();
   if (busy && !polled) state->background.add(team);
 }

@@ -9,42 +9,37 @@ namespace {
 constexpr size_t kTileBytes = 4096;
 
 // In a gather each PE writes its block to the root; in the other copies each reads its own result.
-bool pushes(const Request& request) { return request.op == SYSTOLE_COLL_GATHER; }
-
-bool has_dest(const Request& request, int rank) {
-  return (request.op != SYSTOLE_COLL_GATHER && request.op != SYSTOLE_COLL_REDUCE) ||
-         rank == request.root;
-}
+bool pushes(const Shape& shape) { return shape.op == SYSTOLE_COLL_GATHER; }
 
 // A buffer that no peer will touch counts as shared, wherever it is.
-void announce(Post& post, const Request& request) {
-  const int me = request.team->rank;
-  const Blocks blocks(request);
+void announce(Post& post, const Shape& shape) {
   const auto locate = [](const void* buffer, size_t bytes) {
     return bytes == 0 ? Location{0, 0} : Location::of(buffer, bytes);
   };
-
   size_t source_bytes = 0;
-  if (const size_t items = blocks.items_of(me);
-      givers(request).has(me) && !pushes(request) && items != 0) {
-    source_bytes = blocks.source_offset(request.team->size - 1) +
-                   (items - 1) * blocks.source_pitch + blocks.item_bytes;
+  if (const size_t items = shape.items_of(shape.me);
+      shape.givers().has(shape.me) && !pushes(shape) && items != 0) {
+    source_bytes =
+        shape.source_offset(shape.size - 1) + (items - 1) * shape.source_pitch + shape.item_bytes;
   }
   size_t dest_bytes = 0;
-  if (has_dest(request, me) && combines(request)) dest_bytes = blocks.items;
-  if (has_dest(request, me) && pushes(request)) dest_bytes = blocks.dest_offset(request.team->size);
-  post.buffers = {locate(request.source, source_bytes), locate(request.dest, dest_bytes)};
+  if (!shape.to_root() || shape.me == shape.root) {
+    dest_bytes = shape.combines() ? shape.items : pushes(shape) ? shape.dest_offset(shape.size) : 0;
+  }
+  post.buffers = {locate(shape.request.source, source_bytes),
+                  locate(shape.request.dest, dest_bytes)};
 }
 
 }  // namespace
 
 Step Direct::advance(Board& board, const Request& request) {
-  const Ranks all{0, request.team->size};
+  const Shape shape(request);
+  const Ranks all{0, shape.size};
   for (Step step = Step::kStuck;; step = Step::kMoved) {
     if (phase_ == Phase::kAnnounce || phase_ == Phase::kReport) {
       Post* post = board.draft();
       if (post == nullptr) return step;
-      if (phase_ == Phase::kAnnounce) announce(*post, request);
+      if (phase_ == Phase::kAnnounce) announce(*post, shape);
       board.publish(*post);
       phase_ = phase_ == Phase::kAnnounce ? Phase::kWork : Phase::kLeave;
     }
@@ -53,7 +48,7 @@ Step Direct::advance(Board& board, const Request& request) {
     board.finish();
     if (phase_ == Phase::kLeave) return Step::kDone;
     if (!suitable) return Step::kUnsuitable;
-    combines(request) ? combine(request) : copy(request);
+    shape.combines() ? combine(request) : copy(shape);
     phase_ = Phase::kReport;
   }
 }
@@ -71,20 +66,19 @@ bool Direct::find_buffers(const Board& board, const Request& request) {
   return true;
 }
 
-void Direct::copy(const Request& request) const {
-  const int me = request.team->rank;
-  const Blocks blocks(request);
+void Direct::copy(const Shape& shape) const {
+  const int me = shape.me;
   const auto transfer = [&](int giver, int taker) {
-    blocks.copy(dests_[static_cast<size_t>(taker)] + blocks.dest_offset(giver), blocks.dest_pitch,
-                sources_[static_cast<size_t>(giver)] + blocks.source_offset(taker),
-                blocks.source_pitch, blocks.items_of(giver));
+    shape.copy(dests_[static_cast<size_t>(taker)] + shape.dest_offset(giver), shape.dest_pitch,
+               sources_[static_cast<size_t>(giver)] + shape.source_offset(taker),
+               shape.source_pitch, shape.items_of(giver));
   };
-  if (pushes(request)) {
-    transfer(me, request.root);
+  if (pushes(shape)) {
+    transfer(me, shape.root);
     return;
   }
   // Each starts at another giver, so that they do not all read one memory at once.
-  const Ranks from = givers(request);
+  const Ranks from = shape.givers();
   const int count = from.end - from.first;
   for (int i = 0; i < count; ++i) transfer(from.first + (me + i) % count, me);
 }

@@ -15,7 +15,7 @@ class Direct {
   enum class Phase { kAnnounce, kWork, kReport, kLeave };
 
   bool find_buffers(const Board& board, const Request& request);
-  void copy(const Request& request) const;
+  void copy(const Shape& shape) const;
   void combine(const Request& request) const;
 
   Phase phase_ = Phase::kAnnounce;

@@ -1,149 +1,167 @@
 #include "flags.hpp"
 
+#include <utility>
+
 #include "../reduce.hpp"
 
 namespace basic {
 namespace {
 
+// Each function here is compiled for each operation, and again for data that fits in one post.
+// A small collective is bound by its instructions as much as by the cache line's journey.
+
 // Where this round's data goes, or null while there is no room.
-char* draft_data(Board& board, size_t bytes, Post*& post) {
+char* draft_data(Board& board, bool is_inline, Post*& post) {
   post = board.draft();
   if (post == nullptr) return nullptr;
-  return bytes <= Post::kInlineBytes ? post->data.data() : board.stage(*post);
+  return is_inline ? post->data.data() : board.stage(*post);
 }
 
-const char* posted_data(const Board& board, int rank, size_t bytes) {
+const char* posted_data(const Board& board, int rank, bool is_inline) {
   const Post& post = board.post_of(rank);
-  return bytes <= Post::kInlineBytes ? post.data.data() : board.at(rank, post.buffers.source);
+  return is_inline ? post.data.data() : board.at(rank, post.buffers.source);
 }
 
-}  // namespace
-
-Step Flags::advance(Board& board, const Request& request) {
-  if (request.op <= SYSTOLE_COLL_BARRIER) return synchronize(board, request);
-  return combines(request) ? combine(board, request) : copy(board, request);
-}
-
-Step Flags::synchronize(Board& board, const Request& request) {
-  if (request.op == SYSTOLE_COLL_WAIT_ALL) {
+Step synchronize(Flags& state, Board& board, const Shape& shape) {
+  if (shape.op == SYSTOLE_COLL_WAIT_ALL) {
     // Finishing the round is the signal, so the others need no post, nor room for one.
-    if (request.root == request.team->rank && !board.others_have_finished()) return Step::kStuck;
+    if (shape.me == shape.root && !board.others_have_finished()) return Step::kStuck;
   } else {
-    if (!posted_) {
+    if (!state.posted) {
       Post* post = board.draft();
       if (post == nullptr) return Step::kStuck;
       board.publish(*post);
-      posted_ = true;
+      state.posted = true;
     }
-    if (!board.have_posted({0, request.team->size})) return Step::kStuck;
+    if (!board.have_posted(shape.givers())) return Step::kStuck;
   }
   board.finish();
   return Step::kDone;
 }
 
-Step Flags::copy(Board& board, const Request& request) {
-  const int me = request.team->rank;
-  const Blocks blocks(request);
-  const int takers = deals_out(request) ? request.team->size : 1;
-  // Dividing costs as much as all the rest of a small round.
-  const size_t row = static_cast<size_t>(takers) * blocks.item_bytes;
-  const size_t most =
-      blocks.items * row <= Board::kStageBytes ? blocks.items : Board::kStageBytes / row;
-  const Ranks from = givers_to(request, me);
-  const auto* source = static_cast<const char*>(request.source);
-  auto* dest = static_cast<char*>(request.dest);
+Step copy(Flags& state, Board& board, const Shape& shape, bool small) {
+  const int me = shape.me;
+  const int takers = shape.deals_out() ? shape.size : 1;
+  const size_t row = static_cast<size_t>(takers) * shape.item_bytes;
+  const size_t most = small ? shape.items : Board::kStageBytes / row;
+  const Ranks from = shape.my_givers();
+  const auto* source = static_cast<const char*>(shape.request.source);
+  auto* dest = static_cast<char*>(shape.request.dest);
 
   for (Step step = Step::kStuck;; step = Step::kMoved) {
-    const size_t piece = std::min(most, blocks.items - first_);
+    const size_t first = small ? 0 : state.first;
+    const size_t piece = std::min(most, shape.items - first);
+    const bool is_inline = small || piece * row <= Post::kInlineBytes;
     const auto items_of = [&](int giver) {
-      const size_t all = blocks.items_of(giver);
-      return std::min(piece, all - std::min(all, first_));
+      const size_t all = shape.items_of(giver);
+      return std::min(piece, all - std::min(all, first));
     };
     const auto for_taker = [&](int taker) {
-      return source + blocks.source_offset(taker) + first_ * blocks.source_pitch;
+      return source + shape.source_offset(taker) + first * shape.source_pitch;
     };
     const auto from_giver = [&](int giver) {
-      return dest + blocks.dest_offset(giver) + first_ * blocks.dest_pitch;
+      return dest + shape.dest_offset(giver) + first * shape.dest_pitch;
     };
     const auto place_of = [&](int taker) {
-      return takers == 1 ? 0 : static_cast<size_t>(taker) * piece * blocks.item_bytes;
+      return shape.deals_out() ? static_cast<size_t>(taker) * piece * shape.item_bytes : 0;
     };
 
-    if (!posted_ && givers(request).has(me)) {
-      // The root of a gather is the only reader, and reads its own block from its source.
-      if (request.op != SYSTOLE_COLL_GATHER || me != request.root) {
-        Post* post = nullptr;
-        char* data = draft_data(board, piece * row, post);
-        if (data == nullptr) return step;
-        for (int taker = 0; taker < takers; ++taker) {
-          if (taker == me && deals_out(request)) continue;
-          blocks.copy(data + place_of(taker), blocks.item_bytes, for_taker(taker),
-                      blocks.source_pitch, items_of(me));
-        }
-        board.publish(*post);
+    if (!state.posted && shape.is_read()) {
+      Post* post = nullptr;
+      char* data = draft_data(board, is_inline, post);
+      if (data == nullptr) return step;
+      for (int taker = 0; taker < takers; ++taker) {
+        if (taker == me && shape.deals_out()) continue;
+        shape.copy(data + place_of(taker), shape.item_bytes, for_taker(taker), shape.source_pitch,
+                   items_of(me));
       }
-      if (from.has(me))
-        blocks.copy(from_giver(me), blocks.dest_pitch, for_taker(me), blocks.source_pitch,
-                    items_of(me));
-      posted_ = true;
+      board.publish(*post);
     }
+    if (!state.posted && from.has(me)) {
+      shape.copy(from_giver(me), shape.dest_pitch, for_taker(me), shape.source_pitch, items_of(me));
+    }
+    state.posted = true;
     if (!board.have_posted(from)) return step;
     for (int giver = from.first; giver < from.end; ++giver) {
       if (giver == me) continue;
-      blocks.copy(from_giver(giver), blocks.dest_pitch,
-                  posted_data(board, giver, piece * row) + place_of(me), blocks.item_bytes,
-                  items_of(giver));
+      shape.copy(from_giver(giver), shape.dest_pitch,
+                 posted_data(board, giver, is_inline) + place_of(me), shape.item_bytes,
+                 items_of(giver));
     }
     board.finish();
-    posted_ = false;
-    first_ += piece;
-    if (first_ == blocks.items) return Step::kDone;
+    if (small || first + piece == shape.items) return Step::kDone;
+    state = {first + piece, false};
   }
 }
 
 // Every PE combines in rank order, so all get the same bits.
-Step Flags::combine(Board& board, const Request& request) {
-  const int me = request.team->rank;
-  const Ranks from = givers_to(request, me);
+Step combine(Flags& state, Board& board, const Shape& shape, bool small) {
+  const Request& request = shape.request;
+  const Ranks from = shape.my_givers();
   const size_t size = request.element_size;
-  const size_t most =
-      block_bytes(request) <= Board::kStageBytes ? request.count : Board::kStageBytes / size;
+  const size_t most = small ? request.count : Board::kStageBytes / size;
+  // In place, the copy in the post stands in for the source, which the result overwrites.
+  const bool in_place = request.dest == request.source;
+  const Kernel kernel = kernel_for(request.type, request.reduction);
 
   for (Step step = Step::kStuck;; step = Step::kMoved) {
-    const size_t piece = std::min(most, request.count - first_);
+    const size_t first = small ? 0 : state.first;
+    const size_t piece = std::min(most, request.count - first);
     const size_t bytes = piece * size;
-    const char* source = static_cast<const char*>(request.source) + first_ * size;
-    // In place, the copy in the post stands in for the source, which the result overwrites.
-    const bool in_place = request.dest == request.source;
-    const bool is_read = request.op == SYSTOLE_COLL_REDUCE
-                             ? me != request.root
-                             : request.op == SYSTOLE_COLL_ALLREDUCE || me + 1 < request.team->size;
-    if (!posted_ && (is_read || in_place)) {
+    const bool is_inline = small || bytes <= Post::kInlineBytes;
+    const char* source = static_cast<const char*>(request.source) + first * size;
+    if (!state.posted && (shape.is_read() || in_place)) {
       Post* post = nullptr;
-      char* data = draft_data(board, bytes, post);
+      char* data = draft_data(board, is_inline, post);
       if (data == nullptr) return step;
-      if (bytes != 0) std::memcpy(data, source, bytes);
+      copy_bytes(data, source, bytes);
       board.publish(*post);
-      posted_ = true;
+      state.posted = true;
     }
     if (!board.have_posted(from)) return step;
 
-    char* dest = static_cast<char*>(request.dest) + first_ * size;
+    char* dest = static_cast<char*>(request.dest) + first * size;
     const auto data_of = [&](int rank) {
-      return rank == me && !in_place ? source : posted_data(board, rank, bytes);
+      return rank == shape.me && !in_place ? source : posted_data(board, rank, is_inline);
     };
-    if (from.end == 0 && request.op == SYSTOLE_COLL_EXSCAN)
+    if (from.end == 0 && shape.op == SYSTOLE_COLL_EXSCAN)
       fill_with_identity(dest, piece, request.type, request.reduction);
-    if (from.end == 1 && bytes != 0) std::memcpy(dest, data_of(0), bytes);
-    const Kernel kernel = kernel_for(request.type, request.reduction);
+    if (from.end == 1) copy_bytes(dest, data_of(0), bytes);
     for (int rank = 1; rank < from.end; ++rank)
       kernel(dest, rank == 1 ? data_of(0) : dest, data_of(rank), piece);
 
     board.finish();
-    posted_ = false;
-    first_ += piece;
-    if (first_ == request.count) return Step::kDone;
+    if (small || first + piece == request.count) return Step::kDone;
+    state = {first + piece, false};
   }
+}
+
+template <int kOp, bool kSmall>
+[[gnu::flatten]] Step advance(Flags& state, Board& board, const Request& request) {
+  const Shape shape(request, static_cast<systole_coll_op_t>(kOp));
+  if constexpr (kOp <= SYSTOLE_COLL_BARRIER) {
+    return synchronize(state, board, shape);
+  } else if constexpr (kOp >= SYSTOLE_COLL_REDUCE) {
+    return combine(state, board, shape, kSmall);
+  } else {
+    return copy(state, board, shape, kSmall);
+  }
+}
+
+template <bool kSmall>
+constexpr auto kAdvances = []<int... kOp>(std::integer_sequence<int, kOp...>) {
+  return std::array{advance<kOp, kSmall>...};
+}(std::make_integer_sequence<int, SYSTOLE_COLL_N_OPS>());
+
+}  // namespace
+
+Flags::Advance Flags::for_any(int op) { return kAdvances<false>[static_cast<size_t>(op)]; }
+Flags::Advance Flags::for_small(int op) { return kAdvances<true>[static_cast<size_t>(op)]; }
+
+size_t Flags::largest_small(int op, int team_size) {
+  const systole_coll_team_t team{.size = team_size};
+  const Request request{.op = static_cast<systole_coll_op_t>(op), .team = &team};
+  return Post::kInlineBytes / static_cast<size_t>(Shape(request).deals_out() ? team_size : 1);
 }
 
 }  // namespace basic

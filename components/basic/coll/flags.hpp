@@ -7,27 +7,23 @@
 
 namespace basic {
 
-class Flags {
- public:
+// How far a collective has come.
+struct Flags {
+  using Advance = Step (*)(Flags& state, Board& board, const Request& request);
+
+  // The code for an operation: for any size, or only for blocks up to largest_small().
+  static Advance for_any(int op);
+  static Advance for_small(int op);
+  static size_t largest_small(int op, int team_size);
+
   // A strided element has to fit in a piece.
   static bool suits(const Request& request) {
     return request.op != SYSTOLE_COLL_ALLTOALLS ||
            request.element_size <= Board::kStageBytes / static_cast<size_t>(request.team->size);
   }
 
-  void begin() {
-    first_ = 0;
-    posted_ = false;
-  }
-  Step advance(Board& board, const Request& request);
-
- private:
-  Step synchronize(Board& board, const Request& request);
-  Step copy(Board& board, const Request& request);
-  Step combine(Board& board, const Request& request);
-
-  size_t first_ = 0;  // the item at which this round's piece starts
-  bool posted_ = false;
+  size_t first = 0;  // the item at which this round's piece starts
+  bool posted = false;
 };
 
 }  // namespace basic

@@ -1,4 +1,4 @@
-// Who reads what in each collective: the facts that the shared-memory algorithms have in common.
+// Who reads what in each collective: the facts that the algorithms have in common.
 #pragma once
 
 #include <systole/mca/coll.h>
@@ -22,78 +22,87 @@ struct Ranks {
   bool has(int rank) const { return rank >= first && rank < end; }
 };
 
-inline bool combines(const Request& request) { return request.op >= SYSTOLE_COLL_REDUCE; }
-
 inline size_t block_bytes(const Request& request) { return request.count * request.element_size; }
 
-// Those who have a source.
-inline Ranks givers(const Request& request) {
-  const bool one = request.op == SYSTOLE_COLL_BROADCAST || request.op == SYSTOLE_COLL_SCATTER;
-  return one ? Ranks{request.root, request.root + 1} : Ranks{0, request.team->size};
-}
-
-// Those whose sources go into this rank's result.
-inline Ranks givers_to(const Request& request, int rank) {
-  switch (request.op) {
-    case SYSTOLE_COLL_GATHER:
-    case SYSTOLE_COLL_REDUCE: return {0, rank == request.root ? request.team->size : 0};
-    case SYSTOLE_COLL_INSCAN: return {0, rank + 1};
-    case SYSTOLE_COLL_EXSCAN: return {0, rank};
-    default: return givers(request);
+[[gnu::always_inline]] inline void copy_bytes(char* to, const char* from, size_t bytes) {
+  // One word is the commonest size, and the call would cost more than the copy.
+  if (bytes == sizeof(uint64_t)) {
+    std::memmove(to, from, sizeof(uint64_t));
+  } else if (to != from && bytes != 0) {
+    std::memmove(to, from, bytes);
   }
 }
 
-// Whether a source has a block for each rank, not one for all.
-inline bool deals_out(const Request& request) {
-  return request.op == SYSTOLE_COLL_SCATTER || request.op == SYSTOLE_COLL_ALLTOALL ||
-         request.op == SYSTOLE_COLL_ALLTOALLS;
-}
+// A block is a number of items that lie a pitch apart. An item is a byte, except in a strided
+// all-to-all. Given a constant operation, all of this folds away.
+struct Shape {
+  explicit Shape(const Request& request) : Shape(request, request.op) {}
+  Shape(const Request& request, systole_coll_op_t op)
+      : request(request),
+        op(op),
+        me(request.team->rank),
+        size(request.team->size),
+        root(request.root),
+        items(strided() ? request.count : block_bytes(request)),
+        item_bytes(strided() ? request.element_size : 1),
+        dest_pitch(strided() ? request.dest_stride * item_bytes : 1),
+        source_pitch(strided() ? request.source_stride * item_bytes : 1) {}
 
-// The operations that only copy, seen as items that lie a pitch apart. An item is a byte, except
-// in a strided all-to-all.
-class Blocks {
- public:
-  explicit Blocks(const Request& request) : request_(request), items(block_bytes(request)) {
-    if (request.op != SYSTOLE_COLL_ALLTOALLS) return;
-    items = request.count;
-    item_bytes = request.element_size;
-    dest_pitch = request.dest_stride * item_bytes;
-    source_pitch = request.source_stride * item_bytes;
+  bool strided() const { return op == SYSTOLE_COLL_ALLTOALLS; }
+  bool combines() const { return op >= SYSTOLE_COLL_REDUCE; }
+  bool from_root() const { return op == SYSTOLE_COLL_BROADCAST || op == SYSTOLE_COLL_SCATTER; }
+  bool to_root() const { return op == SYSTOLE_COLL_GATHER || op == SYSTOLE_COLL_REDUCE; }
+  // Whether a source has a block for each rank, not one for all.
+  bool deals_out() const {
+    return op == SYSTOLE_COLL_SCATTER || op == SYSTOLE_COLL_ALLTOALL || strided();
+  }
+
+  // Those who have a source, and those whose sources go into this PE's result.
+  Ranks givers() const { return from_root() ? Ranks{root, root + 1} : Ranks{0, size}; }
+  Ranks my_givers() const {
+    if (to_root() && me != root) return {0, 0};
+    if (op == SYSTOLE_COLL_INSCAN) return {0, me + 1};
+    return op == SYSTOLE_COLL_EXSCAN ? Ranks{0, me} : givers();
+  }
+  // Whether this PE's source goes into another's result.
+  bool is_read() const {
+    if (op == SYSTOLE_COLL_INSCAN || op == SYSTOLE_COLL_EXSCAN) return me + 1 < size;
+    return to_root() ? me != root : givers().has(me);
   }
 
   size_t items_of(int giver) const {
-    return request_.op == SYSTOLE_COLL_ALLGATHERV
-               ? request_.dest_counts[giver] * request_.element_size
-               : items;
+    return op == SYSTOLE_COLL_ALLGATHERV ? request.dest_counts[giver] * request.element_size
+                                         : items;
   }
   // Where the block for a rank starts in a source, and the block from a rank in a dest.
   size_t source_offset(int taker) const {
-    return deals_out(request_) ? static_cast<size_t>(taker) * items * source_pitch : 0;
+    return deals_out() ? static_cast<size_t>(taker) * items * source_pitch : 0;
   }
   size_t dest_offset(int giver) const {
-    if (request_.op == SYSTOLE_COLL_ALLGATHERV)
-      return request_.dest_offsets[giver] * request_.element_size;
-    return static_cast<size_t>(giver - givers(request_).first) * items * dest_pitch;
+    if (op == SYSTOLE_COLL_ALLGATHERV) return request.dest_offsets[giver] * request.element_size;
+    return from_root() ? 0 : static_cast<size_t>(giver) * items * dest_pitch;
   }
 
-  void copy(char* to, size_t to_pitch, const char* from, size_t from_pitch, size_t count) const {
-    if (to_pitch != item_bytes || from_pitch != item_bytes) {
+  [[gnu::always_inline]] void copy(char* to, size_t to_pitch, const char* from, size_t from_pitch,
+                                   size_t count) const {
+    if (strided()) {
       copy_blocks(to, from,
                   {item_bytes, count, static_cast<ptrdiff_t>(to_pitch),
                    static_cast<ptrdiff_t>(from_pitch)});
-    } else if (to != from && count != 0) {
-      std::memcpy(to, from, count * item_bytes);
+    } else if (to != from) {
+      copy_bytes(to, from, count);
     }
   }
 
- private:
-  const Request& request_;
-
- public:
-  size_t items;  // in a block; the most, where blocks differ
-  size_t item_bytes = 1;
-  size_t dest_pitch = 1;
-  size_t source_pitch = 1;
+  const Request& request;
+  const systole_coll_op_t op;
+  const int me;
+  const int size;
+  const int root;
+  const size_t items;  // in a block; the most, where blocks differ
+  const size_t item_bytes;
+  const size_t dest_pitch;
+  const size_t source_pitch;
 };
 
 }  // namespace basic

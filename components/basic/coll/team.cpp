@@ -1,6 +1,12 @@
 #include "team.hpp"
 
 namespace basic {
+namespace {
+
+// About a microsecond.
+constexpr int kPatience = 2000;
+
+}  // namespace
 
 Team::Team(const systole_coll_team_t& view, int radix) : view_(view), plans_(radix) {}
 
@@ -33,6 +39,20 @@ void Team::open(const std::vector<Rule>& rules) {
       if (!is_covered) choices.push_back({rule.bytes, rule.algorithm});
     }
   }
+  for (size_t op = 0; op < choices_.size(); ++op) {
+    size_t most = Flags::largest_small(static_cast<int>(op), view_.size);
+    for (const auto& [bytes, algorithm] : choices_.at(op)) {
+      if (!bytes.has(0)) {
+        most = std::min(most, bytes.least - 1);
+        continue;
+      }
+      if (algorithm == &kFlags)
+        shortcuts_.at(op) = {std::min(most, bytes.most) + 1,
+                             Flags::for_small(static_cast<int>(op))};
+      break;
+    }
+  }
+  patience_ = services->job->crowded != 0 ? 0 : kPatience;
 }
 
 void Team::close() {
@@ -86,7 +106,9 @@ void Team::choose(const Request& request) {
   algorithm_ = choice->algorithm;
   if (algorithm_->build != nullptr) return;
   board_->begin(request);
-  flags_.begin();
+  board_->set_patience(request.polled != 0 ? patience_ : 0);
+  flags_ = {};
+  advance_flags_ = Flags::for_any(request.op);
   direct_.begin();
 }
 
@@ -101,7 +123,7 @@ bool Team::advance() {
     if (algorithm_->build != nullptr) {
       if (!plans_.start(*algorithm_, request)) return moved;
     } else {
-      const Step step = algorithm_ == &kFlags ? flags_.advance(*board_, request)
+      const Step step = algorithm_ == &kFlags ? advance_flags_(flags_, *board_, request)
                                               : direct_.advance(*board_, request);
       if (step == Step::kUnsuitable) {
         algorithm_ = nullptr;

@@ -20,7 +20,8 @@ class Team {
   void close();
 
   // The caller holds `lock` for these.
-  void enqueue(Request& request);
+  // False if it had to be queued.
+  bool start(Request& request);
   bool advance();
   bool poll(const Request& request) { return advance() || plans_.poll(request); }
   bool busy() const { return first_ != nullptr; }
@@ -35,6 +36,13 @@ class Team {
     const Algorithm* algorithm;
   };
 
+  // For an operation whose smallest blocks go to "flags".
+  struct Shortcut {
+    size_t below = 0;  // bytes
+    Flags::Advance advance = nullptr;
+  };
+
+  void enqueue(Request& request);
   void choose(const Request& request);
   void run_alone(const Algorithm& algorithm, Request request);
 
@@ -42,13 +50,38 @@ class Team {
   std::unique_ptr<Board> board_;  // null unless all members are on this host
   std::array<std::vector<Choice>, SYSTOLE_COLL_N_OPS> choices_;
 
+  std::array<Shortcut, SYSTOLE_COLL_N_OPS> shortcuts_;
+  int patience_ = 0;
+
   Request* first_ = nullptr;  // linked through module[0]
   Request* last_ = nullptr;
   const Algorithm* algorithm_ = nullptr;  // of the first; null until it has begun
   size_t next_choice_ = 0;
   Flags flags_;
+  Flags::Advance advance_flags_ = nullptr;
   Direct direct_;
   Plans plans_;
 };
+
+inline bool Team::start(Request& request) {
+  const Shortcut& shortcut = shortcuts_[request.op];
+  if (first_ != nullptr || block_bytes(request) >= shortcut.below) {
+    enqueue(request);
+    advance();
+    return first_ == nullptr;
+  }
+  board_->begin(request);
+  // A caller who is going to wait might as well do the first of that here, in a tighter loop.
+  board_->set_patience(request.polled != 0 ? patience_ : 0);
+  flags_ = {};
+  if (shortcut.advance(flags_, *board_, request) == Step::kDone) {
+    systole_coll_complete(&request);
+    return true;
+  }
+  algorithm_ = &kFlags;
+  advance_flags_ = shortcut.advance;
+  enqueue(request);
+  return false;
+}
 
 }  // namespace basic

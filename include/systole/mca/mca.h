@@ -79,6 +79,7 @@ typedef struct systole_mca_job {
   int threads;         /* several threads may be inside the module at once */
   int progress_thread; /* a thread of the runtime calls progress */
   int peer_timeout;    /* seconds after which a silent host counts as lost; 0 for never */
+  int crowded;         /* PEs share CPUs on this host, so spinning keeps a peer from running */
 } systole_mca_job_t;
 
 /* A range of memory that every PE has, at an address of its own. */

@@ -1,0 +1,10 @@
+# shellcheck shell=bash
+# Each Catch2 case in unit/ is a test.
+
+if [ -x "$BIN/unit" ]; then
+  for name in $(sed -n 's/^TEST_CASE("\(.*\)").*/\1/p' "$SOURCE"/unit/*.cpp | sort); do
+    eval "test_$name() { expect 0 \"\$BIN/unit\" $name; has out 'All tests passed'; }"
+  done
+else
+  test_all() { skip "Catch2 was not found when configure ran"; }
+fi

@@ -1,0 +1,76 @@
+// Repeating a collective allocates nothing, and a fast sender cannot swamp a slow receiver.
+#define SYSTOLE_NO_GENERICS
+#include <systole/channel.h>
+#include <systole/coll.h>
+
+#include <array>
+#include <vector>
+
+#include "check.h"
+
+extern "C" void* __libc_malloc(size_t bytes);  // NOLINT(bugprone-reserved-identifier)
+
+namespace {
+
+thread_local long allocations = 0;
+
+void check_no_allocation() {
+  const auto pes = static_cast<size_t>(shmem_n_pes());
+  std::vector<double> source(50000 * pes, 1);
+  std::vector<double> dest(source.size());
+  long before = 0;
+  for (int round = 0; round < 20; ++round) {
+    if (round == 1) {
+      CHECK(allocations > 0);
+      before = allocations;
+    }
+    systole_barrier(SHMEM_TEAM_WORLD);
+    for (const size_t count : {1, 50000}) {
+      systole_allreduce(SHMEM_TEAM_WORLD, dest.data(), source.data(), count, SYSTOLE_DOUBLE,
+                        SYSTOLE_SUM);
+      CHECK(dest[count - 1] == static_cast<double>(pes));
+      systole_alltoall(SHMEM_TEAM_WORLD, dest.data(), source.data(), count * sizeof(double));
+    }
+  }
+  CHECK_THAT(allocations == before, "%ld allocations", allocations - before);
+}
+
+// The receiver keeps taking packets off the ring, but matches none, while the sender tries to push
+// 80 MB at it. Only a window's worth of the sends may complete.
+void check_flow_control() {
+  constexpr int kPackets = 10000;
+  static long tried;
+  std::array<int, 2000> packet{};
+  if (shmem_my_pe() == 0) {
+    std::vector<systole_request_t> requests(kPackets);
+    for (auto& request : requests)
+      request = systole_isend(SHMEM_TEAM_WORLD, &packet, sizeof packet, 1, 1);
+    systole_send(SHMEM_TEAM_WORLD, nullptr, 0, 1, 2);
+    size_t complete = 0;
+    for (auto& request : requests) complete += static_cast<size_t>(systole_test(&request));
+    CHECK_THAT(complete > 0 && complete * sizeof packet <= 1 << 20, "%zu sends completed",
+               complete);
+    shmem_long_p(&tried, 1, 1);
+    for (auto& request : requests) systole_wait(&request);
+  } else if (shmem_my_pe() == 1) {
+    systole_recv(SHMEM_TEAM_WORLD, nullptr, 0, 0, 2);
+    shmem_long_wait_until(&tried, SHMEM_CMP_EQ, 1);
+    for (int i = 0; i < kPackets; ++i)
+      CHECK(systole_recv(SHMEM_TEAM_WORLD, &packet, sizeof packet, 0, 1) == sizeof packet);
+  }
+}
+
+}  // namespace
+
+extern "C" void* malloc(size_t size) {
+  ++allocations;
+  return __libc_malloc(size);
+}
+
+int main() {
+  shmem_init();
+  check_no_allocation();
+  check_flow_control();
+  shmem_finalize();
+  return checks_done();
+}
