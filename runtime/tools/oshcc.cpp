@@ -24,10 +24,12 @@ namespace {
 constexpr const char* kName = "oshc++";
 constexpr const char* kCompilerVariable = "SYSTOLE_CXX";
 constexpr const char* kConfiguredCompiler = SYSTOLE_CXX;
+constexpr const char* kMpiLibraries = SYSTOLE_MPI_CXX_LIBS " " SYSTOLE_MPI_LIBS;
 #else
 constexpr const char* kName = "oshcc";
 constexpr const char* kCompilerVariable = "SYSTOLE_CC";
 constexpr const char* kConfiguredCompiler = SYSTOLE_CC;
+constexpr const char* kMpiLibraries = SYSTOLE_MPI_LIBS;
 #endif
 
 using Words = std::vector<std::string>;
@@ -107,11 +109,12 @@ Request understand(const Words& arguments) {
   return request;
 }
 
+Words split(const char* text) {
+  std::istringstream stream(text != nullptr ? text : "");
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
 Words compiler() {
-  const auto split = [](const char* text) {
-    std::istringstream stream(text != nullptr ? text : "");
-    return Words(std::istream_iterator<std::string>(stream), {});
-  };
   const Words chosen = split(std::getenv(kCompilerVariable));
   return chosen.empty() ? split(kConfiguredCompiler) : chosen;
 }
@@ -126,6 +129,59 @@ Words library_path_flags(const Paths& paths) {
 }
 
 Words libraries() { return {"-lsystole", "-pthread", "-lm"}; }
+
+// What a program that uses MPI needs. The linker drops all of it from any other program.
+class Mpi {
+ public:
+  Mpi(const Paths& paths, const Words& compiler, const Words& arguments)
+      : has_library_(exists(paths.lib / "libsystole-mpi.so")) {
+    // The user's own choice of an MPI stands.
+    const auto is_wrapper = [](const std::string& word) {
+      return std::filesystem::path(word).filename().string().starts_with("mpi");
+    };
+    adds_mpi_ = has_library_ && std::ranges::none_of(compiler, is_wrapper) &&
+                std::ranges::none_of(arguments, names_mpi);
+    for (const std::string& flag : split(SYSTOLE_MPI_CPPFLAGS)) {
+      folders_.push_back(flag.substr(std::strlen("-isystem")));
+      // An install may have moved to a machine that has no MPI.
+      if (!exists(folders_.back())) has_library_ = adds_mpi_ = false;
+    }
+  }
+
+  // Searched last, as Open MPI's folder also has a shmem.h.
+  Words compile_flags() const {
+    Words flags;
+    for (const std::string& folder : folders_) {
+      if (adds_mpi_) flags.push_back("-idirafter" + folder);
+    }
+    return flags;
+  }
+
+  // libsystole-mpi has to come before MPI's library, wherever that is.
+  void add_libraries(Words& command) const {
+    if (!has_library_) return;
+    Words flags{"-Wl,--push-state,--as-needed", "-lsystole-mpi"};
+    if (adds_mpi_) append(flags, split(kMpiLibraries));
+    flags.emplace_back("-Wl,--pop-state");
+    command.insert(std::ranges::find_if(command, names_mpi), flags.begin(), flags.end());
+  }
+
+ private:
+  static bool exists(const std::filesystem::path& path) { return access(path.c_str(), F_OK) == 0; }
+
+  static bool names_mpi(const std::string& argument) {
+    return std::ranges::any_of(with_response_files({argument}), [](const std::string& word) {
+      const std::string file = std::filesystem::path(word).filename();
+      return word == "-lmpi" || word == "-lmpich" || word == "-lmpi_cxx" ||
+             file.starts_with("libmpi.so") || file.starts_with("libmpich.so") ||
+             file.starts_with("libmpi_cxx.so");
+    });
+  }
+
+  bool has_library_;
+  bool adds_mpi_;
+  Words folders_;
+};
 
 // Prints the words as a shell would read them back.
 int show(const Words& words) {
@@ -171,10 +227,13 @@ int wrap(const Words& given) {
     if (flag == "-showme") {
       show_only = true;
     } else if (flag == "-showme:compile") {
-      return show(compile_flags(paths));
+      Words flags = compile_flags(paths);
+      append(flags, Mpi(paths, compiler(), {}).compile_flags());
+      return show(flags);
     } else if (flag == "-showme:link") {
       Words flags = library_path_flags(paths);
       append(flags, libraries());
+      Mpi(paths, compiler(), {}).add_libraries(flags);
       return show(flags);
     } else if (flag.starts_with("-showme:")) {
       return fail(1,
@@ -194,10 +253,15 @@ int wrap(const Words& given) {
                        "remove that flag");
   }
   Words command = compiler();
+  const Mpi mpi(paths, command, arguments);
   append(command, compile_flags(paths));
+  append(command, mpi.compile_flags());
   if (links) append(command, library_path_flags(paths));
   append(command, arguments);
-  if (links) append(command, libraries());
+  if (links) {
+    append(command, libraries());
+    mpi.add_libraries(command);
+  }
   return show_only ? show(command) : execute(std::move(command));
 }
 

@@ -1,0 +1,185 @@
+// coll/mpi: MPI's nonblocking collectives, on a communicator for each team.
+#include <map>
+#include <unordered_map>
+
+#include "collective.hpp"
+#include "wire.hpp"
+
+namespace mpi {
+namespace {
+
+int slot = 0;
+
+struct Team {
+  Comm comm;
+  uint64_t dispatched = 0;            // the tag of the last request
+  std::map<int, uint64_t> last_tags;  // the same of PEs that have left; kUnknown while asking
+  std::list<Collective> running;
+};
+
+Team& team_of(const systole_coll_team_t* view) { return *static_cast<Team*>(view->state[slot]); }
+
+class Coll final : Engine::Task, Wire::Handler {
+ public:
+  Coll()
+      : engine_(*wire_->engine),
+        parent_(Comm::duplicate(engine_.session->comm)),
+        meetings_(Comm::duplicate(engine_.session->comm)) {
+    int* largest = nullptr;
+    int found = 0;
+    PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&largest), &found);
+    if (found != 0) tags_ = static_cast<uint64_t>(*largest);
+    listen(this);
+    engine_.add(*this);
+  }
+  ~Coll() {
+    engine_.remove(*this);
+    listen(nullptr);
+  }
+
+  void create(systole_coll_team_t& view) {
+    // The tag tells apart the teams that several threads make at once.
+    const auto tag = static_cast<int>(view.id % tags_);
+    meet(view, tag);
+    auto* team = new Team{.comm = communicator_for(view, tag)};
+    view.state[slot] = team;
+    const std::scoped_lock guard(engine_.lock);
+    teams_[view.id] = team;
+  }
+
+  void destroy(const systole_coll_team_t& view) {
+    const std::unique_ptr<Team> team(&team_of(&view));
+    const std::scoped_lock guard(engine_.lock);
+    teams_.erase(view.id);
+    std::erase(busy_, team.get());
+  }
+
+  void dispatch(systole_coll_request_t& request) {
+    Team& team = team_of(request.team);
+    const std::scoped_lock guard(engine_.lock);
+    team.dispatched = request.tag;
+    if (team.running.empty()) busy_.push_back(&team);
+    team.running.emplace_back(request, team.comm, reductions_);
+  }
+
+  // Asked about a PE that has left. MPI does not say whom a collective waits for, so the PE is
+  // asked whether it took part.
+  bool awaits(const systole_coll_request_t& request, int pe) {
+    Team& team = team_of(request.team);
+    const std::scoped_lock guard(engine_.lock);
+    const auto [entry, is_new] = team.last_tags.try_emplace(pe, kUnknown);
+    if (is_new)
+      wire_->post(pe, {.service = Service::kColl, .kind = kAsk, .place = request.team->id});
+    return entry->second < request.tag;
+  }
+
+ private:
+  enum Kind : uint8_t { kAsk, kAnswer };
+  static constexpr uint64_t kUnknown = UINT64_MAX;
+
+  void listen(Handler* handler) {
+    const std::scoped_lock guard(engine_.lock);
+    wire_->listen(Service::kColl, handler);
+  }
+
+  // Making a communicator blocks without serving peers, and a member may need this PE's service
+  // before it can come. So they first pass a dissemination barrier, which does serve them.
+  void meet(const systole_coll_team_t& view, int tag) {
+    for (int64_t distance = 1; distance < view.size; distance *= 2) {
+      const auto member = [&](int64_t rank) {
+        return systole_coll_team_pe(&view, static_cast<int>(rank % view.size));
+      };
+      const int to = member(view.rank + distance);
+      const int from = member(view.rank - distance + view.size);
+      MPI_Request send = MPI_REQUEST_NULL;
+      MPI_Request receive = MPI_REQUEST_NULL;
+      check(PMPI_Isend(nullptr, 0, MPI_BYTE, to, tag, meetings_, &send), "send to", to);
+      check(PMPI_Irecv(nullptr, 0, MPI_BYTE, from, tag, meetings_, &receive), "receive from", from);
+      wait_until("making a team",
+                 [&] { return test(receive, "receive from", from) && test(send, "send to", to); });
+    }
+  }
+
+  Comm communicator_for(const systole_coll_team_t& view, int tag) {
+    std::vector<int> members;
+    members.reserve(static_cast<size_t>(view.size));
+    for (int rank = 0; rank < view.size; ++rank)
+      members.push_back(systole_coll_team_pe(&view, rank));
+    MPI_Group all = MPI_GROUP_NULL;
+    MPI_Group group = MPI_GROUP_NULL;
+    MPI_Comm made = MPI_COMM_NULL;
+    check(PMPI_Comm_group(parent_, &all), "list the job's members");
+    check(PMPI_Group_incl(all, view.size, members.data(), &group), "list a team's members");
+    check(PMPI_Comm_create_group(parent_, group, tag, &made), "make a communicator for a team");
+    PMPI_Group_free(&group);
+    PMPI_Group_free(&all);
+    return Comm(made);
+  }
+
+  bool advance() override {
+    bool moved = false;
+    std::erase_if(busy_, [&](Team* team) {
+      moved |= team->running.remove_if([](Collective& it) { return it.finish(); }) != 0;
+      return team->running.empty();
+    });
+    return moved;
+  }
+
+  void handle(const Wire::Arrival& arrival) override {
+    const auto found = teams_.find(arrival.record.place);
+    if (found == teams_.end()) return;
+    if (arrival.record.kind == kAnswer) {
+      found->second->last_tags[arrival.pe] = arrival.record.value;
+      return;
+    }
+    wire_->post(arrival.pe, {.service = Service::kColl,
+                             .kind = kAnswer,
+                             .place = arrival.record.place,
+                             .value = found->second->dispatched});
+  }
+
+  Shared<Wire> wire_;
+  Engine& engine_;
+  Comm parent_;
+  Comm meetings_;
+  uint64_t tags_ = 32767;  // the least that MPI promises
+  Reductions reductions_;
+  std::unordered_map<uint64_t, Team*> teams_;
+  std::vector<Team*> busy_;
+};
+
+Coll* coll = nullptr;
+
+const char* enable() {
+  coll = new Coll;
+  return nullptr;
+}
+
+constexpr systole_coll_module_t kModule = {
+    .base = {.version = SYSTOLE_COLL_VERSION,
+             .flags = SYSTOLE_MCA_COMPLETE,
+             .enable = enable,
+             .progress = Engine::progress<coll>},
+    .properties =
+        [](const systole_coll_team_t*, systole_coll_properties_t* properties) {
+          *properties = {"mpi", (uint64_t{1} << SYSTOLE_COLL_N_OPS) - 1, SIZE_MAX};
+        },
+    .dispatch = [](systole_coll_request_t* request) { coll->dispatch(*request); },
+    .awaits = [](systole_coll_request_t* request,
+                 int pe) { return coll->awaits(*request, pe) ? 1 : 0; },
+    .team_create = [](systole_coll_team_t* view) { coll->create(*view); },
+    .team_destroy = [](systole_coll_team_t* view, int /*last*/) { coll->destroy(*view); }};
+
+const char* init(const systole_mca_services_t* given, int own_slot) {
+  slot = own_slot;
+  return keep_services(given, own_slot);
+}
+
+}  // namespace
+
+MPI_COMPONENT(coll) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
+                       .init = init,
+                       .query = offer<kModule>,
+                       .finalize = [] { delete std::exchange(coll, nullptr); }};
+
+}  // namespace mpi

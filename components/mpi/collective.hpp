@@ -1,0 +1,66 @@
+// One request of the coll framework, as the MPI requests that carry it out.
+#pragma once
+
+#include <systole/mca/coll.h>
+
+#include <vector>
+
+#include "reductions.hpp"
+
+namespace mpi {
+
+class Collective {
+ public:
+  // Starts it.
+  Collective(systole_coll_request_t& request, MPI_Comm comm, const Reductions& reductions);
+  ~Collective();
+  Collective(const Collective&) = delete;
+  Collective& operator=(const Collective&) = delete;
+
+  // Completes the request if MPI is done with it, and says so.
+  bool finish();
+
+ private:
+  // So many of a datatype.
+  struct Shape {
+    int count;
+    MPI_Datatype type;
+  };
+
+  // The arrays of one side of MPI_Ialltoallw or MPI_Iallgatherv.
+  struct Side {
+    std::vector<int> counts;
+    std::vector<int> offsets;
+    std::vector<MPI_Datatype> types;
+  };
+
+  void wait_all();
+  void move_blocks();
+  void allgatherv();
+  void alltoallw();
+  void reduce(const Reductions& reductions);
+  void copy_elements(char* to, size_t to_stride, const char* from, size_t from_stride) const;
+  void unstage() const;
+
+  MPI_Datatype keep(int code, MPI_Datatype& made);
+  Shape bytes(size_t count);
+  void add(Side& side, size_t offset, size_t count);
+
+  MPI_Request* next() { return &pending_.emplace_back(MPI_REQUEST_NULL); }
+  void check_step(int code) const;
+
+  systole_coll_request_t& request_;
+  MPI_Comm comm_;
+  size_t rank_;
+  size_t size_;
+  char* dest_;
+  const char* source_;
+  // MPI may use all of these until the end.
+  std::vector<MPI_Request> pending_;
+  std::vector<MPI_Datatype> types_;
+  Side sent_;
+  Side received_;
+  std::vector<char> staged_;
+};
+
+}  // namespace mpi

@@ -1,0 +1,155 @@
+// mca_mpi.so: the parameters, and the tests that decide whether MPI is loaded at all.
+#include <systole/mca/boot.h>
+
+#include "../deferred.hpp"
+#include "settings.hpp"
+
+namespace mpi {
+namespace {
+
+constexpr int kDataPriority = 30;
+constexpr int kBootPriority = 80;
+
+Settings settings;
+
+bool program_runs_mpi() {
+  const auto says_yes = [](const char* name) {
+    const auto ask = reinterpret_cast<int (*)(int*)>(program_symbol(name));
+    int answer = 0;
+    return ask != nullptr && ask(&answer) == 0 && answer != 0;
+  };
+  return says_yes("PMPI_Initialized") && !says_yes("PMPI_Finalized");
+}
+
+const char* data_declines(const systole_mca_services_t* services) {
+  return services->job->n_pes > 1 && !has_mpi_launcher() && !program_runs_mpi() ? kNoLauncher
+                                                                                : nullptr;
+}
+
+constexpr const char* kFile = "impl_mpi.so";
+deferred::Part boot{kFile, "mca_impl_boot", &settings, nullptr};
+deferred::Part rma{kFile, "mca_impl_rma", &settings, data_declines};
+deferred::Part atomic{kFile, "mca_impl_atomic", &settings, data_declines};
+deferred::Part channel{kFile, "mca_impl_channel", &settings, data_declines};
+deferred::Part coll{kFile, "mca_impl_coll", &settings, data_declines};
+
+// ---- boot ----
+// Where MPI is not running, a stand-in competes, and loads the real module only if it wins.
+
+const systole_mca_services_t* boot_services = nullptr;
+int boot_slot = 0;
+const systole_boot_module_t* real = nullptr;
+
+const systole_mca_module_t* load_boot(int* priority, const char** reason) {
+  *reason = deferred::init<boot>(boot_services, boot_slot);
+  return *reason == nullptr ? deferred::query<boot>(priority, reason) : nullptr;
+}
+
+const char* enable_stand_in() {
+  int priority = 0;
+  const char* reason = nullptr;
+  real = reinterpret_cast<const systole_boot_module_t*>(load_boot(&priority, &reason));
+  return real != nullptr ? real->base.enable() : reason;
+}
+
+template <auto kEntry>
+constexpr auto kForward = [](auto... arguments) { return (real->*kEntry)(arguments...); };
+
+using Boot = systole_boot_module_t;
+constexpr Boot kStandIn = {.base = {.version = SYSTOLE_BOOT_VERSION,
+                                    .flags = SYSTOLE_MCA_COMPLETE,
+                                    .enable = enable_stand_in},
+                           .pe = kForward<&Boot::pe>,
+                           .n_pes = kForward<&Boot::n_pes>,
+                           .is_local = kForward<&Boot::is_local>,
+                           .put = kForward<&Boot::put>,
+                           .fence = kForward<&Boot::fence>,
+                           .get = kForward<&Boot::get>,
+                           .leave = kForward<&Boot::leave>,
+                           .abort = kForward<&Boot::abort>,
+                           .ending = kForward<&Boot::ending>,
+                           .any_departed = kForward<&Boot::any_departed>,
+                           .set_idle = kForward<&Boot::set_idle>,
+                           .state = kForward<&Boot::state>};
+
+const char* init_boot(const systole_mca_services_t* services, int slot) {
+  boot_services = services;
+  boot_slot = slot;
+  boot.real = nullptr;
+  return nullptr;
+}
+
+const systole_mca_module_t* query_boot(int* priority, const char** reason) {
+  if (program_runs_mpi()) return load_boot(priority, reason);
+  if (sign_of_several_pes() != nullptr && !has_mpi_launcher()) {
+    *reason = kNoLauncher;
+    return nullptr;
+  }
+  *priority = kFallbackPriority;
+  return &kStandIn.base;
+}
+
+// ---- Parameters ----
+
+constexpr systole_mca_param_t kRmaParams[] = {
+    {.name = "method",
+     .type = SYSTOLE_MCA_ENUM,
+     .default_value = "auto",
+     .help = "What carries puts and gets; auto takes windows where MPI can make them without "
+             "making the heap resident",
+     .number = &settings.rma_method,
+     .choices = "auto,windows,messages"},
+    {.name = "progress_interval",
+     .type = SYSTOLE_MCA_INTEGER,
+     .default_value = "1000",
+     .help = "The longest sleep, in microseconds, of the thread that serves peers for all the mpi "
+             "components; 0 for no thread",
+     .number = &settings.progress_interval,
+     .max = 1'000'000},
+    {}};
+
+constexpr systole_mca_param_t kAtomicParams[] = {
+    {.name = "method",
+     .type = SYSTOLE_MCA_ENUM,
+     .default_value = "auto",
+     .help = "What carries atomics; auto takes windows where they carry all puts between PEs",
+     .number = &settings.atomic_method,
+     .choices = "auto,windows,messages"},
+    {}};
+
+constexpr systole_mca_param_t kChannelParams[] = {
+    {.name = "eager_limit",
+     .type = SYSTOLE_MCA_SIZE,
+     .default_value = "16k",
+     .help = "Packets up to this size are sent without waiting for their receive",
+     .number = &settings.eager_limit,
+     .max = kLargestInline},
+    {.name = "window",
+     .type = SYSTOLE_MCA_SIZE,
+     .default_value = "1m",
+     .help = "The most data from one sender that a PE holds for receives that it has not yet made",
+     .number = &settings.window,
+     .min = kSmallestWindow,
+     .max = int64_t{1} << 40},
+    {}};
+
+}  // namespace
+
+#define COMPONENT(FRAMEWORK) \
+  extern "C" SYSTOLE_EXPORT const systole_mca_component_t mca_##FRAMEWORK##_mpi_component
+
+COMPONENT(boot) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
+                   .help = "MPI_COMM_WORLD is the job; priority 10 unless the program runs MPI",
+                   .priority = kBootPriority,
+                   .init = init_boot,
+                   .query = query_boot,
+                   .finalize = deferred::finalize<boot>};
+COMPONENT(rma) = deferred::component<rma>("Puts and gets over MPI's windows or messages",
+                                          kDataPriority, kRmaParams);
+COMPONENT(atomic) = deferred::component<atomic>("Atomics over MPI's windows or messages",
+                                                kDataPriority, kAtomicParams);
+COMPONENT(channel) = deferred::component<channel>("Packets over MPI's messages", kDataPriority,
+                                                  kChannelParams);
+COMPONENT(coll) = deferred::component<coll>("MPI's nonblocking collectives", kDataPriority);
+
+}  // namespace mpi

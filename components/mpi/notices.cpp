@@ -1,0 +1,126 @@
+#include "notices.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+namespace mpi {
+namespace {
+
+constexpr auto kTick = 50ms;
+// PE 0 may be lost, or computing without a thread. A PE then speaks for itself.
+constexpr auto kWaitForVerdict = 1s;
+// The launcher kills the job when any PE exits, so the others let the one that ends it go first.
+constexpr auto kTimeForEnder = 10s;
+
+}  // namespace
+
+Notices::Notices(const Session& session) : session_(session), mailbox_(session.comm) {
+  if (session.allows_threads && session.n_pes > 1) ticker_.emplace([this] { return tick(); });
+}
+
+std::chrono::microseconds Notices::tick() {
+  poll();
+  if (ender_ == kNobody || ender_ == session_.pe) return kTick;
+  // This PE may be computing, and be killed before it notices.
+  if (!ending_since_) {
+    ending_since_ = Clock::now();
+    fcloseall();  // it only flushes, and takes no lock that the program may hold
+  }
+  if (Clock::now() - *ending_since_ > kTimeForEnder) _exit(status_);
+  return kTick;
+}
+
+void Notices::poll() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  while (const auto letter = mailbox_.receive()) read(*letter);
+  if (has_news_ && Clock::now() >= next_bulletin_) {
+    has_news_ = false;
+    next_bulletin_ = Clock::now() + 1s;
+    tell_all(departed_);
+  }
+}
+
+void Notices::tell_all(const Mailbox::Words& words) {
+  for (int pe = 1; pe < session_.n_pes; ++pe) mailbox_.send(pe, words);
+}
+
+void Notices::read(const Mailbox::Letter& letter) {
+  const auto sender = static_cast<size_t>(letter.sender);
+  switch (letter.words.at(0)) {
+    case kClaim:
+      if (ender_ != kNobody) break;
+      status_ = static_cast<int>(letter.words.at(1));
+      ender_ = letter.sender;
+      tell_all({kVerdict, letter.words.at(1), sender});
+      break;
+    case kVerdict:
+      if (ender_ != kNobody) break;
+      status_ = static_cast<int>(letter.words.at(1));
+      ender_ = static_cast<int>(letter.words.at(2));
+      break;
+    case kDeparture:
+      departed_.resize(2 + static_cast<size_t>(session_.n_pes) / 64);
+      departed_[0] = kDepartures;
+      departed_[1 + sender / 64] |= uint64_t{1} << sender % 64;
+      has_news_ = true;
+      break;
+    default: departed_ = letter.words;
+  }
+}
+
+bool Notices::end_job(int status) {
+  const bool is_first_call = !claimed_.exchange(true);
+  if (const std::unique_lock lock(mutex_, kWaitForVerdict); lock && ender_ == kNobody) {
+    mailbox_.send(0, {kClaim, static_cast<uint64_t>(status)});
+    const Backoff backoff;
+    for (; ender_ == kNobody && backoff.waited() < kWaitForVerdict; backoff.pause()) poll();
+    // Time for the verdict to reach the others, and for them to flush their output.
+    for (const Backoff grace; session_.n_pes > 1 && grace.waited() < 3 * kTick; grace.pause())
+      poll();
+  }
+  if (ender_ == kNobody) {
+    status_ = status;
+    ender_ = session_.pe;
+  }
+  if (ender_ == session_.pe) return is_first_call;
+  exit_with_job();
+  return false;
+}
+
+bool Notices::is_ending(int* status) const {
+  const bool ending = ender_ != kNobody;
+  *status = status_;
+  return ending;
+}
+
+void Notices::exit_with_job() {
+  if (ender_ == kNobody || (ender_ == session_.pe && status_ != 0)) return;
+  // Unlike fflush(NULL), this does not wait for a thread that is blocked reading stdin.
+  fcloseall();
+  if (ender_ == session_.pe) {
+    // A launcher takes status 0 without MPI_Finalize for a failure.
+    PMPI_Abort(MPI_COMM_WORLD, 0);
+  }
+  for (const Backoff backoff; backoff.waited() < kTimeForEnder; backoff.pause()) poll();
+  _exit(status_);
+}
+
+void Notices::depart() {
+  const std::scoped_lock guard(mutex_);
+  mailbox_.send(0, {kDeparture});
+}
+
+bool Notices::any_departed() {
+  const std::scoped_lock guard(mutex_);
+  return !departed_.empty();
+}
+
+bool Notices::has_departed(int pe) {
+  const std::scoped_lock guard(mutex_);
+  const auto index = static_cast<size_t>(pe);
+  return !departed_.empty() && (departed_[1 + index / 64] >> index % 64 & 1U) != 0;
+}
+
+}  // namespace mpi

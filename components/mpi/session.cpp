@@ -1,0 +1,64 @@
+#include "session.hpp"
+
+namespace mpi {
+namespace {
+
+const char* mismatch() {
+  const systole_mca_job_t& job = *services->job;
+  int rank = 0;
+  int size = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  PMPI_Comm_size(MPI_COMM_WORLD, &size);
+  // Under boot/mpi there is no job yet.
+  if (job.n_pes == 0 || (rank == job.pe && size == job.n_pes)) return nullptr;
+  return lasting(text("MPI_COMM_WORLD is not the job: PE ", job.pe, " of ", job.n_pes, " is rank ",
+                      rank, " of ", size, "; start the job with the launcher of Systole's MPI"));
+}
+
+}  // namespace
+
+const char* Session::obstacle() {
+  if (const char* reason = lifetime::obstacle()) return reason;
+  return lifetime::is_running() ? mismatch() : nullptr;
+}
+
+Session::Hold::Hold() {
+  lifetime::acquire();
+  // Some things show only once MPI runs.
+  if (const char* reason = obstacle()) fatal("the mpi component cannot run: ", reason);
+}
+
+Session::Session() : comm(Comm::duplicate(MPI_COMM_WORLD)) {
+  int level = 0;
+  PMPI_Query_thread(&level);
+  allows_threads = level == MPI_THREAD_MULTIPLE;
+  PMPI_Comm_rank(comm, &pe);
+  PMPI_Comm_size(comm, &n_pes);
+  meet_neighbours();
+  if (neighbours_.size() < static_cast<size_t>(n_pes)) watch_hosts();
+}
+
+void Session::meet_neighbours() {
+  MPI_Comm made = MPI_COMM_NULL;
+  check(PMPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, pe, MPI_INFO_NULL, &made),
+        "find the PEs on this host");
+  const Comm host(made);
+  int count = 0;
+  PMPI_Comm_size(host, &count);
+  neighbours_.resize(static_cast<size_t>(count));
+  check(PMPI_Allgather(&pe, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, host),
+        "list the PEs on this host");
+}
+
+void Session::watch_hosts() {
+  // A PE without a thread is silent while it computes, and must not be taken for lost.
+  int timeout = allows_threads ? services->job->peer_timeout : 0;
+  check(PMPI_Allreduce(MPI_IN_PLACE, &timeout, 1, MPI_INT, MPI_MIN, comm), "agree on a timeout");
+  if (timeout == 0) return;
+  MPI_Comm made = MPI_COMM_NULL;
+  check(PMPI_Comm_split(comm, neighbours_.front() == pe ? 0 : MPI_UNDEFINED, pe, &made),
+        "find the first PE of each host");
+  if (made != MPI_COMM_NULL) heartbeat_.emplace(Comm(made), pe, std::chrono::seconds(timeout));
+}
+
+}  // namespace mpi

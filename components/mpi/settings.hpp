@@ -1,0 +1,60 @@
+// What mca_mpi.so, which links no MPI, and impl_mpi.so share.
+#pragma once
+
+#include <dlfcn.h>
+#include <systole/mca/launch.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <initializer_list>
+
+namespace mpi {
+
+// In the order of the parameters' choices.
+enum Method : int64_t { kAuto, kWindows, kMessages };
+
+struct Settings {
+  int64_t rma_method;
+  int64_t atomic_method;
+  int64_t progress_interval;  // microseconds
+  int64_t eager_limit;
+  int64_t window;
+};
+
+constexpr int64_t kLargestInline = 16 << 10;
+constexpr int64_t kSmallestWindow = 128 << 10;
+// boot/mpi has this priority where the program does not run MPI: it is the last resort.
+constexpr int kFallbackPriority = 10;
+
+// A symbol of the program or of the libraries that it links. RTLD_DEFAULT would also search ours.
+inline void* program_symbol(const char* name) {
+  static void* const program = dlopen(nullptr, RTLD_LAZY);
+  return dlsym(program, name);
+}
+
+inline long number_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? std::strtol(value, nullptr, 10) : 0;
+}
+
+// The variable by which some launcher says that the job has several PEs, or null.
+inline const char* sign_of_several_pes() {
+  for (const char* name :
+       {SYSTOLE_LAUNCH_ENV_N_PES, "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (number_in(name) > 1) return name;
+  }
+  return nullptr;
+}
+
+// Without one, MPI_Init would make each process a world of its own.
+inline bool has_mpi_launcher() {
+  for (const char* name : {"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"}) {
+    if (std::getenv(name) != nullptr) return true;
+  }
+  return false;
+}
+
+constexpr const char* kNoLauncher =
+    "MPI's launcher did not start this job, so each PE would be an MPI_COMM_WORLD of its own";
+
+}  // namespace mpi

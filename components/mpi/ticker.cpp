@@ -1,0 +1,58 @@
+#include "ticker.hpp"
+
+#include <atomic>
+#include <csignal>
+#include <system_error>
+
+#include "common.hpp"
+
+namespace mpi {
+namespace {
+
+// Sequentially consistent: either a ticker sees `halted`, or halt_all sees it in `ticking`.
+std::atomic<bool> halted = false;
+std::atomic<int> ticking = 0;
+
+}  // namespace
+
+Ticker::Ticker(Tick tick) {
+  // The thread inherits the mask, so the program's signals go to its own threads.
+  sigset_t all;
+  sigset_t old;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &old);
+  try {
+    thread_ = std::thread([this, tick = std::move(tick)] { run(tick); });
+  } catch (const std::system_error& error) {
+    fatal("cannot start a thread of the mpi component: ", error.what());
+  }
+  pthread_sigmask(SIG_SETMASK, &old, nullptr);
+}
+
+Ticker::~Ticker() {
+  {
+    const std::scoped_lock guard(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void Ticker::run(const Tick& tick) {
+  pthread_setname_np(pthread_self(), "systole-mpi");
+  for (;;) {
+    ++ticking;
+    const std::chrono::microseconds nap = halted ? 1h : tick();
+    --ticking;
+    std::unique_lock lock(mutex_);
+    if (wake_.wait_for(lock, nap, [&] { return stopping_; })) return;
+  }
+}
+
+void Ticker::halt_all() {
+  halted = true;
+  // Not for ever: a tick that found an error waits for this thread to end the process.
+  for (const Backoff backoff; ticking != 0 && backoff.waited() < 1s;) backoff.pause();
+}
+
+}  // namespace mpi
