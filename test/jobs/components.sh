@@ -106,6 +106,7 @@ test_basic_is_loaded_like_any_other() {
   cp -R "$PREFIX" copy
   mkdir elsewhere
   mv copy/lib/systole/mca_basic.so elsewhere
+  rm -f copy/lib/systole/mca_*.so
   expect 1 copy/bin/systole-sort --keys 10
   has err "no boot component can be selected"
   SYSTOLE_MCA_base_component_path=$PWD/elsewhere expect 0 copy/bin/systole-sort --keys 10

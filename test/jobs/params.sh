@@ -25,7 +25,7 @@ test_each_source_outranks_the_one_before() {
   export SYSTOLE_MCA_rma_basic_priority=3
   is rma_basic_priority 3 "environment variable SYSTOLE_MCA_rma_basic_priority"
   is rma_basic_priority 4 --mca --mca rma_basic_priority 4
-  expect 0 oshrun -n 1 --mca rma_basic_priority 5 --mca base_verbose on "$BIN/calls"
+  expect 0 oshrun -n 1 --mca rma basic --mca rma_basic_priority 5 --mca base_verbose on "$BIN/calls"
   has err "rma basic: selected (priority 5)"
 }
 
