@@ -7,6 +7,7 @@
 #include <systole/mca/rma.h>
 
 #include <atomic>
+#include <cstring>
 #include <string>
 #include <type_traits>
 
@@ -87,8 +88,20 @@ class PeerMemory {
   int pe_;
 };
 
+// How often to poll a flag before leaving that to the runtime's wait: about a microsecond.
+inline int patience() { return services->job->crowded != 0 ? 0 : 2000; }
+
 // Memory that peers can map. Ends the job if none is left.
 void* allocate_shared(size_t bytes);
+
+[[gnu::always_inline]] inline void copy_bytes(void* to, const void* from, size_t bytes) {
+  // One word is the commonest size, and the call would cost more than the copy.
+  if (bytes == sizeof(uint64_t)) {
+    std::memmove(to, from, sizeof(uint64_t));
+  } else if (to != from && bytes != 0) {
+    std::memmove(to, from, bytes);
+  }
+}
 
 void copy_blocks(void* dest, const void* source, const systole_rma_blocks_t& blocks);
 

@@ -11,8 +11,10 @@ using Operation = void (*systole_channel_module_t::*)(systole_channel_request_t*
 constexpr Operation kSend = &systole_channel_module_t::send;
 constexpr Operation kRecv = &systole_channel_module_t::recv;
 
-systole_channel_request_t describe(const char* function, shmem_team_t handle, const void* buffer,
-                                   size_t bytes, int peer, uint64_t tag) {
+[[gnu::always_inline]] inline systole_channel_request_t describe(const char* function,
+                                                                 shmem_team_t handle,
+                                                                 const void* buffer, size_t bytes,
+                                                                 int peer, uint64_t tag) {
   const Team& team = running(function).teams->get(function, handle);
   if (bytes != 0) check_not_null(function, "the buffer", buffer);
   return {.peer = check_pe(function, team, peer),
@@ -27,15 +29,23 @@ const systole_channel_module_t& module_for(int pe) {
   return *process.runtime->channel->table<systole_channel_module_t>(pe);
 }
 
-size_t run(Operation operation, systole_channel_request_t&& packet) {
-  const systole_channel_module_t& module = module_for(packet.peer);
-  const Progress& progress = process.runtime->progress;
-  (module.*operation)(&packet);
-  Waiter waiter(progress, {packet.function, &packet.peer, awaits_just});
+bool is_done(const systole_channel_request_t& packet) {
   // Acquire: another thread's progress call may have filled the buffer.
-  while (__atomic_load_n(&packet.done, __ATOMIC_ACQUIRE) == 0) {
+  return __atomic_load_n(&packet.done, __ATOMIC_ACQUIRE) != 0;
+}
+
+void wait(const systole_channel_module_t& module, systole_channel_request_t& packet) {
+  const Progress& progress = process.runtime->progress;
+  Waiter waiter(progress, {packet.function, &packet.peer, awaits_just});
+  while (!is_done(packet)) {
     waiter.after_poll(module.poll != nullptr ? module.poll(packet.peer) != 0 : progress.run());
   }
+}
+
+[[gnu::always_inline]] inline size_t run(Operation operation, systole_channel_request_t&& packet) {
+  const systole_channel_module_t& module = module_for(packet.peer);
+  (module.*operation)(&packet);
+  if (!is_done(packet)) wait(module, packet);
   return packet.bytes;
 }
 

@@ -28,12 +28,9 @@ bool find_symmetric(const Memory& memory, const void* address, size_t bytes,
   return process.globals.is_constant(address, bytes);
 }
 
-int check_pe(const char* function, const Team& team, int rank, const char* what) {
-  if (rank < 0 || rank >= team.view.size) {
-    fail(function, what, " ", rank, " is out of range: the ",
-         team.handle == SHMEM_TEAM_WORLD ? "job" : "team", " has PEs 0 to ", team.view.size - 1);
-  }
-  return team.pe_of(rank);
+void out_of_range(const char* function, const Team& team, int rank, const char* what) {
+  fail(function, what, " ", rank, " is out of range: the ",
+       team.handle == SHMEM_TEAM_WORLD ? "job" : "team", " has PEs 0 to ", team.view.size - 1);
 }
 
 systole_mca_remote_t check_symmetric(const char* function, const char* what, const void* address,

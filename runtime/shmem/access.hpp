@@ -35,10 +35,17 @@ constexpr int kConstants = -1;
 bool find_symmetric(const Memory& memory, const void* address, size_t bytes,
                     systole_mca_remote_t& place);
 
+[[noreturn, gnu::cold]] void out_of_range(const char* function, const Team& team, int rank,
+                                          const char* what);
+
 // Each of these ends the job, naming the function and the value, unless the argument is good.
 
 // Returns the job's number for a rank of the team.
-int check_pe(const char* function, const Team& team, int rank, const char* what = "PE");
+inline int check_pe(const char* function, const Team& team, int rank, const char* what = "PE") {
+  if (rank < 0 || rank >= team.view.size) out_of_range(function, team, rank, what);
+  return team.pe_of(rank);
+}
+
 // Returns the segment and offset of a range that is not empty.
 systole_mca_remote_t check_symmetric(const char* function, const char* what, const void* address,
                                      size_t bytes, Use use);

@@ -73,7 +73,9 @@ class Link {
   bool write_chunk(const void* data, size_t size);
   void publish(Packet& packet, Kind kind);
 
-  // Receiving. handle and arrive say whether the packet met its receive.
+  // Receiving. recv_next, handle and arrive say whether the packet met its receive.
+  bool recv_next(ChannelRequest& request);
+  void release(Ring& ring, uint32_t packet);
   bool handle(const Ring& ring, const Packet& packet);
   const char* read_chunk(const Ring& ring, size_t size);
   bool arrive(const Packet& packet, const char* data);
@@ -85,6 +87,7 @@ class Link {
   const ChannelCard card_;
   const PeerMemory memory_;
   const ChannelTuning& tuning_;
+  const int patience_ = patience();
   bool cma_;
 
   Ring* out_ = nullptr;

@@ -31,15 +31,42 @@ const Ring& Link::attach(uint64_t offset) {
   return *ring;
 }
 
-void Link::recv(ChannelRequest& request) {
+[[gnu::flatten]] void Link::recv(ChannelRequest& request) {
   if (auto* early = reinterpret_cast<Early*>(early_.take(request.context, request.tag))) {
     deliver(request, early->kind, early->size, reinterpret_cast<const char*>(early + 1));
     arena_.give(early, sizeof(Early) + held_bytes(early->kind, early->size));
     return;
   }
+  if (request.callback == nullptr && receives_.empty() && recv_next(request)) return;
   Waiting& waiting = work_of(request).waiting;
   waiting = {nullptr, request.context, request.tag};
   receives_.add(&waiting);
+}
+
+// A caller who is going to wait might as well do the first of that here, with no matching to
+// follow.
+bool Link::recv_next(ChannelRequest& request) {
+  Ring* ring = in_.load(std::memory_order_acquire);
+  if (ring == nullptr) return false;
+  const uint32_t read = packets_read_.load(std::memory_order_relaxed);
+  const Packet& packet = ring->packets[read % Ring::kPackets];
+  // Acquire: as in poll.
+  for (int polls = patience_; packet.number.load(std::memory_order_acquire) != read + 1;) {
+    if (polls-- == 0) return false;
+  }
+  const auto [context, tag, size] = packet.envelope;
+  if (packet.kind > Kind::kEager || context != request.context || tag != request.tag) return false;
+  deliver(request, packet.kind, size,
+          packet.kind == Kind::kInline ? packet.data.data() : read_chunk(*ring, size));
+  release(*ring, read);
+  return true;
+}
+
+void Link::release(Ring& ring, uint32_t packet) {
+  packets_read_.store(packet + 1, std::memory_order_relaxed);
+  // Release: the sender may now overwrite both.
+  ring.bytes_read.store(bytes_read_, std::memory_order_release);
+  ring.packets_read.store(packet + 1, std::memory_order_release);
 }
 
 bool Link::poll() {
@@ -52,10 +79,7 @@ bool Link::poll() {
     // Acquire: with the number come the packet and its chunk.
     if (packet.number.load(std::memory_order_acquire) != read + 1) break;
     const bool matched = handle(*ring, packet);
-    packets_read_.store(read + 1, std::memory_order_relaxed);
-    // Release: the sender may now overwrite both.
-    ring->bytes_read.store(bytes_read_, std::memory_order_release);
-    ring->packets_read.store(read + 1, std::memory_order_release);
+    release(*ring, read);
     moved = true;
     // What follows is best left in the ring: its receive may be next, and would save a copy.
     if (matched && receives_.empty()) break;
@@ -124,7 +148,7 @@ void Link::deliver(ChannelRequest& request, Kind kind, size_t size, const char* 
     take_offer(request, *reinterpret_cast<const Handshake*>(data));
     return;
   }
-  if (size != 0) std::memcpy(request.buffer, data, size);
+  copy_bytes(request.buffer, data, size);
   credit_returned_ += credit_for(size);
   // Relaxed: it guards no memory.
   in_.load(std::memory_order_relaxed)
@@ -132,7 +156,7 @@ void Link::deliver(ChannelRequest& request, Kind kind, size_t size, const char* 
   systole_channel_complete(&request);
 }
 
-void Link::take_offer(ChannelRequest& request, const Handshake& offer) {
+[[gnu::noinline]] void Link::take_offer(ChannelRequest& request, const Handshake& offer) {
   const size_t size = request.bytes;
   Kind reply = Kind::kTaken;
   if (size == 0) {

@@ -26,12 +26,13 @@ void Link::open() {
                                           std::memory_order_relaxed));
 }
 
-void Link::send(ChannelRequest& request) {
+[[gnu::flatten]] void Link::send(ChannelRequest& request) {
+  if (out_ != nullptr && backlog_.first == nullptr && emit_first(request)) return;
   work_of(request).reply = Kind::kInline;
   submit(request);
 }
 
-void Link::submit(ChannelRequest& request) {
+[[gnu::noinline]] void Link::submit(ChannelRequest& request) {
   if (out_ == nullptr) open();
   if (backlog_.first == nullptr && emit(request)) return;
   backlog_.push(&work_of(request).waiting);
@@ -77,7 +78,7 @@ bool Link::emit_first(ChannelRequest& request) {
   if (size > static_cast<size_t>(tuning_.eager_limit) || !has_credit(size)) kind = Kind::kOffer;
 
   if (kind == Kind::kEager && !write_chunk(request.buffer, size)) return false;
-  if (kind == Kind::kInline && size != 0) std::memcpy(packet->data.data(), request.buffer, size);
+  if (kind == Kind::kInline) copy_bytes(packet->data.data(), request.buffer, size);
   if (kind == Kind::kOffer) {
     packet->handshake = {.send = reinterpret_cast<uintptr_t>(&request),
                          .address = reinterpret_cast<uintptr_t>(request.buffer),

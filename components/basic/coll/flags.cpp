@@ -42,7 +42,7 @@ Step synchronize(Flags& state, Board& board, const Shape& shape) {
 Step copy(Flags& state, Board& board, const Shape& shape, bool small) {
   const int me = shape.me;
   const int takers = shape.deals_out() ? shape.size : 1;
-  const size_t row = static_cast<size_t>(takers) * shape.item_bytes;
+  const size_t row = shape.blocks_for_others() * shape.item_bytes;
   const size_t most = small ? shape.items : Board::kStageBytes / row;
   const Ranks from = shape.my_givers();
   const auto* source = static_cast<const char*>(shape.request.source);
@@ -62,8 +62,11 @@ Step copy(Flags& state, Board& board, const Shape& shape, bool small) {
     const auto from_giver = [&](int giver) {
       return dest + shape.dest_offset(giver) + first * shape.dest_pitch;
     };
-    const auto place_of = [&](int taker) {
-      return shape.deals_out() ? static_cast<size_t>(taker) * piece * shape.item_bytes : 0;
+    // A post leaves out its writer's own block.
+    const auto place_of = [&](int giver, int taker) {
+      return shape.deals_out()
+                 ? static_cast<size_t>(taker > giver ? taker - 1 : taker) * piece * shape.item_bytes
+                 : 0;
     };
 
     if (!state.posted && shape.is_read()) {
@@ -72,8 +75,8 @@ Step copy(Flags& state, Board& board, const Shape& shape, bool small) {
       if (data == nullptr) return step;
       for (int taker = 0; taker < takers; ++taker) {
         if (taker == me && shape.deals_out()) continue;
-        shape.copy(data + place_of(taker), shape.item_bytes, for_taker(taker), shape.source_pitch,
-                   items_of(me));
+        shape.copy(data + place_of(me, taker), shape.item_bytes, for_taker(taker),
+                   shape.source_pitch, items_of(me));
       }
       board.publish(*post);
     }
@@ -85,7 +88,7 @@ Step copy(Flags& state, Board& board, const Shape& shape, bool small) {
     for (int giver = from.first; giver < from.end; ++giver) {
       if (giver == me) continue;
       shape.copy(from_giver(giver), shape.dest_pitch,
-                 posted_data(board, giver, is_inline) + place_of(me), shape.item_bytes,
+                 posted_data(board, giver, is_inline) + place_of(giver, me), shape.item_bytes,
                  items_of(giver));
     }
     board.finish();
@@ -161,7 +164,7 @@ Flags::Advance Flags::for_small(int op) { return kAdvances<true>[static_cast<siz
 size_t Flags::largest_small(int op, int team_size) {
   const systole_coll_team_t team{.size = team_size};
   const Request request{.op = static_cast<systole_coll_op_t>(op), .team = &team};
-  return Post::kInlineBytes / static_cast<size_t>(Shape(request).deals_out() ? team_size : 1);
+  return Post::kInlineBytes / Shape(request).blocks_for_others();
 }
 
 }  // namespace basic

@@ -3,8 +3,6 @@
 
 #include <systole/mca/coll.h>
 
-#include <cstring>
-
 #include "../common.hpp"
 
 namespace basic {
@@ -23,15 +21,6 @@ struct Ranks {
 };
 
 inline size_t block_bytes(const Request& request) { return request.count * request.element_size; }
-
-[[gnu::always_inline]] inline void copy_bytes(char* to, const char* from, size_t bytes) {
-  // One word is the commonest size, and the call would cost more than the copy.
-  if (bytes == sizeof(uint64_t)) {
-    std::memmove(to, from, sizeof(uint64_t));
-  } else if (to != from && bytes != 0) {
-    std::memmove(to, from, bytes);
-  }
-}
 
 // A block is a number of items that lie a pitch apart. An item is a byte, except in a strided
 // all-to-all. Given a constant operation, all of this folds away.
@@ -55,6 +44,10 @@ struct Shape {
   // Whether a source has a block for each rank, not one for all.
   bool deals_out() const {
     return op == SYSTOLE_COLL_SCATTER || op == SYSTOLE_COLL_ALLTOALL || strided();
+  }
+
+  size_t blocks_for_others() const {
+    return deals_out() && size > 1 ? static_cast<size_t>(size - 1) : 1;
   }
 
   // Those who have a source, and those whose sources go into this PE's result.

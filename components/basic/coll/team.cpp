@@ -1,12 +1,6 @@
 #include "team.hpp"
 
 namespace basic {
-namespace {
-
-// About a microsecond.
-constexpr int kPatience = 2000;
-
-}  // namespace
 
 Team::Team(const systole_coll_team_t& view, int radix) : view_(view), plans_(radix) {}
 
@@ -52,7 +46,6 @@ void Team::open(const std::vector<Rule>& rules) {
       break;
     }
   }
-  patience_ = services->job->crowded != 0 ? 0 : kPatience;
 }
 
 void Team::close() {

@@ -51,7 +51,7 @@ class Team {
   std::array<std::vector<Choice>, SYSTOLE_COLL_N_OPS> choices_;
 
   std::array<Shortcut, SYSTOLE_COLL_N_OPS> shortcuts_;
-  int patience_ = 0;
+  const int patience_ = patience();
 
   Request* first_ = nullptr;  // linked through module[0]
   Request* last_ = nullptr;
