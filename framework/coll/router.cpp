@@ -81,7 +81,8 @@ void Router::run_pieces(const systole_coll_request_t& request) {
 }
 
 void Router::wait(const systole_coll_module_t& module, systole_coll_request_t& request) {
-  progress_.run();
+  // A crowded wait drives it at once, and every instruction there delays the next PE's turn.
+  if (!progress_.crowded || is_done(request)) progress_.run();
   struct Call {
     const systole_coll_module_t& module;
     systole_coll_request_t& request;

@@ -6,6 +6,7 @@
 #include "framework/base/paths.hpp"
 #include "framework/boot/exchange.hpp"
 #include "framework/frameworks.hpp"
+#include "runtime/core/placement.hpp"
 
 namespace systole {
 namespace {
@@ -117,6 +118,11 @@ void Runtime::start(Globals& globals) {
   const size_t slots = catalog_.components().size();
   teams = std::make_unique<Teams>(coll, progress, slots, job.pe, job.n_pes, std::move(shared));
   contexts = std::make_unique<Contexts>(*ordering, slots, teams->world());
+  if (progress.crowded) {
+    int rank_on_host = 0;
+    for (int pe = 0; pe < job.pe; ++pe) rank_on_host += boot->is_local(pe) != 0 ? 1 : 0;
+    take_turn_of_cpus(rank_on_host);
+  }
 }
 
 char* Runtime::mapped(int pe, int segment) const {

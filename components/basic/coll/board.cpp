@@ -1,10 +1,13 @@
 #include "board.hpp"
 
+#include <chrono>
+
 namespace basic {
 
 Board::Board(const systole_coll_team_t& team)
     : team_(team),
-      own_(static_cast<Page*>(std::memset(allocate_shared(sizeof(Page)), 0, sizeof(Page)))) {}
+      own_(static_cast<Page*>(std::memset(allocate_shared(sizeof(Page)), 0, sizeof(Page)))),
+      shares_cpus_(services->job->crowded != 0 && team.size == services->job->n_pes) {}
 
 Board::~Board() {
   services->shared_free(stages_);
@@ -47,6 +50,31 @@ bool Board::look_for_finished(uint64_t round) {
     least = std::min(least, peer.finished);
   }
   all_finished_ = least;
+  return true;
+}
+
+// When all who are missing run on other CPUs, yielding would only wake PEs that wait as well, and
+// whoever is switched in when the last post comes is late by a switch. So spin, once and briefly.
+bool Board::outwaits_other_cpus(int first_missing) {
+  // Relaxed throughout: these are hints, and the caller reads the flags again.
+  const auto is_missing = [&](int rank) {
+    return rank != team_.rank && post_of(rank).round.load(std::memory_order_relaxed) != round_;
+  };
+  const int cpu = sched_getcpu();
+  if (own_->cpu.load(std::memory_order_relaxed) != cpu)
+    own_->cpu.store(cpu, std::memory_order_relaxed);
+  if (outwaited_round_ == round_) return false;
+  for (int rank = first_missing; rank < team_.size; ++rank) {
+    if (member(rank).page->cpu.load(std::memory_order_relaxed) == cpu && is_missing(rank))
+      return false;
+  }
+  outwaited_round_ = round_;
+  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(10);
+  for (int rank = first_missing; rank < team_.size; ++rank) {
+    while (is_missing(rank)) {
+      if (std::chrono::steady_clock::now() > end) return false;
+    }
+  }
   return true;
 }
 

@@ -75,6 +75,7 @@ class Board {
 
   struct Page {
     alignas(kApart) std::atomic<uint64_t> finished;
+    alignas(kApart) std::atomic<int> cpu;  // where its PE last waited; only in a crowded job
     std::array<Post, kPosts> posts;
   };
 
@@ -87,6 +88,7 @@ class Board {
   const Member& member(int rank) const { return members_[static_cast<size_t>(rank)]; }
   bool all_finished(uint64_t round) { return round <= all_finished_ || look_for_finished(round); }
   bool look_for_finished(uint64_t round);
+  bool outwaits_other_cpus(int first_missing);
   [[noreturn]] void mismatch(int rank) const;
 
   const systole_coll_team_t& team_;
@@ -96,6 +98,9 @@ class Board {
   uint64_t all_finished_ = 0;
   int next_rank_ = 0;
   int patience_ = 0;
+  // Whether PEs share CPUs, and all that might use this one are in the team.
+  bool shares_cpus_;
+  uint64_t outwaited_round_ = 0;
   uint64_t signature_ = 0;
   const char* function_ = nullptr;
 
@@ -124,6 +129,8 @@ inline bool Board::have_posted(Ranks ranks) {
     // Acquire: with the round come the data.
     for (int polls = patience_; post.round.load(std::memory_order_acquire) != round;) {
       if (polls-- > 0) continue;
+      if (shares_cpus_ && ranks.end - ranks.first == team_.size && outwaits_other_cpus(rank))
+        continue;
       patience_ = 0;
       next_rank_ = rank;
       missing_posts_ = ranks;
