@@ -203,7 +203,7 @@ void Stack::choose(int n_pes) {
   }
   drop_unless(used, "outranked");
 
-  for (int pe = 0; pe < n_pes; ++pe) {
+  for (int pe = 0; pe < (framework_.choice == Choice::kPerPeer ? n_pes : 1); ++pe) {
     const Mask mask = reach(pe);
     const auto [entry, is_new] = by_mask_.try_emplace(mask);
     Route& route = entry->second;

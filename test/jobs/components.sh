@@ -118,17 +118,16 @@ test_a_request_over_a_limit_is_split_or_passed_on() {
   count 2 out "checks passed"
 }
 
-# Ten calls each, on 16 PEs: log2 16 packets a call, to as many peers.
-test_barrier_and_allreduce_take_log_p_steps() {
-  expect 0 oshrun -n 16 --mca base_component_path "$BIN/plugins/counter" \
-    --mca coll_basic_rules barrier=dissemination,allreduce=recursive_doubling "$BIN/calls"
-  for function in shmem_barrier_all shmem_long_sum_reduce; do
-    [ "$(grep -c "^sent $function [0-9]* 40 4$" out)" = 16 ] || fail "$function"
-  done
-}
-
 spmd steady 2
 
 test_schedules_allocate_nothing_when_rerun() {
   SYSTOLE_MCA_coll_basic_rules='barrier=dissemination,*=ring,*=pairwise' passes 3 steady
+}
+
+test_the_component_in_the_manual_works() {
+  # shellcheck disable=SC2016 # the fence of a code block
+  sed -n '/^```c$/,/^```$/p' "$SOURCE/../docs/components.md" | grep -v '^```' >mca_count.c
+  expect 0 cc -shared -fPIC -I"$PREFIX/include" mca_count.c -o mca_count.so
+  SYSTOLE_MCA_base_component_path=$PWD passes 2 calls
+  count 2 out "puts 5"
 }

@@ -42,8 +42,8 @@ TEST_CASE("the_default_rules_end_in_a_schedule_for_every_request") {
     INFO(systole_coll_op_name(op));
     CHECK(std::ranges::any_of(rules, [&](const Rule& rule) {
       return (rule.operations & ops(op)) != 0 && rule.algorithm->build != nullptr &&
-             rule.bytes.has(0) && rule.bytes.has(SIZE_MAX) && rule.pes.has(1) &&
-             rule.pes.has(SIZE_MAX);
+             rule.algorithm != &kTwoLevel && rule.bytes.has(0) && rule.bytes.has(SIZE_MAX) &&
+             rule.pes.has(1) && rule.pes.has(SIZE_MAX);
     }));
   }
 }

@@ -17,6 +17,7 @@ void build_bruck(Builder& b);
 void build_pairwise(Builder& b);
 void build_recursive_doubling(Builder& b);
 void build_reduce_scatter_allgather(Builder& b);
+void build_two_level(Builder& b);
 
 struct Algorithm {
   bool runs(int op) const { return (operations >> static_cast<unsigned>(op) & 1U) != 0; }
@@ -33,7 +34,7 @@ constexpr uint64_t ops(Op... op) {
 
 constexpr uint64_t kAllOps = ops(SYSTOLE_COLL_N_OPS) - 1;
 
-inline constexpr std::array<Algorithm, 11> kAlgorithms = {{
+inline constexpr std::array<Algorithm, 12> kAlgorithms = {{
     {"flags", kAllOps & ~ops(SYSTOLE_COLL_ALLTOALLV), nullptr},
     {"direct", kAllOps & ~ops(SYSTOLE_COLL_WAIT_ALL, SYSTOLE_COLL_BARRIER, SYSTOLE_COLL_ALLTOALLV),
      nullptr},
@@ -52,11 +53,16 @@ inline constexpr std::array<Algorithm, 11> kAlgorithms = {{
     {"recursive_doubling", ops(SYSTOLE_COLL_ALLREDUCE, SYSTOLE_COLL_INSCAN, SYSTOLE_COLL_EXSCAN),
      build_recursive_doubling},
     {"reduce_scatter_allgather", ops(SYSTOLE_COLL_ALLREDUCE), build_reduce_scatter_allgather},
+    {"two_level",
+     ops(SYSTOLE_COLL_BARRIER, SYSTOLE_COLL_BROADCAST, SYSTOLE_COLL_ALLGATHER, SYSTOLE_COLL_REDUCE,
+         SYSTOLE_COLL_ALLREDUCE),
+     build_two_level},
 }};
 
 inline constexpr const Algorithm& kFlags = kAlgorithms[0];
 inline constexpr const Algorithm& kDirect = kAlgorithms[1];
 inline constexpr const Algorithm& kDissemination = kAlgorithms[3];
 inline constexpr const Algorithm& kBruck = kAlgorithms[7];
+inline constexpr const Algorithm& kTwoLevel = kAlgorithms[11];
 
 }  // namespace basic

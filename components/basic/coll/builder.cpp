@@ -1,39 +1,48 @@
 #include "builder.hpp"
 
 namespace basic {
-namespace {
 
-systole_sched_place_t place(Place at) { return {at.buffer, at.offset}; }
-
-}  // namespace
-
-Builder::Builder(const Request& request, int radix)
-    : request(request),
+Builder::Builder(Draft& draft, const Setting& setting, const Request& request)
+    : setting(setting),
+      request(request),
       rank(request.team->rank),
       size(request.team->size),
       bytes(block_bytes(request)),
-      radix(radix) {}
+      draft_(draft) {}
 
-// The last entry of after_ is the step that ends the previous stage.
+Builder::Builder(const Builder& whole, const Request& request, Place dest, Place source)
+    : Builder(whole.draft_, whole.setting, request) {
+  dest_ = dest;
+  source_ = source;
+}
+
+systole_sched_place_t Builder::place(Place at) const {
+  if (at.buffer != Place::kTemporary)
+    at = (at.buffer == Place::kDest ? dest_ : source_) + at.offset;
+  return {at.buffer, at.offset};
+}
+
+// The last entry of `after` is the step that ends the previous stage.
 void Builder::add(systole_sched_step_t step) {
-  if (!after_.empty()) {
-    step.first_after = after_.size() - 1;
+  if (!draft_.after.empty()) {
+    step.first_after = draft_.after.size() - 1;
     step.n_after = 1;
   }
-  steps_.push_back(step);
+  draft_.steps.push_back(step);
 }
 
 void Builder::then() {
-  const size_t steps = steps_.size() - stage_start_;
+  const size_t steps = draft_.steps.size() - draft_.stage_start;
   if (steps == 0) return;
   if (steps > 1) {
-    const size_t first_after = after_.size();
-    for (size_t i = stage_start_; i < steps_.size(); ++i)
-      after_.push_back(static_cast<uint32_t>(i));
-    steps_.push_back({.kind = SYSTOLE_SCHED_JOIN, .first_after = first_after, .n_after = steps});
+    const size_t first_after = draft_.after.size();
+    for (size_t i = draft_.stage_start; i < draft_.steps.size(); ++i)
+      draft_.after.push_back(static_cast<uint32_t>(i));
+    draft_.steps.push_back(
+        {.kind = SYSTOLE_SCHED_JOIN, .first_after = first_after, .n_after = steps});
   }
-  after_.push_back(static_cast<uint32_t>(steps_.size() - 1));
-  stage_start_ = steps_.size();
+  draft_.after.push_back(static_cast<uint32_t>(draft_.steps.size() - 1));
+  draft_.stage_start = draft_.steps.size();
 }
 
 void Builder::send(int to, Place source, size_t length) {
@@ -65,8 +74,8 @@ void Builder::reduce(Place dest, Place left, Place right, size_t length) {
 }
 
 Place Builder::temporary(size_t length) {
-  const Place start{Place::kTemporary, temporary_bytes_};
-  temporary_bytes_ += (length + kApart - 1) / kApart * kApart;
+  const Place start{Place::kTemporary, draft_.temporary_bytes};
+  draft_.temporary_bytes += (length + kApart - 1) / kApart * kApart;
   return start;
 }
 
@@ -82,10 +91,6 @@ Part Builder::cut(int first, int end, int parts) const {
 Part Builder::block_of(int giver) const {
   const Shape shape(request);
   return {shape.dest_offset(wrap(giver)), shape.items_of(wrap(giver))};
-}
-
-systole_sched_plan_t Builder::plan() const {
-  return {sizeof(systole_sched_step_t), steps_.data(), steps_.size(), after_.data()};
 }
 
 }  // namespace basic

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "hosts.hpp"
 #include "shape.hpp"
 
 namespace basic {
@@ -27,11 +28,34 @@ struct Part {
   size_t bytes;
 };
 
+struct Rule;
+
+// What a team's schedules depend on, besides the request.
+struct Setting {
+  const std::vector<Rule>& rules;
+  int radix;  // of k-nomial trees
+  Hosts hosts;
+};
+
+// A schedule while it is being written.
+struct Draft {
+  systole_sched_plan_t plan() const {
+    return {sizeof(systole_sched_step_t), steps.data(), steps.size(), after.data()};
+  }
+
+  std::vector<systole_sched_step_t> steps;
+  std::vector<uint32_t> after;
+  size_t stage_start = 0;
+  size_t temporary_bytes = 0;
+};
+
 // Steps start in the order written, and those after then() wait for all those before it.
 // Ranks may be out of range by any amount: they wrap around the team.
 class Builder {
  public:
-  Builder(const Request& request, int radix);
+  Builder(Draft& draft, const Setting& setting, const Request& request);
+  // Goes on with another request, whose dest and source are these places of the whole.
+  Builder(const Builder& whole, const Request& request, Place dest, Place source);
 
   void send(int to, Place source, size_t length);
   void recv(int from, Place dest, size_t length);
@@ -48,22 +72,19 @@ class Builder {
   // Where a rank's block lies in the dest of a gather of any kind.
   Part block_of(int giver) const;
 
-  systole_sched_plan_t plan() const;
-  size_t temporary_bytes() const { return temporary_bytes_; }
-
+  const Setting& setting;
   const Request& request;
   const int rank;
   const int size;
   const size_t bytes;  // of a block
-  const int radix;     // of k-nomial trees
 
  private:
+  systole_sched_place_t place(Place at) const;
   void add(systole_sched_step_t step);
 
-  std::vector<systole_sched_step_t> steps_;
-  std::vector<uint32_t> after_;
-  size_t stage_start_ = 0;
-  size_t temporary_bytes_ = 0;
+  Draft& draft_;
+  Place dest_ = kDest;
+  Place source_ = kSource;
 };
 
 }  // namespace basic

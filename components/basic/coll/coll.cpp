@@ -35,10 +35,10 @@ const char* enable() {
 }
 
 void team_create(systole_coll_team_t* view) {
-  auto* team = new Team(*view, static_cast<int>(radix));
+  auto* team = new Team(*view, state->rules, static_cast<int>(radix));
   view->state[slot] = team;
   state->background.expect();
-  team->open(state->rules);
+  team->open();
 }
 
 void team_destroy(systole_coll_team_t* view, int last) {

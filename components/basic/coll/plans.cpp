@@ -14,10 +14,10 @@ constexpr size_t kMostIdleBytes = size_t{64} << 20U;
 }  // namespace
 
 struct Plans::Plan {
-  Plan(const systole_sched_module_t& module, const Builder& builder,
-       std::vector<size_t> description)
-      : sched(module), key(std::move(description)), temporary_bytes(builder.temporary_bytes()) {
-    const systole_sched_plan_t plan = builder.plan();
+  Plan(const systole_sched_module_t& module, const Draft& draft, std::vector<size_t> description,
+       const char* function)
+      : sched(module), key(std::move(description)), temporary_bytes(draft.temporary_bytes) {
+    const systole_sched_plan_t plan = draft.plan();
     schedule = sched.create(&plan);
     if (temporary_bytes == 0) return;
     // Where peers can map it, a transfer is a plain copy.
@@ -25,8 +25,7 @@ struct Plans::Plan {
     if (shared == nullptr) private_memory.reset(new (std::nothrow) char[temporary_bytes]);
     buffers[Place::kTemporary] = shared != nullptr ? shared : private_memory.get();
     if (buffers[Place::kTemporary] == nullptr) {
-      fatal(builder.request.function, ": there is no memory for a temporary buffer of ",
-            temporary_bytes, " bytes");
+      fatal(function, ": there is no memory for a temporary buffer of ", temporary_bytes, " bytes");
     }
   }
   ~Plan() {
@@ -61,7 +60,8 @@ struct Plans::Plan {
   std::atomic<Request*> request = nullptr;
 };
 
-Plans::Plans(int radix) : sched_(*lower_table<systole_sched_module_t>("sched", 0)), radix_(radix) {}
+Plans::Plans(const Setting& setting)
+    : sched_(*lower_table<systole_sched_module_t>("sched", 0)), setting_(setting) {}
 
 Plans::~Plans() = default;
 
@@ -105,9 +105,10 @@ bool Plans::start(const Algorithm& algorithm, Request& request) {
     std::rotate(plans_.rbegin(), found, found + 1);
   } else {
     if (!make_room()) return false;
-    Builder builder(request, radix_);
+    Draft draft;
+    Builder builder(draft, setting_, request);
     algorithm.build(builder);
-    plans_.push_back(std::make_unique<Plan>(sched_, builder, key_));
+    plans_.push_back(std::make_unique<Plan>(sched_, draft, key_, request.function));
   }
 
   Plan& plan = *plans_.back();

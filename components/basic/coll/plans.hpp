@@ -10,7 +10,7 @@ namespace basic {
 // The caller holds the team's lock.
 class Plans {
  public:
-  explicit Plans(int radix);
+  explicit Plans(const Setting& setting);
   ~Plans();
   Plans(const Plans&) = delete;
   Plans& operator=(const Plans&) = delete;
@@ -28,7 +28,7 @@ class Plans {
   bool make_room();
 
   const systole_sched_module_t& sched_;
-  int radix_;
+  const Setting& setting_;
   std::vector<std::unique_ptr<Plan>> plans_;  // the most recently used last
   std::vector<size_t> key_;
 };

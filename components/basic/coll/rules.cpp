@@ -6,11 +6,14 @@
 
 namespace basic {
 
-// The first rule that matches and can run wins: flags and direct need a team on one host, and
-// direct needs buffers that peers can map.
+// The first rule that matches and can run wins: flags and direct need a team on one host,
+// direct needs buffers that peers can map, and two_level needs hosts with several members.
 constexpr const char* kDefaultRules =
     "*:4k-=direct,"
     "*=flags,"
+    "broadcast=two_level,"
+    "reduce=two_level,"
+    "*:-256k=two_level,"
     "*=linear,"
     "barrier=dissemination,"
     "broadcast:256k-:4-=scatter_allgather,"
@@ -114,6 +117,15 @@ std::vector<Rule> parse_rules(std::string_view rules) {
     }
   }
   return parsed;
+}
+
+const Algorithm& flat_schedule_for(const std::vector<Rule>& rules, const Request& request) {
+  return *std::ranges::find_if(rules, [&](const Rule& rule) {
+            return (rule.operations & ops(request.op)) != 0 &&
+                   rule.bytes.has(block_bytes(request)) &&
+                   rule.pes.has(static_cast<size_t>(request.team->size)) &&
+                   rule.algorithm->build != nullptr && rule.algorithm != &kTwoLevel;
+          })->algorithm;
 }
 
 }  // namespace basic

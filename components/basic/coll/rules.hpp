@@ -27,4 +27,7 @@ extern const char* const kDefaultRules;
 // Throws std::invalid_argument, which quotes the rule and says what is wrong with it.
 std::vector<Rule> parse_rules(std::string_view rules);
 
+// The first match that is a schedule of one level. The rules include the defaults.
+const Algorithm& flat_schedule_for(const std::vector<Rule>& rules, const Request& request);
+
 }  // namespace basic

@@ -2,9 +2,10 @@
 
 namespace basic {
 
-Team::Team(const systole_coll_team_t& view, int radix) : view_(view), plans_(radix) {}
+Team::Team(const systole_coll_team_t& view, const std::vector<Rule>& rules, int radix)
+    : view_(view), setting_{rules, radix, Hosts(view)} {}
 
-void Team::open(const std::vector<Rule>& rules) {
+void Team::open() {
   bool one_host = true;
   for (int rank = 0; one_host && rank < view_.size; ++rank) {
     one_host = PeerMemory(systole_coll_team_pe(&view_, rank)).is_mapped();
@@ -21,7 +22,8 @@ void Team::open(const std::vector<Rule>& rules) {
     board_->connect(all);
   }
 
-  for (const Rule& rule : rules) {
+  for (const Rule& rule : setting_.rules) {
+    if (rule.algorithm == &kTwoLevel && !setting_.hosts.has_two_levels()) continue;
     if (!rule.pes.has(static_cast<size_t>(view_.size)) ||
         (rule.algorithm->build == nullptr && !one_host))
       continue;
@@ -61,7 +63,7 @@ void Team::run_alone(const Algorithm& algorithm, Request request) {
   struct Call {
     Plans plans;
     Request& request;
-  } call{Plans(2), request};
+  } call{Plans(setting_), request};
   call.plans.start(algorithm, request);
 
   const systole_mca_wait_t wait{request.function, &call,

@@ -13,10 +13,10 @@ namespace basic {
 
 class Team {
  public:
-  Team(const systole_coll_team_t& view, int radix);
+  Team(const systole_coll_team_t& view, const std::vector<Rule>& rules, int radix);
 
   // Collective and blocking, without the lock. After close no peer reads this PE's board.
-  void open(const std::vector<Rule>& rules);
+  void open();
   void close();
 
   // The caller holds `lock` for these.
@@ -60,7 +60,8 @@ class Team {
   Flags flags_;
   Flags::Advance advance_flags_ = nullptr;
   Direct direct_;
-  Plans plans_;
+  Setting setting_;
+  Plans plans_{setting_};
 };
 
 inline bool Team::start(Request& request) {

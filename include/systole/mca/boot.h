@@ -19,6 +19,8 @@ typedef struct systole_boot_module {
   int (*pe)(void);
   int (*n_pes)(void);
   int (*is_local)(int pe); /* on this host */
+  /* A number that just the PEs of one host share. Without it collectives have one level. */
+  int (*host_of)(int pe);
 
   /* A key is put once between init and finalize, and all PEs can get it after the next fence. get
    * copies at most `capacity` bytes, and returns the value's size or -1 if there is none. */
