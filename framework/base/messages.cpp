@@ -22,6 +22,7 @@ std::string with_pe(std::string_view kind, std::string_view text) {
 [[noreturn]] void flush_and_exit(int status) {
   // Unlike fflush(NULL), this does not wait for a thread that is blocked reading stdin.
   fcloseall();
+  if (state.boot != nullptr && state.boot->before_exit != nullptr) state.boot->before_exit();
   _exit(status);
 }
 

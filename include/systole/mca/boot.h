@@ -5,7 +5,7 @@
 
 #include <systole/mca/mca.h>
 
-#define SYSTOLE_BOOT_VERSION {sizeof(systole_boot_module_t), 1, 0}
+#define SYSTOLE_BOOT_VERSION {sizeof(systole_boot_module_t), 1, 1}
 
 typedef enum systole_boot_state {
   SYSTOLE_BOOT_RUNNING,
@@ -44,6 +44,10 @@ typedef struct systole_boot_module {
   /* Publishes a number that peers read through `state`. Zero means that this PE is at work. */
   void (*set_idle)(uint64_t stamp);
   systole_boot_state_t (*state)(int pe, uint64_t* stamp);
+
+  /* Called after `abort` by a PE that has flushed its output and is about to _exit. It may wait,
+   * so that the launcher does not kill the PE that has yet to say why the job ends. */
+  void (*before_exit)(void);
 } systole_boot_module_t;
 
 #endif
