@@ -5,6 +5,29 @@
 #include "framework/base/text.hpp"
 
 namespace systole {
+namespace {
+
+// Collective. The flags go up a tree, a fence for each level, so that no PE reads many of them.
+bool on_any_pe(const systole_boot_module_t& boot, const std::string& name, bool flag) {
+  constexpr int64_t kChildren = 64;
+  const int64_t me = boot.pe();
+  for (int64_t stride = 1;; stride *= kChildren) {
+    const std::string key = cat(name, ".", stride);
+    if (me % stride == 0) boot.put(key.c_str(), &flag, sizeof flag);
+    boot.fence();
+    const auto flag_of = [&](int64_t pe) {
+      bool theirs = false;
+      boot.get(static_cast<int>(pe), key.c_str(), &theirs, sizeof theirs);
+      return theirs;
+    };
+    if (stride >= boot.n_pes()) return flag_of(0);
+    if (me % (stride * kChildren) != 0) continue;
+    const int64_t end = std::min<int64_t>(me + stride * kChildren, boot.n_pes());
+    for (int64_t child = me + stride; child < end && !flag; child += stride) flag = flag_of(child);
+  }
+}
+
+}  // namespace
 
 void agree(const systole_boot_module_t& boot, const std::string& key, const std::string& text) {
   if (boot.pe() == 0) boot.put(key.c_str(), text.data(), text.size());
@@ -31,14 +54,15 @@ Neighbours meet_neighbours(const systole_boot_module_t& boot, bool threads) {
   Card all = mine;
   int count = 0;
   for (int pe = 0; pe < boot.n_pes(); ++pe) {
+    if (boot.is_local(pe) == 0) continue;
     Card card{};
     boot.get(pe, "card", &card, sizeof card);
-    all.threads |= card.threads;
-    if (boot.is_local(pe) == 0) continue;
     ++count;
+    all.threads |= card.threads;
     all.cpus_known &= card.cpus_known;
     CPU_OR(&all.cpus, &all.cpus, &card.cpus);
   }
+  if (count < boot.n_pes()) all.threads = on_any_pe(boot, "threads", threads);
   return {count, all.cpus_known && CPU_COUNT(&all.cpus) < count, all.threads};
 }
 
