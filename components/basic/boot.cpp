@@ -1,7 +1,6 @@
 // boot/basic: a job that oshrun started on this host, or a program on its own.
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <stdio_ext.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -13,6 +12,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "../launcher.hpp"
 #include "common.hpp"
 
 namespace basic {
@@ -35,14 +35,16 @@ char* values(int pe) { return systole_launch_values(job, static_cast<size_t>(pe)
 
 // ---- Joining ----
 
+// Under another launcher, to go on would silently make N jobs of one PE.
+std::string refuse_other_launchers() {
+  if (launcher::is_child_of_pe()) return {};
+  const std::string sign = launcher::sign_of_other_launcher();
+  if (sign.empty()) return {};
+  return text("another launcher started this program (", sign,
+              "); use oshrun, or a launcher with PMIx such as mpirun or srun --mpi=pmix");
+}
+
 std::string start_alone() {
-  // Under another launcher this would silently make N jobs of one PE.
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    const char* size = std::getenv(name);
-    if (size != nullptr && std::strtol(size, nullptr, 10) > 1) {
-      return text("another launcher started this program (", name, "=", size, "); use oshrun");
-    }
-  }
   void* block = mmap(nullptr, systole_launch_bytes(1), PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) return text("mmap: ", std::strerror(errno));
@@ -73,11 +75,7 @@ std::string join(const char* path) {
   me = static_cast<int>(pe);
   // A program that this PE runs is a job of its own.
   unsetenv(SYSTOLE_LAUNCH_ENV_JOB);
-  // Through a pipe, a PE's output would come late, and not at all if it crashed.
-  if (n_pes() > 1 && __fbufsize(stdout) != 1 && __flbf(stdout) == 0) {
-    std::fflush(stdout);
-    std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  }
+  if (n_pes() > 1) launcher::write_stdout_by_lines();
   return {};
 }
 
@@ -219,7 +217,8 @@ const systole_mca_module_t* query(int* /*priority*/, const char** reason) {
   static std::string problem;
   if (job == nullptr) {
     const char* path = std::getenv(SYSTOLE_LAUNCH_ENV_JOB);
-    problem = path != nullptr ? join(path) : start_alone();
+    problem = refuse_other_launchers();
+    if (problem.empty()) problem = path != nullptr ? join(path) : start_alone();
   }
   *reason = problem.c_str();
   return job != nullptr ? &kModule.base : nullptr;

@@ -16,6 +16,23 @@
 /* `--mca NAME VALUE` arrives as this prefix + NAME, which outranks SYSTOLE_MCA_NAME. */
 #define SYSTOLE_LAUNCH_ENV_MCA "SYSTOLE_ARG_"
 
+/* Set by a PE that another launcher started, to tell the programs that it runs that they are not
+ * PEs of that job. The value is "PID PMIX_RANK PMIX_NAMESPACE". */
+#define SYSTOLE_LAUNCH_ENV_OWNER "SYSTOLE_PMIX_OWNER"
+
+/* How other launchers show: {variable, the least value that means a job of several processes}.
+ * oshrun hides these from its own PEs, so one that is set comes from a launcher further in. */
+#define SYSTOLE_LAUNCH_FOREIGN_VARIABLES \
+  {{"OMPI_COMM_WORLD_SIZE", 2},          \
+   {"PMI_SIZE", 2},                      \
+   {"SLURM_STEP_NUM_TASKS", 2},          \
+   {"MV2_COMM_WORLD_SIZE", 2},           \
+   {"PMIX_RANK", 1},                     \
+   {"PMI_RANK", 1},                      \
+   {"PMI_ID", 1},                        \
+   {"PALS_RANKID", 1},                   \
+   {"ALPS_APP_PE", 1}}
+
 /* Asks a PE to flush its C streams and go. It ends a process that has no handler for it. */
 #define SYSTOLE_LAUNCH_END_SIGNAL (SIGRTMAX - 2)
 

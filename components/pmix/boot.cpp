@@ -1,0 +1,184 @@
+// boot/pmix: a job that mpirun, prterun or srun started.
+#include <systole/mca/boot.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "../launcher.hpp"
+#include "rounds.hpp"
+#include "settings.hpp"
+#include "watch.hpp"
+
+extern "C" {
+SYSTOLE_EXPORT const void* mca_impl_settings = nullptr;
+}
+
+namespace pmix {
+namespace {
+
+// From the first init to the end of the process. A launcher takes PMIx_Finalize for the process's
+// last word, while the program may yet init again, or start MPI.
+struct Session {
+  Client client;
+  Rounds rounds{client};
+  Ending ending{client};
+  Departures departures{client};
+  Watch watch{client, ending, departures};
+  pid_t process = getpid();
+  bool in_job = false;
+};
+
+const systole_mca_services_t* services = nullptr;
+Session* session = nullptr;
+
+template <class Step>
+auto or_fatal(const Step& step) noexcept {
+  try {
+    return step();
+  } catch (const std::exception& error) {
+    services->fatal(error.what());
+    __builtin_unreachable();
+  }
+}
+
+// Nobody is left to end this process, or to pass a claim on.
+void on_lost_server() {
+  if (!session->ending.status()) {
+    dprintf(STDERR_FILENO, "systole: error on PE %d: the launcher's PMIx server is gone\n",
+            session->client.pe());
+  }
+  _exit(session->ending.status().value_or(1));
+}
+
+// How launchers end a PE. As in boot/basic, flushing here is unsafe but better than lost output.
+void on_sigterm(int signal) {
+  if (session->process == getpid()) fcloseall();
+  raise(signal);
+}
+
+// Changes SIGTERM's handler, unless the program has one of its own.
+void swap_sigterm(void (*from)(int), void (*to)(int)) {
+  struct sigaction action{};
+  if (sigaction(SIGTERM, nullptr, &action) != 0 || action.sa_handler != from) return;
+  action = {};
+  action.sa_handler = to;
+  action.sa_flags = SA_RESETHAND | SA_NODEFER;
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+const char* enable() {
+  static std::string problem;
+  try {
+    if (session == nullptr) {
+      session = new Session;
+      session->client.on_lost_server(on_lost_server);
+      launcher::own_pmix_identity();
+      if (session->client.n_pes() > 1) launcher::write_stdout_by_lines();
+    }
+    const auto& settings = *static_cast<const Settings*>(mca_impl_settings);
+    const std::chrono::milliseconds patience(settings.patience_ms);
+    session->rounds.begin({.collect = settings.collect != 0,
+                           .patience = patience,
+                           .peer_timeout = std::chrono::seconds(services->job->peer_timeout)});
+    session->departures.begin(patience);
+    session->in_job = true;
+    swap_sigterm(SIG_DFL, on_sigterm);
+    return nullptr;
+  } catch (const std::exception& error) {
+    problem = error.what();
+    return problem.c_str();
+  }
+}
+
+// After the program's exit handlers, which may finalize MPI or call the library.
+[[gnu::destructor]] void at_unload() {
+  if (session == nullptr || session->process != getpid()) return;
+  if (session->ending.status()) {
+    fcloseall();
+    session->ending.finish();
+  } else if (!session->in_job) {
+    try {
+      session->rounds.announce_exit();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then there is nobody to tell
+    }
+    session->client.disconnect();
+  }
+}
+
+void exit_if_ended() {
+  session->watch.poll(Watch::For::kEnding);
+  // Someone else reports why, so this only exits.
+  if (session->ending.status()) throw Error("the job has ended");
+}
+
+void fence() {
+  session->rounds.fence([] {
+    exit_if_ended();
+    return false;
+  });
+}
+
+void leave() {
+  session->rounds.leave([since = Clock::now()] {
+    exit_if_ended();
+    session->departures.leaving(since);
+    return services->progress() != 0;
+  });
+  session->watch.settle();
+  session->departures.end();
+  session->in_job = false;
+}
+
+void put(const char* key, const void* value, size_t bytes) {
+  or_fatal([&] { session->rounds.put(key, {static_cast<const char*>(value), bytes}); });
+}
+
+long get(int pe, const char* key, void* value, size_t capacity) {
+  const auto found = or_fatal([&] { return session->rounds.get(pe, key); });
+  if (!found) return -1;
+  found->copy(static_cast<char*>(value), capacity);
+  return static_cast<long>(found->size());
+}
+
+int ending(int* status) {
+  const std::optional<int> found = session->ending.status();
+  *status = found.value_or(0);
+  return found ? 1 : 0;
+}
+
+// The runtime asks only in a wait that has lasted, so a busy job never polls the launcher.
+int any_departed() {
+  or_fatal([] { session->watch.poll(Watch::For::kDepartures); });
+  return session->departures.any() ? 1 : 0;
+}
+
+constexpr systole_boot_module_t kModule = {
+    .base = {.version = SYSTOLE_BOOT_VERSION, .flags = SYSTOLE_MCA_COMPLETE, .enable = enable},
+    .pe = [] { return session->client.pe(); },
+    .n_pes = [] { return session->client.n_pes(); },
+    .is_local = [](int pe) { return session->client.is_local(pe) ? 1 : 0; },
+    .put = put,
+    .fence = [] { or_fatal(fence); },
+    .get = get,
+    .leave = [] { or_fatal(leave); },
+    .abort = [](int status) { return session->ending.claim(status) ? 1 : 0; },
+    .ending = ending,
+    .any_departed = any_departed,
+    .set_idle = [](uint64_t stamp) { or_fatal([&] { session->departures.set_idle(stamp); }); },
+    .state = [](int pe, uint64_t* stamp) { return session->departures.state(pe, stamp); },
+    .before_exit = [] { session->ending.finish(); }};
+
+const char* init(const systole_mca_services_t* given, int /*slot*/) {
+  services = given;
+  return nullptr;
+}
+
+}  // namespace
+
+extern "C" SYSTOLE_EXPORT const systole_mca_component_t mca_impl_boot = {
+    .version = SYSTOLE_MCA_COMPONENT_VERSION,
+    .init = init,
+    .query = [](int*, const char**) { return &kModule.base; },
+    .finalize = [] { swap_sigterm(on_sigterm, SIG_DFL); }};
+
+}  // namespace pmix

@@ -1,0 +1,65 @@
+// The connection to the launcher's PMIx server. No other file calls PMIx.
+#pragma once
+
+#include <chrono>
+#include <future>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace pmix {
+
+using Clock = std::chrono::steady_clock;
+using Error = std::runtime_error;
+
+using Notices = std::map<std::string, std::string>;
+
+template <class Result>
+bool ready(const std::future<Result>& result, Clock::duration within = {}) {
+  return result.wait_for(within) == std::future_status::ready;
+}
+
+// Methods throw Error, and may be called from any thread.
+class Client {
+ public:
+  Client();
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  // The function is called on PMIx's thread.
+  void on_lost_server(void (*function)());
+  // Tells the launcher that the process ends in good order.
+  void disconnect();
+
+  int pe() const { return pe_; }
+  int n_pes() const { return n_pes_; }
+  bool is_local(int pe) const;
+  // "PE 3 on node7".
+  std::string name(int pe) const;
+
+  void publish(const std::string& key, const std::string& value) const;
+  // Yields nothing if the server does not find the key.
+  std::future<std::optional<std::string>> fetch(int pe, const std::string& key) const;
+  std::future<void> fence(bool collect) const;
+
+  // The launcher's notice board, which Slurm lacks. Events would need no polling, but one from a
+  // client deadlocks the server of PMIx 4.2.2 under Open MPI 4.
+  std::future<void> post(const std::string& key, const std::string& text) const;
+  // Yields the first text posted under each key, or nothing if there is no board.
+  std::future<std::optional<Notices>> look_up(const std::vector<std::string>& keys) const;
+
+  void abort(int status) const noexcept;
+
+ private:
+  std::string board_key(const std::string& key) const { return "systole." + nspace_ + "." + key; }
+
+  std::string nspace_;
+  int pe_ = 0;
+  int n_pes_ = 0;
+  std::vector<int> locals_;  // sorted
+  std::optional<size_t> handler_;
+};
+
+}  // namespace pmix

@@ -1,0 +1,43 @@
+// mca_pmix.so: the part of boot/pmix that every job loads. It links no PMIx.
+#include <array>
+
+#include "../deferred.hpp"
+#include "../launcher.hpp"
+#include "settings.hpp"
+
+namespace pmix {
+namespace {
+
+Settings settings{};
+
+constexpr std::array<systole_mca_param_t, 3> kParams = {{
+    {.name = "collect",
+     .type = SYSTOLE_MCA_BOOLEAN,
+     .default_value = "0",
+     .help = "Send every PE's addresses to every host at start-up, instead of on first use",
+     .number = &settings.collect},
+    {.name = "patience",
+     .type = SYSTOLE_MCA_INTEGER,
+     .default_value = "2000",
+     .help = "Milliseconds that a PE waits in its last finalize before it tells the others, who "
+             "end the job if they wait for it. Data in flight must arrive within this time",
+     .number = &settings.patience_ms,
+     .min = 1,
+     .max = 86'400'000},
+    {},
+}};
+
+const char* declines(const systole_mca_services_t* /*services*/) {
+  if (!launcher::has_pmix_server()) return "no PMIx server started this process";
+  return launcher::is_child_of_pe() ? "a PE started this process, not the PMIx server" : nullptr;
+}
+
+deferred::Part part{"impl_pmix.so", "mca_impl_boot", &settings, declines};
+
+}  // namespace
+
+extern "C" SYSTOLE_EXPORT const systole_mca_component_t mca_boot_pmix_component =
+    deferred::component<part>("A job that mpirun, prterun or srun --mpi=pmix started", 70,
+                              kParams.data());
+
+}  // namespace pmix

@@ -1,0 +1,94 @@
+#include "ending.hpp"
+
+#include <unistd.h>
+
+#include <thread>
+#include <utility>
+
+namespace pmix {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kTimeForBoard = 2s;
+// Lets PEs that wait see the claim. And if the error is that a peer was killed, the launcher should
+// hear of that first, and report the signal.
+constexpr auto kTimeForOthers = 400ms;
+constexpr auto kTimeForExitHandlers = 10s;
+constexpr auto kTimeForLauncher = 2s;
+
+}  // namespace
+
+bool Ending::claim(int status) noexcept {
+  const std::scoped_lock lock(claiming_);
+  if (std::exchange(claimed_, true)) return false;
+  status &= 0xff;
+  if (!this->status() && client_.n_pes() > 1) consult_board(status);
+  begin(client_.pe(), status);
+  return winner_ == client_.pe();
+}
+
+void Ending::consult_board(int status) {
+  const Clock::time_point deadline = Clock::now() + kTimeForBoard;
+  const auto look = [&] {
+    auto answer = client_.look_up({kKey});
+    const auto notices = ready(answer, deadline - Clock::now()) ? answer.get() : std::nullopt;
+    if (notices) read(*notices);
+    return notices.has_value();
+  };
+  if (!look() || this->status()) return;
+  // A board refuses a second notice under one key, or keeps it behind the first.
+  client_.post(kKey, std::to_string(client_.pe()) + " " + std::to_string(status))
+      .wait_until(deadline);
+  look();
+}
+
+void Ending::read(const Notices& notices) {
+  const auto found = notices.find(kKey);
+  if (found == notices.end()) return;
+  char* rest = nullptr;
+  const long pe = std::strtol(found->second.c_str(), &rest, 10);
+  begin(static_cast<int>(pe), static_cast<int>(std::strtol(rest, nullptr, 10)));
+}
+
+void Ending::begin(int pe, int status) {
+  std::call_once(begun_, [&] {
+    winner_ = pe;
+    since_ = Clock::now();
+    status_ = status;
+    back_stop();
+  });
+}
+
+std::optional<int> Ending::status() const {
+  const int status = status_;
+  return status != kNone ? std::optional(status) : std::nullopt;
+}
+
+// Ends a process that is stuck in an exit handler, or cut off from the winner or the launcher.
+void Ending::back_stop() {
+  const auto at = [](Clock::time_point time, auto step) {
+    std::thread([time, step] {
+      std::this_thread::sleep_until(time);
+      step();
+    }).detach();
+  };
+  try {
+    at(since_ + kTimeForExitHandlers, [this] { ask_launcher(); });
+    at(since_ + kTimeForExitHandlers + kTimeForLauncher, [this] { _exit(status_); });
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the usual way remains
+  }
+}
+
+void Ending::ask_launcher() {
+  if (!asked_.exchange(true)) client_.abort(status_);
+}
+
+void Ending::finish() {
+  if (!status()) return;
+  if (winner_ != client_.pe()) std::this_thread::sleep_until(since_ + kTimeForExitHandlers);
+  if (client_.n_pes() > 1) std::this_thread::sleep_until(since_ + kTimeForOthers);
+  ask_launcher();
+}
+
+}  // namespace pmix
