@@ -1,0 +1,60 @@
+#include "thread.hpp"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <system_error>
+
+namespace ucx {
+
+BlockedSignals::BlockedSignals() {
+  sigset_t blocked;
+  sigfillset(&blocked);
+  // A fault with its signal blocked would bypass the handler.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before_);
+}
+
+BlockedSignals::~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+Thread::Thread() : bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (bell_ < 0) throw std::system_error(errno, std::generic_category(), "eventfd");
+}
+
+Thread::~Thread() {
+  stop();
+  close(bell_);
+}
+
+void Thread::start(const char* name, std::function<void(Alarm&)> turn) {
+  const BlockedSignals blocked;
+  thread_ = std::thread([this, turn = std::move(turn)] { or_fatal([&] { run(turn); }); });
+  pthread_setname_np(thread_.native_handle(), name);
+}
+
+void Thread::wake() const { eventfd_write(bell_, 1); }
+
+void Thread::stop() {
+  if (!thread_.joinable() || thread_.get_id() == std::this_thread::get_id()) return;
+  stopping_ = true;
+  wake();
+  thread_.join();
+}
+
+void Thread::run(const std::function<void(Alarm&)>& turn) const {
+  for (Alarm alarm; !stopping_;) {
+    alarm.descriptors.clear();
+    alarm.deadline = Clock::time_point::max();
+    alarm.on(bell_);
+    turn(alarm);
+
+    const std::chrono::nanoseconds left = std::max(alarm.deadline - Clock::now(), {});
+    const timespec limit{left.count() / std::nano::den, left.count() % std::nano::den};
+    ppoll(alarm.descriptors.data(), alarm.descriptors.size(),
+          alarm.deadline != Clock::time_point::max() ? &limit : nullptr, nullptr);
+    if (eventfd_t rings = 0; alarm.descriptors[0].revents != 0) eventfd_read(bell_, &rings);
+  }
+}
+
+}  // namespace ucx
