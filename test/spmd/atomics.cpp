@@ -172,8 +172,8 @@ uint64_t sum_over_pes(uint64_t mine) {
 // All PEs work on the last one's words, its own included, for long enough to overlap.
 template <class T>
 void check_contended(const Contended<T>& atomic, const Memory& memory) {
-  constexpr uint64_t kRounds = 20'000;
-  const uint64_t total = kRounds * n_pes();
+  const uint64_t rounds = race_rounds(20'000);
+  const uint64_t total = rounds * n_pes();
   const int home = n_pes() - 1;
   const T my_bit = T{1} << me();
   struct Words {
@@ -186,7 +186,7 @@ void check_contended(const Contended<T>& atomic, const Memory& memory) {
   uint64_t tickets = 0;
   uint64_t swapped_out = 0;
   bool bits_right = true;
-  for (uint64_t round = 0; round < kRounds; round++) {
+  for (uint64_t round = 0; round < rounds; round++) {
     tickets += mix(atomic.fetch_inc(&words->tickets, home));
     swapped_out += atomic.swap(&words->swapped, 1 + round * n_pes() + me(), home);
     // Different operations on one word are atomic with each other too.

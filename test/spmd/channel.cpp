@@ -155,7 +155,7 @@ void check_thousands_unexpected() {
 // With one tag, every PE sends to every PE, itself included, on teams that have the same members.
 void check_teams_and_senders_are_kept_apart(size_t bytes) {
   const int n = n_pes();
-  const shmem_team_t teams[] = {SHMEM_TEAM_WORLD, SHMEM_TEAM_SHARED, reversed_world(),
+  const shmem_team_t teams[] = {SHMEM_TEAM_WORLD, second_world(), reversed_world(),
                                 split(SHMEM_TEAM_WORLD, 0, 1, n)};
   const auto seed = [&](int team, int from, int to) { return (team * n + from) * n + to; };
   std::vector<Packet> out(4 * n);

@@ -17,6 +17,23 @@ inline int n_pes() { return shmem_n_pes(); }
 inline int right() { return (me() + 1) % n_pes(); }
 inline int left() { return (me() + n_pes() - 1) % n_pes(); }
 
+// The same answer on every PE.
+inline bool all_share_memory() { return shmem_team_n_pes(SHMEM_TEAM_SHARED) == n_pes(); }
+
+// A team of all PEs other than the world: the predefined one, where that has them all.
+inline shmem_team_t second_world() {
+  shmem_team_t team = SHMEM_TEAM_SHARED;
+  if (!all_share_memory()) {
+    CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, n_pes(), nullptr, 0, &team) == 0);
+  }
+  return team;
+}
+
+// How often to repeat a race. Over a network each round lasts a thousand times as long.
+inline size_t race_rounds(size_t in_memory) {
+  return all_share_memory() ? in_memory : in_memory / 40;
+}
+
 // Gives the other PEs time to get ahead, so that a routine that fails to wait is caught.
 inline void be_late() { usleep(200); }
 

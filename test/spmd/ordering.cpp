@@ -1,5 +1,6 @@
 // What orders and completes operations: fence, quiet, barriers, signals, and sessions around them.
 #define SYSTOLE_NO_GENERICS
+#include <span>
 #include <vector>
 
 #include "fixture.hpp"
@@ -40,8 +41,9 @@ void check_completion_is_a_full_barrier(const char* name, shmem_team_t pair, con
   struct alignas(64) Cell {
     int value, seen;
   };
-  static Cell cells[kRounds];
-  memset(cells, 0, sizeof cells);
+  static Cell storage[kRounds];
+  memset(storage, 0, sizeof storage);
+  const std::span cells(storage, race_rounds(kRounds));
   for (Cell& cell : cells) {
     shmem_team_sync(pair);
     ROUTINE(int_p)(route, &cell.value, 1);
@@ -51,7 +53,7 @@ void check_completion_is_a_full_barrier(const char* name, shmem_team_t pair, con
   shmem_team_sync(pair);
   size_t neither = 0;
   for (Cell& cell : cells) neither += cell.seen == 0 && shmem_int_g(&cell.seen, 1 - me()) == 0;
-  CHECK_THAT(neither == 0, "%s, %s: %zu of %zu rounds", name, route.name, neither, kRounds);
+  CHECK_THAT(neither == 0, "%s, %s: %zu of %zu rounds", name, route.name, neither, cells.size());
   shmem_team_sync(pair);
 }
 
@@ -113,15 +115,15 @@ void check_signals(const Route& route) {
 }
 
 void check_contended_signal() {
-  constexpr uint64_t kRounds = 50'000;
+  const uint64_t rounds = race_rounds(50'000);
   static uint64_t signal;
   shmem_sync_all();
-  for (uint64_t round = 0; round < kRounds; round++) {
+  for (uint64_t round = 0; round < rounds; round++) {
     shmem_signal_add(&signal, 1, 0);
     shmem_putmem_signal(&message[me()], "x", 1, &signal, 2, SHMEM_SIGNAL_ADD, 0);
   }
   shmem_barrier_all();
-  CHECK(shmem_signal_fetch(&signal) == (me() == 0 ? 3 * kRounds * n_pes() : 0));
+  CHECK(shmem_signal_fetch(&signal) == (me() == 0 ? 3 * rounds * n_pes() : 0));
 }
 
 void check_destroying_a_context_completes() {
@@ -173,7 +175,8 @@ int main() {
   check_destroying_a_context_completes();
   check_barrier("shmem_barrier_all", [] { shmem_barrier_all(); });
   check_barrier("shmem_sync_all", [] { shmem_sync_all(); });
-  check_barrier("shmem_team_sync", [] { shmem_team_sync(SHMEM_TEAM_SHARED); });
+  shmem_team_t everyone = second_world();
+  check_barrier("shmem_team_sync", [&] { shmem_team_sync(everyone); });
   shmem_finalize();
   return checks_done();
 }

@@ -226,11 +226,13 @@ void check_churn() {
 
 int main() {
   shmem_init();
-  const Team shared{SHMEM_TEAM_SHARED, world().pes};
+  static int somewhere;
+  Team shared{SHMEM_TEAM_SHARED, world().pes};
+  std::erase_if(shared.pes, [](int pe) { return shmem_ptr(&somewhere, pe) == nullptr; });
   check_team(world(), world());
   check_team(shared, world());
   check_every_triplet(world());
-  check_every_triplet(strided(shared, n_pes() - 1, -1, n_pes()));
+  check_every_triplet(strided(shared, shared.size() - 1, -1, shared.size()));
   check_2d(world());
   check_nested(world(), true);
   check_configuration();

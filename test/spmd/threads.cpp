@@ -112,7 +112,7 @@ void run_collectives(int thread, shmem_team_t team) {
 }
 
 void check_collectives_on_different_teams() {
-  shmem_team_t teams[kThreads] = {SHMEM_TEAM_WORLD, SHMEM_TEAM_SHARED, reversed_world()};
+  shmem_team_t teams[kThreads] = {SHMEM_TEAM_WORLD, second_world(), reversed_world()};
   in_threads([&](int thread) { run_collectives(thread, teams[thread]); });
 
   // Splits of different parents may also run at once.
