@@ -50,7 +50,6 @@ Heartbeat::Heartbeat(const Library& library)
 Heartbeat::~Heartbeat() {
   stop();
   if (unsent_ != nullptr) ucp_request_free(unsent_);
-  if (endpoint_ != nullptr) worker_->disconnect({&endpoint_, 1});
 }
 
 void Heartbeat::start() {

@@ -1,18 +1,13 @@
 #include "library.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
-#include <vector>
 
 #include "thread.hpp"
 
 namespace ucx {
 namespace {
-
-constexpr std::chrono::seconds kPatienceAtClose{1};
 
 // A default of ours for UCX_TCP_name.
 void suggest_for_tcp(ucp_config_t* config, const std::string& name, const char* value) {
@@ -119,22 +114,6 @@ ucs_status_t Worker::connect(const std::string& address, ucp_err_handler_t on_er
       .address = reinterpret_cast<const ucp_address_t*>(address.data()),
       .err_handler = on_error};
   return ucp_ep_create(get(), &params, endpoint);
-}
-
-void Worker::disconnect(std::span<const ucp_ep_h> endpoints) const {
-  std::vector<void*> requests;
-  const ucp_request_param_t after_flush{};
-  for (ucp_ep_h endpoint : endpoints) {
-    void* request = ucp_ep_close_nbx(endpoint, &after_flush);
-    if (UCS_PTR_IS_PTR(request)) requests.push_back(request);
-  }
-  const auto deadline = Clock::now() + kPatienceAtClose;
-  for (void* request : requests) {
-    while (ucp_request_check_status(request) == UCS_INPROGRESS && Clock::now() < deadline) {
-      if (ucp_worker_progress(get()) == 0) sched_yield();
-    }
-    ucp_request_free(request);
-  }
 }
 
 }  // namespace ucx

@@ -4,7 +4,6 @@
 #include <ucp/api/ucp.h>
 
 #include <memory>
-#include <span>
 
 #include "common.hpp"
 
@@ -43,8 +42,6 @@ class Worker : Pinned {
 
   ucs_status_t connect(const std::string& address, ucp_err_handler_t on_error,
                        ucp_ep_h* endpoint) const;
-  // Sends what is queued and closes the endpoints, but does not wait long for a peer that is gone.
-  void disconnect(std::span<const ucp_ep_h> endpoints) const;
 
   static constexpr unsigned kMessageId = 0;
 

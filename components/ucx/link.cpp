@@ -25,13 +25,12 @@ void Link::introduce(const std::string& address) {
   append({.op = Op::kHello}, own.data(), own.size());
 }
 
-ucp_ep_h Link::close() {
+void Link::say_goodbye() {
   append({.op = Op::kGoodbye});
   send_parcel();
   for (const auto& [region, key] : std::exchange(keys_, {})) {
     if (key.handle != nullptr) ucp_rkey_destroy(key.handle);
   }
-  return std::exchange(endpoint_, nullptr);
 }
 
 void Link::on_error(void* link, ucp_ep_h /*endpoint*/, ucs_status_t status) {

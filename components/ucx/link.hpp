@@ -66,8 +66,7 @@ class Link : Pinned {
   void connect(const std::string& address);
   // Connects, and tells the peer how to answer.
   void introduce(const std::string& address);
-  // Says goodbye and gives up the endpoint, which is null if there is none.
-  ucp_ep_h close();
+  void say_goodbye();
 
   // ---- Sending (link.cpp) ----
 

@@ -10,6 +10,7 @@
 namespace ucx {
 namespace {
 
+constexpr std::chrono::milliseconds kPatienceAtClose{200};
 constexpr size_t kSpareParcels = 16;
 // With this many polls in a period, the program serves its peers faster than the thread could.
 constexpr unsigned kPolling = 32;
@@ -23,15 +24,14 @@ constexpr int kPollsBeforeYield = 64;
 Port::Port(Network& owner, uint16_t index)
     : network(owner), number(index), worker_(owner.library(), guarded<on_message>, this) {}
 
+// The endpoints go with the worker. Closing each would flush it, and UCX prints an error for that
+// if the peer has closed first.
 Port::~Port() {
-  std::vector<Link*> links;
-  links.reserve(links_.size());
-  for (auto& [name, link] : links_) links.push_back(&link);
-  std::vector<ucp_ep_h> endpoints;
-  for (Link* link : links) {
-    if (ucp_ep_h endpoint = link->close()) endpoints.push_back(endpoint);
+  for (auto& [name, link] : links_) link.say_goodbye();
+  for (const auto limit = Clock::now() + kPatienceAtClose;
+       unfinished != 0 && Clock::now() < limit;) {
+    if (ucp_worker_progress(worker_.get()) == 0) sched_yield();
   }
-  worker_.disconnect(endpoints);
 }
 
 // ---- The lock ----
