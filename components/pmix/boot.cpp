@@ -72,6 +72,7 @@ const char* enable() {
     if (session == nullptr) {
       session = new Session;
       session->client.on_lost_server(on_lost_server);
+      session->ending.offer();
       launcher::own_pmix_identity();
       if (session->client.n_pes() > 1) launcher::write_stdout_by_lines();
     }

@@ -78,7 +78,7 @@ template <class Result>
 struct Call {
   std::promise<Result> result;
   pmix_proc_t proc{};
-  std::array<pmix_info_t, 1> infos{};
+  std::array<pmix_info_t, 2> infos{};
   std::string text;
   std::vector<std::string> keys;
   std::vector<char*> key_pointers;
@@ -115,8 +115,11 @@ void on_lookup(pmix_status_t status, pmix_pdata_t* found, size_t count, void* ar
   Notices notices;
   for (size_t i = 0; found != nullptr && i < count; ++i) {
     const std::string_view key = found[i].key;
-    if (found[i].value.type != PMIX_STRING || !key.starts_with(call->text)) continue;
-    notices.emplace(key.substr(call->text.size()), found[i].value.data.string);
+    if (found[i].value.type == PMIX_STRING && key.starts_with(call->text)) {
+      notices.emplace(key.substr(call->text.size()), found[i].value.data.string);
+    } else {
+      notices.partial = true;
+    }
   }
   call->result.set_value(status == PMIX_ERR_NOT_SUPPORTED ? std::nullopt
                                                           : std::optional(std::move(notices)));
@@ -200,11 +203,16 @@ std::future<void> Client::fence(bool collect) const {
   return result;
 }
 
-std::future<void> Client::post(const std::string& key, const std::string& text) const {
-  auto* call = new PlainCall{.infos = {info_of(board_key(key).c_str(), PMIX_STRING)}, .text = text};
+std::future<void> Client::post(const std::string& key, const std::string& text,
+                               Readers readers) const {
+  auto* call = new PlainCall{.infos = {info_of(board_key(key).c_str(), PMIX_STRING),
+                                       info_of(PMIX_PERSISTENCE, PMIX_PERSIST)},
+                             .text = text};
   call->infos[0].value.data.string = call->text.data();
+  call->infos[1].value.data.persist =
+      readers == Readers::kAll ? PMIX_PERSIST_APP : PMIX_PERSIST_FIRST_READ;
   auto result = call->result.get_future();
-  const pmix_status_t status = PMIx_Publish_nb(call->infos.data(), 1, on_done, call);
+  const pmix_status_t status = PMIx_Publish_nb(call->infos.data(), 2, on_done, call);
   if (status != PMIX_SUCCESS) on_done(status, call);
   return result;
 }

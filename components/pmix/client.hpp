@@ -14,7 +14,9 @@ namespace pmix {
 using Clock = std::chrono::steady_clock;
 using Error = std::runtime_error;
 
-using Notices = std::map<std::string, std::string>;
+struct Notices : std::map<std::string, std::string> {
+  bool partial = false;  // more were found: Open MPI 4 returns only the last
+};
 
 template <class Result>
 bool ready(const std::future<Result>& result, Clock::duration within = {}) {
@@ -46,8 +48,10 @@ class Client {
 
   // The launcher's notice board, which Slurm lacks. Events would need no polling, but one from a
   // client deadlocks the server of PMIx 4.2.2 under Open MPI 4.
-  std::future<void> post(const std::string& key, const std::string& text) const;
-  // Yields the first text posted under each key, or nothing if there is no board.
+  enum class Readers { kAll, kFirstOnly };
+  std::future<void> post(const std::string& key, const std::string& text,
+                         Readers readers = Readers::kAll) const;
+  // Yields nothing if there is no board.
   std::future<std::optional<Notices>> look_up(const std::vector<std::string>& keys) const;
 
   void abort(int status) const noexcept;

@@ -62,7 +62,7 @@ void Departures::read(const Notices& notices) {
   for (const int pe : life_.asked) {
     if (const auto found = notices.find(next_key(pe)); found != notices.end()) {
       change(pe, static_cast<State>(found->second[0]));
-    } else {
+    } else if (!notices.partial) {
       life_.peers[pe].confirmed = life_.asked_at;
     }
   }

@@ -10,6 +10,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// A notice that only its first reader gets.
+constexpr const char* kToken = "token";
+
 constexpr auto kTimeForBoard = 2s;
 // Lets PEs that wait see the claim. And if the error is that a peer was killed, the launcher should
 // hear of that first, and report the signal.
@@ -28,19 +31,27 @@ bool Ending::claim(int status) noexcept {
   return winner_ == client_.pe();
 }
 
+void Ending::offer() const {
+  if (client_.pe() != 0 || client_.n_pes() == 1) return;
+  client_.post(kToken, "yours", Client::Readers::kFirstOnly).wait_for(kTimeForBoard);
+}
+
 void Ending::consult_board(int status) {
   const Clock::time_point deadline = Clock::now() + kTimeForBoard;
-  const auto look = [&] {
-    auto answer = client_.look_up({kKey});
-    const auto notices = ready(answer, deadline - Clock::now()) ? answer.get() : std::nullopt;
-    if (notices) read(*notices);
-    return notices.has_value();
+  const auto look = [&](const char* key) {
+    auto answer = client_.look_up({key});
+    return ready(answer, deadline - Clock::now()) ? answer.get() : std::nullopt;
   };
-  if (!look() || this->status()) return;
-  // A board refuses a second notice under one key, or keeps it behind the first.
+  // With neither notice there, PE 0 or the winner is about to post one.
+  for (; Clock::now() < deadline; std::this_thread::sleep_for(50ms)) {
+    const std::optional<Notices> token = look(kToken);
+    if (!token) return;
+    if (!token->empty()) break;
+    read(look(kKey).value_or(Notices()));
+    if (this->status()) return;
+  }
   client_.post(kKey, std::to_string(client_.pe()) + " " + std::to_string(status))
       .wait_until(deadline);
-  look();
 }
 
 void Ending::read(const Notices& notices) {

@@ -18,6 +18,8 @@ class Ending {
 
   explicit Ending(const Client& client) : client_(client) {}
 
+  // Call once, before any claim.
+  void offer() const;
   // Whether this PE's status counts. Without a board in reach, each PE that claims wins.
   bool claim(int status) noexcept;
   void read(const Notices& notices);
