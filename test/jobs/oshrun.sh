@@ -71,7 +71,8 @@ define refuses_no_program refused 1 "no program" -n 2
 define refuses_a_bad_binding refused 1 "not 'socket'" --bind-to socket true
 define refuses_a_bad_timeout refused 1 "not 'nan'" --timeout nan true
 define refuses_another_launcher refused 1 "not 'slurm'" --launcher slurm true
-define refuses_another_host refused 1 "one host" --host localhost:1,other.invalid:1 true
+define refuses_another_host refused 1 "another host" --launcher local \
+  --host localhost:1,other.invalid:1 true
 define refuses_a_missing_hostfile refused 1 "'absent'" --hostfile absent true
 define refuses_a_missing_program refused 127 "'absent'" -n 4 absent
 

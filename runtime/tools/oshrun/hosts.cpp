@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include <climits>
+#include <map>
 #include <memory>
 
 #include "runtime/tools/oshrun/text.hpp"
@@ -17,7 +18,9 @@ Host parse_host(std::string_view text, const std::string& where) {
   // Several colons make an IPv6 address, not a count.
   const size_t colon = std::ranges::count(text, ':') == 1 ? text.find(':') : std::string::npos;
   Host host{.name = std::string(text.substr(0, colon)), .slots = std::nullopt};
-  if (host.name.empty() || host.name.find('=') != std::string::npos) {
+  // A launcher puts the name on the command line of ssh.
+  if (host.name.empty() || host.name.starts_with('-') ||
+      host.name.find_first_of("=, \t\n") != std::string::npos) {
     throw Error(where + ": expected HOST or HOST:SLOTS, not " + quote(text));
   }
   if (colon != std::string::npos) {
@@ -94,18 +97,16 @@ std::vector<Host> read_hostfile(const std::string& path) {
   return hosts;
 }
 
-void require_this_host(const std::vector<Host>& hosts) {
+std::optional<std::string> other_host(const std::vector<Host>& hosts) {
   std::array<char, HOST_NAME_MAX + 1> own{};
   checked(gethostname(own.data(), own.size()), "get this host's name");
   for (const Host& host : hosts) {
-    if (same_name(host.name, "localhost") || same_name(host.name, own.data()) ||
-        host.name == "::1" || is_own_address(host.name)) {
-      continue;
+    if (!same_name(host.name, "localhost") && !same_name(host.name, own.data()) &&
+        host.name != "::1" && !is_own_address(host.name)) {
+      return host.name;
     }
-    throw Error("cannot start PEs on " + quote(host.name) +
-                ": this version runs on one host; name only " + quote(own.data()) +
-                " or 'localhost'");
   }
+  return std::nullopt;
 }
 
 std::optional<int> total_slots(const std::vector<Host>& hosts) {
@@ -114,13 +115,25 @@ std::optional<int> total_slots(const std::vector<Host>& hosts) {
   // Batch systems write a host's name once for each of its slots.
   int total = 0;
   for (const Host& host : hosts) {
-    total += host.slots.value_or(1);
-    if (total > SYSTOLE_LAUNCH_MAX_PES) {
-      throw Error("the hosts have more than " + std::to_string(SYSTOLE_LAUNCH_MAX_PES) +
-                  " slots, the most PEs that a job can have; choose fewer with -n");
+    if (host.slots.value_or(1) > kMostPes - total) {
+      throw Error("the hosts have more than " + std::to_string(kMostPes) + " slots");
     }
+    total += host.slots.value_or(1);
   }
   return total;
+}
+
+std::vector<Host> merged(const std::vector<Host>& hosts) {
+  total_slots(hosts);  // for its check
+  std::vector<Host> result;
+  std::map<std::string, size_t> index;
+  for (const Host& host : hosts) {
+    const auto [entry, is_new] = index.emplace(host.name, result.size());
+    if (is_new) result.push_back({.name = host.name, .slots = 0});
+    std::optional<int>& slots = result[entry->second].slots;
+    slots = slots.value_or(0) + host.slots.value_or(1);
+  }
+  return result;
 }
 
 }  // namespace systole::oshrun

@@ -1,6 +1,7 @@
-// oshrun: runs an OpenSHMEM job on this host. docs/running.md describes what users see.
+// oshrun: runs an OpenSHMEM job. docs/running.md describes what users see.
 #include <cstdio>
 
+#include "runtime/tools/oshrun/handover.hpp"
 #include "runtime/tools/oshrun/supervisor.hpp"
 
 namespace systole::oshrun {
@@ -13,6 +14,17 @@ void open_standard_streams() {
   }
 }
 
+// If oshrun runs inside a PE, or under another launcher, that job is not this one.
+void forget_outer_job() {
+  for (const std::string& name : variables_from(SYSTOLE_LAUNCH_ENV_MCA)) unsetenv(name.c_str());
+  const std::initializer_list<std::pair<const char*, int>> signs = SYSTOLE_LAUNCH_FOREIGN_VARIABLES;
+  for (const auto& sign : signs) unsetenv(sign.first);
+  for (const char* name : {SYSTOLE_LAUNCH_ENV_JOB, SYSTOLE_LAUNCH_ENV_PE, SYSTOLE_LAUNCH_ENV_N_PES,
+                           SYSTOLE_LAUNCH_ENV_OWNER}) {
+    unsetenv(name);
+  }
+}
+
 int run(const Options& options) {
   if (options.action != Options::Action::run) {
     const bool help = options.action == Options::Action::help;
@@ -20,10 +32,17 @@ int run(const Options& options) {
     return 0;
   }
   open_standard_streams();
-  require_this_host(options.hosts);
+  forget_outer_job();
+  if (const std::optional<Launcher> launcher = choose_launcher(options)) {
+    return Handover(options, launch_for(*launcher, options)).run();
+  }
   Machine machine;
   const std::optional<int> asked = options.n_pes ? options.n_pes : total_slots(options.hosts);
   const int n_pes = asked ? *asked : std::min(machine.core_count(), SYSTOLE_LAUNCH_MAX_PES);
+  if (n_pes > SYSTOLE_LAUNCH_MAX_PES) {
+    throw Error("oshrun starts 1 to " + std::to_string(SYSTOLE_LAUNCH_MAX_PES) +
+                " PEs on one host, not " + std::to_string(n_pes));
+  }
   return Supervisor(options, machine.place(n_pes, options.bind_to)).run();
 }
 

@@ -43,6 +43,8 @@ void export_variable(Options& options, const Use& use) {
   } else if (std::getenv(name.c_str()) == nullptr) {
     std::fprintf(stderr, "oshrun: warning: -x %s has no effect: that variable is not set\n",
                  name.c_str());
+  } else {
+    options.exported.push_back(name);
   }
 }
 
@@ -64,11 +66,14 @@ void set_timeout(Options& options, const Use& use) {
   options.timeout.emplace(std::min(seconds, kLongest));
 }
 
-void check_launcher(Options& /*options*/, const Use& use) {
-  if (use.values[0] != "auto" && use.values[0] != "local") {
-    throw Error(use.flag + " takes auto or local, not " + quote(use.values[0]) +
-                ": this version runs on one host");
+void set_launcher(Options& options, const Use& use) {
+  const std::string_view name = use.values[0];
+  if (name.find('/') == std::string::npos &&
+      std::ranges::count(words("auto local mpirun prterun srun"), name) == 0) {
+    throw Error(use.flag + " takes auto, local, mpirun, prterun, srun or a path with a '/', not " +
+                quote(name));
   }
+  options.launcher = name;
 }
 
 void add_hosts(Options& options, const std::vector<Host>& hosts) {
@@ -81,8 +86,8 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"-n -np", "N", "run N PEs (default: one for each core, or the hosts' slots)",
      [](Options& o, const Use& use) { o.n_pes = parse_pe_count(use.values[0], use.flag); }},
     {"--mca", "NAME VALUE", "set a parameter; systole_info lists them", set_parameter},
-    {"-x", "VAR[=VALUE]", "set a variable for the PEs, which inherit all others", export_variable},
-    {"--host -H", "HOST[:N],...", "the hosts and their slots; this host only",
+    {"-x", "VAR[=VALUE]", "set a variable for the PEs, or pass it to other hosts", export_variable},
+    {"--host -H", "HOST[:N],...", "the hosts and their slots",
      [](Options& o, const Use& use) { add_hosts(o, parse_host_list(use.values[0])); }},
     {"--hostfile", "FILE", "the same from a file of `HOST slots=N` lines",
      [](Options& o, const Use& use) { add_hosts(o, read_hostfile(std::string(use.values[0]))); }},
@@ -91,7 +96,7 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"--tag-output", "", "start each line of output with the PE's number",
      [](Options& o, const Use&) { o.tag_output = true; }},
     {"--timeout", "SECONDS", "end the job with status 124 after this time", set_timeout},
-    {"--launcher", "auto|local", "how PEs are started; both mean by oshrun itself", check_launcher},
+    {"--launcher", "NAME", "auto (default), local, mpirun, prterun, srun, or a path", set_launcher},
     {"--oversubscribe", "", "no effect: more PEs than cores are always allowed", ignore},
     {"--allow-run-as-root", "", "no effect", ignore},
     {"--help -h", "", "show this text",
@@ -168,7 +173,7 @@ std::string usage() {
   constexpr size_t kHelpColumn = 25;
   std::string text =
       "Usage: oshrun [OPTION]... [--] PROGRAM [ARGUMENT]...\n"
-      "Runs an OpenSHMEM job on this host.\n\n";
+      "Runs an OpenSHMEM job. For other hosts or MPI it calls mpirun, and under Slurm srun.\n\n";
   for (const Flag& flag : kFlags) {
     std::string line = "  ";
     line.append(words(flag.names)[0]).append(" ").append(flag.values).resize(kHelpColumn, ' ');

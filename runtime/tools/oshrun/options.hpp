@@ -25,6 +25,8 @@ struct Options {
   std::optional<std::chrono::duration<double>> timeout;
   // From -x and --mca, in the order given.
   std::vector<std::pair<std::string, std::string>> variables;
+  std::vector<std::string> exported;  // by -x without a value
+  std::string launcher = "auto";
   std::vector<std::string> command;
 };
 

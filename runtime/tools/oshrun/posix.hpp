@@ -7,16 +7,31 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <cstdlib>
 #include <cstring>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace systole::oshrun {
 
 using Clock = std::chrono::steady_clock;
 using Time = Clock::time_point;
+
+// True once, when the time has come.
+inline bool due(Time& time) {
+  if (Clock::now() < time) return false;
+  time = Time::max();
+  return true;
+}
+
+// Exit statuses, as shells and timeout(1) use them.
+constexpr int kTimedOut = 124;
+constexpr int kNotExecutable = 126;
+constexpr int kNotFound = 127;
+constexpr int kSignalled = 128;
 
 // A reason why the job cannot run. main prints it and exits with the status.
 class Error : public std::runtime_error {
@@ -73,9 +88,7 @@ struct Pipe {
 };
 
 // At most about `limit` bytes of a file; or nothing, with the reason in errno.
-inline std::optional<std::string> read_file(const std::string& path, size_t limit = 1U << 22U) {
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return std::nullopt;
+inline std::optional<std::string> read_all(const Fd& file, size_t limit) {
   std::string text;
   std::array<char, 4096> block{};
   while (text.size() < limit) {
@@ -85,6 +98,40 @@ inline std::optional<std::string> read_file(const std::string& path, size_t limi
     text.append(block.data(), static_cast<size_t>(got));
   }
   return text;
+}
+
+inline std::optional<std::string> read_file(const std::string& path, size_t limit = 1U << 22U) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file ? read_all(file, limit) : std::nullopt;
+}
+
+// Empty if it is not set.
+inline std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+inline void set_variable(const std::string& name, const std::string& value) {
+  checked(setenv(name.c_str(), value.c_str(), 1), "set a variable");
+}
+
+// The names in the environment that start like this.
+inline std::vector<std::string> variables_from(std::string_view prefix) {
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (text.starts_with(prefix)) names.emplace_back(text.substr(0, text.find('=')));
+  }
+  return names;
+}
+
+// For exec. It points into `command`.
+inline std::vector<char*> argv_of(std::vector<std::string>& command) {
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (std::string& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  return argv;
 }
 
 }  // namespace systole::oshrun

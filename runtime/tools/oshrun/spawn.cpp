@@ -1,65 +1,14 @@
 #include "runtime/tools/oshrun/spawn.hpp"
 
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #include <cstdlib>
 
+#include "runtime/tools/oshrun/program.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
 namespace {
-
-// The statuses that shells use.
-constexpr int kNotExecutable = 126;
-constexpr int kNotFound = 127;
-
-// Zero, or why the file cannot be run.
-int obstacle(const std::string& path) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0) return errno == ENOTDIR ? ENOENT : errno;
-  if (S_ISDIR(status.st_mode)) return EISDIR;
-  return access(path.c_str(), X_OK) == 0 ? 0 : errno;
-}
-
-Error cannot_run(const std::string& path, int error, const char* remedy = "") {
-  return Error("cannot run " + quote(path) + ": " + std::strerror(error) + remedy,
-               error == ENOENT ? kNotFound : kNotExecutable);
-}
-
-std::string find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) {
-    if (const int error = obstacle(name)) throw cannot_run(name, error);
-    return name;
-  }
-  const char* path = std::getenv("PATH");
-  std::vector<std::string_view> folders = split(path != nullptr ? path : "/usr/bin:/bin", ":");
-  folders.emplace_back(".");  // job scripts commonly say `oshrun -n 2 a.out`
-  std::string refused;
-  for (const std::string_view folder : folders) {
-    std::string file = std::string(folder.empty() ? "." : folder) + "/" + name;
-    const int error = obstacle(file);
-    if (error == 0) return file;
-    if (error == EACCES && refused.empty() && access(file.c_str(), F_OK) == 0) refused = file;
-  }
-  if (!refused.empty()) throw cannot_run(refused, EACCES);
-  throw Error("cannot run " + quote(name) + ": not found in PATH or the current folder", kNotFound);
-}
-
-void set_variable(const std::string& name, const std::string& value) {
-  checked(setenv(name.c_str(), value.c_str(), 1), "set a variable");
-}
-
-// If oshrun runs inside a PE, the outer job's --mca options are not this job's.
-void forget_outer_parameters() {
-  std::vector<std::string> names;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (text.starts_with(SYSTOLE_LAUNCH_ENV_MCA))
-      names.emplace_back(text.substr(0, text.find('=')));
-  }
-  for (const std::string& name : names) unsetenv(name.c_str());
-}
 
 // Returns the limit as it was.
 rlimit raise_descriptor_limit(size_t n_pes) {
@@ -91,11 +40,10 @@ Spawner::Spawner(const Options& options, std::vector<Cpus> places, const std::st
       given_descriptors_(raise_descriptor_limit(places_.size())),
       no_input_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       reports_(Pipe::open(O_NONBLOCK)) {
-  forget_outer_parameters();
   for (const auto& [name, value] : options.variables) set_variable(name, value);
   set_variable(SYSTOLE_LAUNCH_ENV_JOB, job_path);
   set_variable(SYSTOLE_LAUNCH_ENV_N_PES, std::to_string(places_.size()));
-  program_ = find_program(command_[0]);
+  program_ = find_program(command_[0], variable("PATH"));
 }
 
 pid_t Spawner::start(int pe, const Output::Ends& ends) {
@@ -121,10 +69,7 @@ Spawner::Step Spawner::become_pe(int pe, const Output::Ends& ends) {
       dup2(ends.out.get(), STDOUT_FILENO) < 0 || dup2(ends.err.get(), STDERR_FILENO) < 0) {
     return Step::prepare;
   }
-  std::vector<char*> argv;
-  argv.reserve(command_.size() + 1);
-  for (std::string& word : command_) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = argv_of(command_);
   setrlimit(RLIMIT_NOFILE, &given_descriptors_);
   signals_.restore();
   execv(program_.c_str(), argv.data());

@@ -8,13 +8,12 @@
 #include <cstdio>
 #include <set>
 
+#include "runtime/tools/oshrun/text.hpp"
+
 namespace systole::oshrun {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr int kTimedOut = 124;
-constexpr int kSignalled = 128;
 
 // A PE that sets `ending` cannot wake us, so we look this often.
 constexpr auto kTick = 50ms;
@@ -27,20 +26,7 @@ constexpr auto kTimeForSignalHandlers = 2s;
 constexpr auto kSameSignal = 30ms;
 constexpr auto kStalledReader = 500ms;
 
-// True once, when the time has come.
-bool due(Time& time) {
-  if (Clock::now() < time) return false;
-  time = Time::max();
-  return true;
-}
-
 std::string line(const std::string& message) { return "oshrun: " + message + "\n"; }
-
-std::string seconds_text(std::chrono::duration<double> time) {
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%.10g s", time.count());
-  return text.data();
-}
 
 }  // namespace
 
@@ -179,7 +165,7 @@ void Supervisor::on_time() {
     for (const int signal : std::exchange(to_pass_on_, {})) pass_on(signal);
   }
   if (timeout_ && due(timeout_at_)) {
-    conclude(kTimedOut, "the job timed out after " + seconds_text(*timeout_) + " (--timeout)");
+    conclude(kTimedOut, timed_out_text(*timeout_));
     force_ending();
   }
   if (due(grace_over_at_)) force_ending();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdio>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,15 +32,24 @@ inline std::vector<std::string_view> words(std::string_view text) {
   return pieces;
 }
 
+// For any launcher. oshrun itself starts at most SYSTOLE_LAUNCH_MAX_PES.
+constexpr int kMostPes = 1 << 30;
+
 // `what` names the place where the number was given.
 inline int parse_pe_count(std::string_view text, const std::string& what) {
   int count = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  if (error != std::errc() || end != text.end() || count < 1 || count > SYSTOLE_LAUNCH_MAX_PES) {
-    throw Error(what + " needs a number of PEs from 1 to " +
-                std::to_string(SYSTOLE_LAUNCH_MAX_PES) + ", not " + quote(text));
+  if (error != std::errc() || end != text.end() || count < 1 || count > kMostPes) {
+    throw Error(what + " needs a number of PEs from 1 to " + std::to_string(kMostPes) + ", not " +
+                quote(text));
   }
   return count;
+}
+
+inline std::string timed_out_text(std::chrono::duration<double> timeout) {
+  std::array<char, 32> seconds{};
+  std::snprintf(seconds.data(), seconds.size(), "%.10g", timeout.count());
+  return std::string("the job timed out after ") + seconds.data() + " s (--timeout)";
 }
 
 }  // namespace systole::oshrun

@@ -1,0 +1,138 @@
+#include "runtime/tools/oshrun/choice.hpp"
+
+#include <map>
+
+#include "framework/base/paths.hpp"
+#include "framework/base/settings.hpp"
+#include "framework/base/text.hpp"
+#include "runtime/tools/oshrun/libraries.hpp"
+#include "runtime/tools/oshrun/program.hpp"
+#include "runtime/tools/oshrun/text.hpp"
+
+namespace systole::oshrun {
+namespace {
+
+// The parameters as the PEs will see them. Loading the components would take too long.
+class Parameters {
+ public:
+  explicit Parameters(const Options& options) : paths_(Paths::of_program()) {
+    for (const Setting& setting : Settings::gather(paths_.etc).list) {
+      values_[setting.name] = setting.value;
+    }
+    for (const std::string_view prefix : {"SYSTOLE_MCA_", SYSTOLE_LAUNCH_ENV_MCA}) {
+      for (const auto& [name, value] : options.variables) {
+        if (name.starts_with(prefix)) values_[lower(name.substr(prefix.size()))] = trim(value);
+      }
+    }
+  }
+
+  // Whether they select this component, or leave a job on one host with nothing else.
+  bool ask_for(const std::string& framework, const std::string& component) const {
+    const std::string filter = lower(value(framework, ""));
+    const bool excludes = filter.empty() || filter.starts_with('^');
+    const auto allows = [&](const std::string& name) {
+      const auto names = systole::split(filter.substr(filter.starts_with('^') ? 1 : 0), ',');
+      return (std::ranges::count(names, name) != 0) != excludes && is_installed(name);
+    };
+    const auto priority = [&](const std::string& name, const char* otherwise) {
+      return std::strtol(value(cat(framework, "_", name, "_priority"), otherwise).c_str(), nullptr,
+                         0);
+    };
+    if (filter.empty() && priority(component, "0") <= priority("basic", "50")) return false;
+    if (!allows(component)) return false;
+    if (!excludes || priority(component, "0") > priority("basic", "50")) return true;
+    const bool ucx_serves = framework == "rma" || framework == "atomic" || framework == "channel";
+    return !allows("basic") && !(ucx_serves && allows("ucx"));
+  }
+
+ private:
+  std::string value(const std::string& name, const char* otherwise) const {
+    const auto found = values_.find(name);
+    return found != values_.end() ? found->second : otherwise;
+  }
+
+  bool is_installed(const std::string& component) const {
+    return access((paths_.lib / "systole" / cat("mca_", component, ".so")).c_str(), F_OK) == 0;
+  }
+
+  Paths paths_;
+  std::map<std::string, std::string> values_;
+};
+
+// The program may be an argument of a wrapper, such as env or valgrind.
+std::optional<std::string> program_with_mpi(const Options& options) {
+  constexpr size_t kMostWords = 16;
+  for (size_t i = 0; i < std::min(options.command.size(), kMostWords); ++i) {
+    const std::string& word = options.command[i];
+    try {
+      if (!word.starts_with('-') && links_mpi(find_program(word, path_for_pes(options))))
+        return word;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then the word is no program
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> why_mpirun(const Options& options) {
+  if (const auto host = other_host(options.hosts)) return "the job names the host " + quote(*host);
+  if (const auto program = program_with_mpi(options)) return quote(*program) + " links MPI";
+  const Parameters parameters(options);
+  for (const char* framework : {"boot", "rma", "atomic", "channel", "sched", "coll"}) {
+    if (parameters.ask_for(framework, "mpi"))
+      return cat("the parameters ask for ", framework, "/mpi");
+  }
+  if (parameters.ask_for("boot", "pmix")) return "the parameters ask for boot/pmix";
+  return std::nullopt;
+}
+
+void check_local(const Options& options) {
+  if (const auto host = other_host(options.hosts)) {
+    throw Error("--launcher local cannot start PEs on " + quote(*host) + ", which is another host");
+  }
+  if (const auto program = program_with_mpi(options); program && options.n_pes != 1) {
+    std::fprintf(stderr,
+                 "oshrun: warning: %s links MPI, and with --launcher local each PE is alone in its "
+                 "MPI_COMM_WORLD\n",
+                 quote(*program).c_str());
+  }
+}
+
+Launcher find_launcher(const std::string& name, const std::string& why) {
+  const std::string file = name.substr(name.rfind('/') + 1);
+  const auto is = [&](const char* kind) { return file.find(kind) != std::string::npos; };
+  using enum Launcher::Kind;
+  try {
+    return {.kind = is("srun") ? srun : (is("prterun") ? prterun : mpirun),
+            .path = find_program(name, variable("PATH"), false)};
+  } catch (const Error& error) {
+    const char* package = is("srun") ? "Slurm's client" : "Open MPI (Debian's openmpi-bin)";
+    throw Error(cat(why, ", but oshrun ", error.what(), "; install ", package,
+                    ", or name another launcher with --launcher"),
+                error.status());
+  }
+}
+
+}  // namespace
+
+std::string path_for_pes(const Options& options) {
+  std::string path = variable("PATH");
+  for (const auto& [name, value] : options.variables) {
+    if (name == "PATH") path = value;
+  }
+  return path;
+}
+
+std::optional<Launcher> choose_launcher(const Options& options) {
+  if (options.launcher == "local") {
+    check_local(options);
+    return std::nullopt;
+  }
+  if (options.launcher != "auto") return find_launcher(options.launcher, "--launcher was given");
+  if (!variable("SLURM_JOB_ID").empty()) {
+    return find_launcher("srun", "this is a Slurm allocation (SLURM_JOB_ID is set)");
+  }
+  if (const auto why = why_mpirun(options)) return find_launcher("mpirun", *why);
+  return std::nullopt;
+}
+
+}  // namespace systole::oshrun

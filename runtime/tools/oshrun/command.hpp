@@ -1,0 +1,16 @@
+// A job in the words of another launcher.
+#pragma once
+
+#include "runtime/tools/oshrun/choice.hpp"
+
+namespace systole::oshrun {
+
+struct Launch {
+  Launcher::Kind kind;
+  std::vector<std::string> command;
+  std::vector<std::pair<std::string, std::string>> variables;  // for the launcher's environment
+};
+
+Launch launch_for(const Launcher& launcher, const Options& options);
+
+}  // namespace systole::oshrun

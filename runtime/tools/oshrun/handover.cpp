@@ -1,0 +1,100 @@
+#include "runtime/tools/oshrun/handover.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "runtime/tools/oshrun/program.hpp"
+#include "runtime/tools/oshrun/text.hpp"
+
+namespace systole::oshrun {
+namespace {
+
+using namespace std::chrono_literals;
+
+// timeout(1) and others signal their child and then its group. That is one request, not two.
+constexpr auto kSameSignal = 30ms;
+constexpr auto kTimeForLauncher = 5s;
+
+}  // namespace
+
+Handover::Handover(const Options& options, Launch launch)
+    : launch_(std::move(launch)),
+      timeout_(options.timeout),
+      mark_("handed over by " + std::to_string(getpid())),
+      keeper_(mark_) {}
+
+void Handover::start() {
+  for (const auto& [name, value] : launch_.variables) set_variable(name, value);
+  const std::vector<char*> argv = argv_of(launch_.command);
+  pid_ = checked(fork(), "start a process");
+  if (pid_ > 0) return;
+  mark_.put_on_self();
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  signals_.restore();
+  execvp(argv[0], argv.data());
+  const Error error = cannot_run(launch_.command[0], errno);
+  std::fprintf(stderr, "oshrun: %s\n", error.what());
+  _exit(error.status());
+}
+
+int Handover::run() {
+  if (timeout_) timeout_at_ = Clock::now() + std::chrono::ceil<Clock::duration>(*timeout_);
+  start();
+  for (;;) {
+    const Time now = Clock::now();
+    const Time until = std::max(now, std::min({now + 1h, timeout_at_, ask_at_, kill_at_}));
+    pollfd watched{.fd = signals_.fd(), .events = POLLIN, .revents = 0};
+    poll(&watched, 1,
+         static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(until - now).count()));
+    while (const std::optional<int> signal = signals_.take()) on_signal(*signal);
+    if (int status = 0; waitpid(pid_, &status, WNOHANG) == pid_) return conclude(status);
+    on_time();
+  }
+}
+
+void Handover::on_signal(int signal) {
+  if (signal == SIGTSTP) {
+    kill(pid_, SIGTSTP);
+    Signals::suspend();
+    kill(pid_, SIGCONT);
+  } else if (signal == SIGINT && signal_ == SIGINT && ask_at_ == kNever) {
+    kill_at_ = Clock::now();
+  } else if (signal != SIGCHLD) {
+    end_job(kSignalled + signal, "the job was interrupted by " + signal_name(signal), signal);
+  }
+}
+
+void Handover::end_job(int status, const std::string& message, int signal) {
+  if (cause_) return;
+  cause_.emplace(message, status);
+  signal_ = signal;
+  ask_at_ = Clock::now() + kSameSignal;
+  kill_at_ = ask_at_ + kTimeForLauncher;
+}
+
+void Handover::on_time() {
+  if (timeout_ && due(timeout_at_)) end_job(kTimedOut, timed_out_text(*timeout_));
+  if (due(ask_at_)) {
+    // A second signal makes mpirun quit without cleaning up. To srun, one SIGINT is only a
+    // question.
+    const bool knows = signal_ != 0 && keeper_.group_received(signal_, ProcessTable()) &&
+                       (launch_.kind != Launcher::Kind::srun || signal_ != SIGINT);
+    if (!knows) kill(pid_, SIGTERM);
+  }
+  if (due(kill_at_)) kill(pid_, SIGKILL);
+}
+
+// The keeper then kills whatever the launcher has left on this host.
+int Handover::conclude(int wait_status) {
+  if (!cause_ && WIFSIGNALED(wait_status)) {
+    const int signal = WTERMSIG(wait_status);
+    cause_.emplace(launch_.command[0] + " was killed by " + signal_name(signal),
+                   kSignalled + signal);
+  }
+  if (!cause_) return WEXITSTATUS(wait_status);
+  std::fprintf(stderr, "oshrun: %s\n", cause_->what());
+  return cause_->status();
+}
+
+}  // namespace systole::oshrun
