@@ -129,8 +129,7 @@ void pass(systole_launch_barrier_t& barrier, bool leaving) {
     const timespec nap{0, leaving ? 1'000'000 : 10'000'000};
     syscall(SYS_futex, &barrier.generation, FUTEX_WAIT, generation, &nap, nullptr, 0);
 
-    // Someone else has reported why, so this only exits.
-    if (int status = 0; ending(&status) != 0 && waiting()) fatal("the job has ended");
+    if (int status = 0; ending(&status) != 0 && waiting()) services->exit_with_job(status);
     for (int pe = 0; shared(job->departures) != 0 && pe < n_pes(); ++pe) {
       uint64_t stamp = 0;
       const systole_boot_state_t found = state(pe, &stamp);

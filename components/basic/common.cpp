@@ -31,7 +31,7 @@ void copy_blocks(void* dest, const void* source, const systole_rma_blocks_t& blo
   const auto bytes = static_cast<ptrdiff_t>(blocks.bytes);
   if (bytes == 0 || blocks.count == 0) return;
   if (blocks.count == 1 || (blocks.dest_pitch == bytes && blocks.source_pitch == bytes)) {
-    if (to != from) std::memmove(to, from, blocks.bytes * blocks.count);
+    copy_bytes(to, from, blocks.bytes * blocks.count);
     return;
   }
   switch (bytes) {

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/single_threaded.h>
 #include <systole/mca/boot.h>
+#include <systole/mca/copy.h>
 #include <systole/mca/rma.h>
 
 #include <atomic>
@@ -50,7 +51,7 @@ std::string text(const Parts&... parts) {
 }
 
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fatal(Parts... parts) {
+[[noreturn, gnu::cold, gnu::noinline]] void fatal(const Parts&... parts) {
   services->fatal(text(parts...).c_str());
   __builtin_unreachable();
 }
@@ -94,13 +95,9 @@ inline int patience() { return services->job->crowded != 0 ? 0 : 2000; }
 // Memory that peers can map. Ends the job if none is left.
 void* allocate_shared(size_t bytes);
 
+// Does nothing in place, where the buffer may be a constant.
 [[gnu::always_inline]] inline void copy_bytes(void* to, const void* from, size_t bytes) {
-  // One word is the commonest size, and the call would cost more than the copy.
-  if (bytes == sizeof(uint64_t)) {
-    std::memmove(to, from, sizeof(uint64_t));
-  } else if (to != from && bytes != 0) {
-    std::memmove(to, from, bytes);
-  }
+  if (to != from) systole_mca_copy(to, from, bytes);
 }
 
 void copy_blocks(void* dest, const void* source, const systole_rma_blocks_t& blocks);

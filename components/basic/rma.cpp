@@ -115,11 +115,11 @@ const char* enable() {
 }
 
 void put(systole_mca_ctx_t* /*ctx*/, systole_mca_remote_t dest, const void* source, size_t bytes) {
-  std::memmove(at(dest), source, bytes);
+  copy_bytes(at(dest), source, bytes);
 }
 
 void get(systole_mca_ctx_t* /*ctx*/, void* dest, systole_mca_remote_t source, size_t bytes) {
-  std::memmove(dest, at(source), bytes);
+  copy_bytes(dest, at(source), bytes);
 }
 
 void put_signal(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source, size_t bytes,

@@ -21,6 +21,8 @@ void warn(std::string_view text);
 
 // The same, for a mistake in a call of `function`.
 template <class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): by value, so hot callers keep their
+// registers
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const char* function, Parts... parts) {
   fatal(cat(function, ": ", parts...));
 }

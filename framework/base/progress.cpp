@@ -62,7 +62,7 @@ void Waiter::slow_pause() {
     return;
   }
   if (boot.any_departed != nullptr && boot.any_departed() != 0) {
-    if (watch_ == nullptr) watch_ = new StallWatch(boot, progress_.one_caller);
+    if (watch_ == nullptr) watch_ = new StallWatch(boot, progress_.one_caller || has_one_thread());
     watch_->check(awaited_);
   }
   std::this_thread::sleep_for(std::min<Clock::duration>(waited / kSleepShare, kLongestSleep));

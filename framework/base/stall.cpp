@@ -10,12 +10,6 @@ namespace {
 // Two looks this far apart must agree, which lets what a PE sent before it left arrive.
 constexpr std::chrono::milliseconds kBetweenLooks{150};
 
-bool has_one_thread() {
-  // The folder has a link for each thread, besides its own two.
-  struct stat tasks{};
-  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
-}
-
 uint64_t wait_of(uint64_t stamp) { return stamp >> 32U; }
 
 const char* how_it_went(systole_boot_state_t state) {
@@ -25,9 +19,15 @@ const char* how_it_went(systole_boot_state_t state) {
 
 }  // namespace
 
-StallWatch::StallWatch(const systole_boot_module_t& boot, bool one_caller)
+bool has_one_thread() {
+  // The folder has a link for each thread, besides its own two.
+  struct stat tasks{};
+  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
+}
+
+StallWatch::StallWatch(const systole_boot_module_t& boot, bool blocks_process)
     : boot_(boot),
-      speaks_for_process_(boot.set_idle != nullptr && (one_caller || has_one_thread())),
+      speaks_for_process_(boot.set_idle != nullptr && blocks_process),
       // The microsecond at which a watch began tells it from the PE's others.
       stamp_(static_cast<uint64_t>(Clock::now().time_since_epoch() / std::chrono::microseconds(1))
              << 32U) {}

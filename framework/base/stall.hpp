@@ -9,12 +9,15 @@
 
 namespace systole {
 
+bool has_one_thread();
+
 // Lives while one wait makes no progress. A wait is hopeless when it needs the PE that left, or,
 // where that cannot be told (a wait on the user's memory), when all the remaining PEs are stuck
 // too.
 class StallWatch {
  public:
-  StallWatch(const systole_boot_module_t& boot, bool one_caller);
+  // Whether the process can do nothing else until the wait ends.
+  StallWatch(const systole_boot_module_t& boot, bool blocks_process);
   ~StallWatch();
   StallWatch(const StallWatch&) = delete;
   StallWatch& operator=(const StallWatch&) = delete;

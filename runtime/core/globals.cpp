@@ -169,14 +169,9 @@ void Globals::copy_out(const systole_mca_segment_t& segment, char* copy) const {
     std::memcpy(copy + segment.fd_offset, segment.base, segment.size);
     return;
   }
-  const auto end = static_cast<off_t>(segment.fd_offset + segment.size);
-  for (auto at = static_cast<off_t>(segment.fd_offset); at < end;) {
-    const off_t data = lseek(fd_, at, SEEK_DATA);
-    if (data < 0 || data >= end) break;
-    at = std::min(lseek(fd_, data, SEEK_HOLE), end);
-    transfer(SYS_pread64, fd_, copy + data, static_cast<size_t>(at - data),
-             static_cast<size_t>(data));
-  }
+  each_data_run(fd_, segment.fd_offset, segment.size, [this, copy](size_t offset, size_t bytes) {
+    transfer(SYS_pread64, fd_, copy + offset, bytes, offset);
+  });
 }
 
 // The copy is made in the parent: by the time the child runs, the parent has moved on.

@@ -77,10 +77,18 @@ void* Heap::reallocate(const char* function, void* block, size_t bytes) {
     return block;
   }
   void* moved = allocate(function, bytes);
-  if (moved != nullptr) {
+  if (moved == nullptr) return nullptr;
+  if (old_bytes < kDiscardToZero) {
     std::memcpy(moved, block, old_bytes);
-    free(function, block);
+  } else {
+    // What was never touched stays so, on both sides.
+    memory_.discard(offset_of(moved), old_bytes);
+    each_data_run(memory_.fd(), offset_of(block), old_bytes, [&](size_t offset, size_t length) {
+      std::memcpy(static_cast<char*>(moved) + (offset - offset_of(block)), memory_.base() + offset,
+                  length);
+    });
   }
+  free(function, block);
   return moved;
 }
 

@@ -37,6 +37,20 @@ int create_memory_file(const char* name, size_t size) {
   throw Error(cat("memfd: ", std::strerror(cause), cause == EMFILE ? " (raise ulimit -n)" : ""));
 }
 
+void each_data_run(int fd, size_t offset, size_t bytes,
+                   const std::function<void(size_t, size_t)>& visit) {
+  const auto end = static_cast<off_t>(offset + bytes);
+  for (auto at = static_cast<off_t>(offset); at < end;) {
+    const off_t data = lseek(fd, at, SEEK_DATA);
+    if (data < 0 && errno != ENXIO) {
+      visit(static_cast<size_t>(at), static_cast<size_t>(end - at));
+    }
+    if (data < 0 || data >= end) break;
+    at = std::min(lseek(fd, data, SEEK_HOLE), end);
+    visit(static_cast<size_t>(data), static_cast<size_t>(at - data));
+  }
+}
+
 SharedMemory::SharedMemory(const char* name, size_t size, size_t alignment)
     : size_(round_up(std::max<size_t>(size, 1), page_size())),
       fd_(create_memory_file(name, size_)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 
 namespace systole {
 
@@ -13,6 +14,10 @@ constexpr size_t round_up(size_t value, size_t power_of_two) {
 
 // A sparse memfd, which the caller owns. Throws with the cause.
 int create_memory_file(const char* name, size_t size);
+
+// Calls visit(offset, bytes) on each run of a range of a memory file that is not a hole.
+void each_data_run(int fd, size_t offset, size_t bytes,
+                   const std::function<void(size_t, size_t)>& visit);
 
 // A memory file with its mapping.
 class SharedMemory {

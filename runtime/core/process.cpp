@@ -27,7 +27,8 @@ void close_to_users(Phase phase) {
 void at_exit(int status, void* /*unused*/) {
   // A PE that fails must not wait for the others: its launcher ends them.
   if (process.runtime == nullptr || (status & 0xff) != 0 || exiting_with_job()) {
-    if (process.runtime != nullptr) close_to_users(Phase::kExited);
+    // Its other threads may still be making calls, which must not replace its status by an error.
+    if (process.runtime != nullptr) process.phase = Phase::kExited;
     return;
   }
   Runtime& runtime = *process.runtime;
@@ -71,9 +72,11 @@ void not_running(const char* function) {
     process.owner = new Runtime(SHMEM_THREAD_SINGLE);
     process.owner->join_for_error();
   }
-  fail(function, process.phase == Phase::kFresh       ? "called before shmem_init"
-                 : process.phase == Phase::kFinalized ? "called after shmem_finalize"
-                                                      : "called after the program began to exit");
+  fail(function, process.phase == Phase::kFresh ? "called before shmem_init"
+                 : process.phase == Phase::kFinalized
+                     ? "called after shmem_finalize"
+                     : "called after the implicit finalize, by an exit handler or destructor that "
+                       "was registered before shmem_init");
 }
 
 bool is_past_exit() { return process.phase == Phase::kExited || exiting_with_job(); }

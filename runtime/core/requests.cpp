@@ -1,6 +1,7 @@
 #include "runtime/core/requests.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "framework/base/messages.hpp"
 
@@ -43,6 +44,7 @@ Request& Requests::get(const char* function, systole_request_t handle) {
 }
 
 void Requests::release(Request& request) {
+  request.watch.reset();
   // Relaxed: the pool's lock orders it before the next use.
   request.state.store(Request::kFree, std::memory_order_relaxed);
   pool_.give(request);
@@ -50,7 +52,15 @@ void Requests::release(Request& request) {
 
 bool Requests::test(Request& request) {
   if (request.state != Request::kDone) progress_.poll();
-  if (request.state != Request::kDone) return false;
+  if (request.state != Request::kDone) {
+    // A program may give up on a packet, but a collective has to complete.
+    const systole_boot_module_t& boot = *progress_.boot;
+    if (request.team != nullptr && boot.any_departed != nullptr && boot.any_departed() != 0) {
+      if (!request.watch) request.watch = std::make_unique<StallWatch>(boot, false);
+      request.watch->check({request.function, &request, awaits});
+    }
+    return false;
+  }
   release(request);
   return true;
 }
@@ -86,6 +96,9 @@ void Requests::make_due(Request& request) {
 bool Requests::run_callbacks() {
   // Relaxed: only a hint; the lock orders the rest.
   if (!any_due_.load(std::memory_order_relaxed)) return false;
+  // A callback that polls must not run the next one inside itself, and so on down the stack.
+  thread_local bool inside = false;
+  if (std::exchange(inside, true)) return false;
   std::unique_lock lock(due_mutex_);
   // Only those due now: a chain of callbacks must not keep the caller here.
   for (size_t left = due_.size(); left > 0 && !due_.empty(); --left) {
@@ -99,6 +112,7 @@ bool Requests::run_callbacks() {
     callback(argument);
     lock.lock();
   }
+  inside = false;
   return true;
 }
 

@@ -4,6 +4,7 @@
 #include <systole/mca/channel.h>
 #include <systole/request.h>
 
+#include "framework/base/stall.hpp"
 #include "runtime/core/teams.hpp"
 
 // What systole_request_t points at.
@@ -23,6 +24,7 @@ struct systole_request {
   systole_channel_request_t packet{};
   size_t* received = nullptr;
 
+  std::unique_ptr<systole::StallWatch> watch;  // over a series of tests
   void (*callback)(void*) = nullptr;
   void* argument = nullptr;
 };
@@ -55,7 +57,7 @@ class Requests {
   const Request* any_unfinished();
 
  private:
-  static int awaits(void* request, int pe);
+  static int awaits(void* argument, int pe);
   void make_due(Request& request);
   void release(Request& request);
 

@@ -58,7 +58,8 @@ systole_mca_services_t make_services(const systole_mca_job_t& job) {
           .progress = [] { return runtime().progress.run() ? 1 : 0; },
           .wait = wait,
           .warn = [](const char* message) { warn(message); },
-          .fatal = [](const char* message) { fatal(message); }};
+          .fatal = [](const char* message) { fatal(message); },
+          .exit_with_job = [](int status) { exit_with_job(status); }};
 }
 
 }  // namespace systole

@@ -1,6 +1,8 @@
 // Every put and get, and signals.
 #include "runtime/shmem/define.hpp"
 
+#include <systole/mca/copy.h>
+
 #include <cstring>
 
 #include "runtime/shmem/access.hpp"
@@ -43,22 +45,13 @@ template <class T>
   return checked_g(source, pe, ctx, function);
 }
 
-// One word, the commonest size, is a single store: a waiting peer never sees half of it.
-[[gnu::always_inline]] inline void copy(void* dest, const void* source, size_t bytes) {
-  if (bytes == sizeof(uint64_t)) {
-    std::memmove(dest, source, sizeof(uint64_t));
-  } else {
-    std::memmove(dest, source, bytes);
-  }
-}
-
 template <class T, Blocking kBlocking = Blocking::kYes>
 [[gnu::always_inline]] inline void put(const char* function, shmem_ctx_t ctx, void* dest,
                                        const void* source, size_t nelems, int pe) {
   const size_t bytes = saturated(nelems, sizeof(T));
   char* target = find_direct(process.rma, ctx, dest, bytes, pe);
   if (target != nullptr && source != nullptr) [[likely]] {
-    copy(target, source, bytes);
+    systole_mca_copy(target, source, bytes);
   } else {
     checked_put(dest, source, bytes, pe, ctx, function, kBlocking);
   }
@@ -70,7 +63,7 @@ template <class T, Blocking kBlocking = Blocking::kYes>
   const size_t bytes = saturated(nelems, sizeof(T));
   const char* origin = find_direct(process.rma, ctx, source, bytes, pe);
   if (origin != nullptr && dest != nullptr) [[likely]] {
-    copy(dest, origin, bytes);
+    systole_mca_copy(dest, origin, bytes);
   } else {
     checked_get(dest, source, bytes, pe, ctx, function, kBlocking);
   }
@@ -97,7 +90,7 @@ void put_bytes_and_signal(const char* function, shmem_ctx_t ctx, void* dest, con
     checked_put_signal(function, ctx, dest, source, bytes, signal, pe);
     return;
   }
-  if (bytes != 0) copy(target, source, bytes);
+  if (bytes != 0) systole_mca_copy(target, source, bytes);
   // Release: whoever sees the signal sees the data.
   if (signal.op == SHMEM_SIGNAL_ADD) {
     __atomic_fetch_add(word, signal.value, __ATOMIC_RELEASE);

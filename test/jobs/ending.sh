@@ -16,7 +16,7 @@ define vanished ends 1 vanish barrier "PE 2 exited with status 0" shmem_barrier_
 define vanished_before_finalize ends 1 vanish finalize "PE 2 exited with status 0" finalize
 define never_started ends 1 skip_init barrier "PE 2 exited with status 0" shmem_init
 define finalized_too_early ends 1 finalize barrier "PE 2 " shmem_barrier_all
-for where in barrier barrier_or_busy malloc broadcast active_set wait lock receive request; do
+for where in barrier barrier_or_busy malloc broadcast active_set wait lock receive request test; do
   define "returned_during_$where" ends 1 return "$where" "PE 2 is exiting"
 done
 
@@ -32,6 +32,7 @@ global_exit() {
   ends "$1" "global_exit_$1" "$2"
   count 3 out "unflushed from"
   count 3 log "logged by"
+  [ "$2" = busy ] || count 3 out "exit handler"
 }
 for where in barrier wait lock finalize busy; do
   define "global_exit_0_during_$where" global_exit 0 "$where"

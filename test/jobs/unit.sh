@@ -2,9 +2,9 @@
 # Each Catch2 case in unit/ is a test.
 
 if [ -x "$BIN/unit" ]; then
-  for name in $(sed -n 's/^TEST_CASE("\(.*\)").*/\1/p' "$SOURCE"/unit/*.cpp | sort); do
+  while read -r name; do
     eval "test_$name() { expect 0 \"\$BIN/unit\" $name; has out 'All tests passed'; }"
-  done
+  done < <(sed -n 's/^TEST_CASE("\(.*\)").*/\1/p' "$SOURCE"/unit/*.cpp)
 else
   test_all() { skip "Catch2 was not found when configure ran"; }
 fi

@@ -19,6 +19,8 @@ static void late_cleanup(void) {
   shmem_finalize();
 }
 
+static void say_goodbye(void) { puts("exit handler"); }
+
 static void go(const char* how) {
   if (is(how, "kill")) raise(SIGKILL);
   if (is(how, "abort")) abort();
@@ -42,6 +44,10 @@ static void stay(const char* where, int last) {
     systole_request_t request = systole_ibarrier(SHMEM_TEAM_WORLD);
     systole_wait(&request);
   }
+  if (is(where, "test")) {
+    for (systole_request_t request = systole_ibarrier(SHMEM_TEAM_WORLD); !systole_test(&request);) {
+    }
+  }
   if (is(where, "finalize")) shmem_finalize();
   /* The PE that left is not needed here, however long this takes. */
   if (is(where, "slow_peer") && shmem_my_pe() == 0) shmem_long_wait_until(&flag, SHMEM_CMP_NE, 0);
@@ -58,6 +64,7 @@ int main(int argc, char** argv) {
   if (is(argv[1], "skip_init") && is(getenv("SYSTOLE_PE"), "2")) return 0;
   if (!is(argv[1], "finalize") && !is(argv[2], "finalize")) atexit(late_cleanup);
   shmem_init();
+  atexit(say_goodbye);
   const int last = shmem_n_pes() - 1;
   block = shmem_malloc(8);
   if (shmem_my_pe() == last) shmem_set_lock(&lock);

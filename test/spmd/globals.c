@@ -112,7 +112,11 @@ int main(int argc, char** argv) {
   check_files_are_private();
   /* A few huge pages' worth at most, of 262,144. */
   CHECK(resident_pages(untouched, kHuge) < 2048);
-  CHECK(resident_pages(heap, kHuge) < 2048);
+  heap[kHuge / 2] = 7;
+  CHECK(shmem_malloc(1) != NULL);
+  char* moved = shmem_realloc(heap, kHuge + 4096);
+  CHECK(moved != heap && moved[kHuge / 2] == 7);
+  CHECK(resident_pages(moved, kHuge) < 2048);
   shmem_finalize();
   CHECK(initialised[0] == 66);
   return checks_done();

@@ -1,4 +1,4 @@
-// Repeating a collective allocates nothing, and a fast sender cannot swamp a slow receiver.
+// Long runs use bounded memory: repeated collectives, a fast sender, and many callbacks.
 #define SYSTOLE_NO_GENERICS
 #include <systole/channel.h>
 #include <systole/coll.h>
@@ -60,6 +60,22 @@ void check_flow_control() {
   }
 }
 
+// Were each run inside the poll of the one before, these would overflow the stack.
+void check_callbacks_do_not_nest() {
+  constexpr long kCallbacks = 100000;
+  static long called;
+  const auto poll = [](void* /*unused*/) {
+    const long before = ++called;
+    systole_progress();
+    CHECK(called == before);
+  };
+  shmem_team_t alone = SHMEM_TEAM_INVALID;
+  shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, nullptr, 0, &alone);
+  if (alone == SHMEM_TEAM_INVALID) return;
+  for (long i = 0; i < kCallbacks; ++i) systole_on_complete(systole_ibarrier(alone), poll, nullptr);
+  shmem_long_wait_until(&called, SHMEM_CMP_EQ, kCallbacks);
+}
+
 }  // namespace
 
 extern "C" void* malloc(size_t size) {
@@ -71,6 +87,7 @@ int main() {
   shmem_init();
   check_no_allocation();
   check_flow_control();
+  check_callbacks_do_not_nest();
   shmem_finalize();
   return checks_done();
 }

@@ -116,7 +116,8 @@ class Board {
 inline void Board::begin(const Request& request) {
   function_ = request.function;
   // The operation, the size, and a few bits that depend on the rest.
-  const auto rest = static_cast<uint64_t>(request.root * 91 + request.type * 7 + request.reduction);
+  const uint64_t rest =
+      static_cast<uint64_t>(request.root) * 91 + uint64_t{request.type} * 7 + request.reduction;
   signature_ =
       static_cast<uint64_t>(request.op) | (rest & 0xffffU) << 4U | block_bytes(request) << 20U;
 }

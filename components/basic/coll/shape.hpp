@@ -82,7 +82,7 @@ struct Shape {
       copy_blocks(to, from,
                   {item_bytes, count, static_cast<ptrdiff_t>(to_pitch),
                    static_cast<ptrdiff_t>(from_pitch)});
-    } else if (to != from) {
+    } else {
       copy_bytes(to, from, count);
     }
   }

@@ -146,6 +146,8 @@ typedef struct systole_mca_services {
 
   void (*warn)(const char* message);
   void (*fatal)(const char* message); /* ends the job with status 1; does not return */
+  /* Ends this process as exit does, for a boot module that learns that the job is over. */
+  void (*exit_with_job)(int status);
 } systole_mca_services_t;
 
 /* ---- Components ---- */
