@@ -18,12 +18,10 @@ std::string read(std::string_view text) {
 }  // namespace
 
 TEST_CASE("a_file_reads_the_same_however_it_was_saved") {
-  for (const char* text : {"a_b = x y\nc = 2\n",
-                           "\xef\xbb\xbf"
-                           "a_b = x y\nc = 2\n",
-                           "a_b = x y\r\nc = 2\r\n", "a_b = x y\rc = 2\r",
-                           "\ta_b\t=\tx y\t\n\n \n c=2", "a_b = \"x y\"\nc = '2'\n",
-                           "# top\na_b = x y # why\nc = \"2\"# why\n", "A_B = x y\nC = 2\n"}) {
+  for (const char* text :
+       {"a_b = x y\nc = 2\n", "\357\273\277a_b = x y\nc = 2\n", "a_b = x y\r\nc = 2\r\n",
+        "a_b = x y\rc = 2\r", "\ta_b\t=\tx y\t\n\n \n c=2", "a_b = \"x y\"\nc = '2'\n",
+        "# top\na_b = x y # why\nc = \"2\"# why\n", "A_B = x y\nC = 2\n"}) {
     INFO(text);
     CHECK(read(text) == "a_b=x y;c=2;");
   }
