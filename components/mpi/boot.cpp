@@ -124,6 +124,7 @@ constexpr systole_boot_module_t kModule = {
     .pe = [] { return boot->session->pe; },
     .n_pes = [] { return boot->session->n_pes; },
     .is_local = [](int pe) { return boot->session->is_local(pe) ? 1 : 0; },
+    .host_of = [](int pe) { return boot->session->host_of(pe); },
     .put = put,
     .fence = fence,
     .get = get,

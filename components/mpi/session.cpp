@@ -48,6 +48,9 @@ void Session::meet_neighbours() {
   neighbours_.resize(static_cast<size_t>(count));
   check(PMPI_Allgather(&pe, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, host),
         "list the PEs on this host");
+  hosts_.resize(static_cast<size_t>(n_pes));
+  check(PMPI_Allgather(neighbours_.data(), 1, MPI_INT, hosts_.data(), 1, MPI_INT, comm),
+        "list the hosts");
 }
 
 void Session::watch_hosts() {

@@ -17,6 +17,7 @@ class Session {
   static const char* obstacle();
 
   bool is_local(int other) const { return std::ranges::binary_search(neighbours_, other); }
+  int host_of(int other) const { return hosts_[static_cast<size_t>(other)]; }
   // Blocks without serving peers, so it is only for setting up.
   void barrier() const { check(PMPI_Barrier(comm), "pass a barrier"); }
 
@@ -39,6 +40,7 @@ class Session {
   void watch_hosts();
 
   std::vector<int> neighbours_;
+  std::vector<int> hosts_;  // by PE: the first PE of its host
   std::optional<Heartbeat> heartbeat_;
 };
 

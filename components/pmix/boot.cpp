@@ -20,6 +20,7 @@ namespace {
 // last word, while the program may yet init again, or start MPI.
 struct Session {
   Client client;
+  std::vector<int> hosts = client.hosts();
   Rounds rounds{client};
   Ending ending{client};
   Departures departures{client};
@@ -158,6 +159,7 @@ constexpr systole_boot_module_t kModule = {
     .pe = [] { return session->client.pe(); },
     .n_pes = [] { return session->client.n_pes(); },
     .is_local = [](int pe) { return session->client.is_local(pe) ? 1 : 0; },
+    .host_of = [](int pe) { return session->hosts[static_cast<size_t>(pe)]; },
     .put = put,
     .fence = [] { or_fatal(fence); },
     .get = get,

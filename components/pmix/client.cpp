@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstring>
 #include <memory>
+#include <numeric>
 #include <sstream>
 
 namespace pmix {
@@ -170,6 +171,19 @@ void Client::disconnect() {
 }
 
 bool Client::is_local(int pe) const { return std::ranges::binary_search(locals_, pe); }
+
+std::vector<int> Client::hosts() const {
+  std::vector<int> hosts(static_cast<size_t>(n_pes_));
+  for (pmix_rank_t pe = 0; locals_.size() < hosts.size() && pe < hosts.size(); ++pe) {
+    const Value node = fact(proc_of(nspace_, pe), PMIX_NODEID, PMIX_UINT32);
+    if (!node) {
+      std::iota(hosts.begin(), hosts.end(), 0);
+      break;
+    }
+    hosts[pe] = static_cast<int>(node->data.uint32);
+  }
+  return hosts;
+}
 
 std::string Client::name(int pe) const {
   const Value host =

@@ -38,6 +38,8 @@ class Client {
   int pe() const { return pe_; }
   int n_pes() const { return n_pes_; }
   bool is_local(int pe) const;
+  // Each PE's host, as a number. Where the launcher does not say, each has its own.
+  std::vector<int> hosts() const;
   // "PE 3 on node7".
   std::string name(int pe) const;
 
