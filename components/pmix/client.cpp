@@ -174,13 +174,15 @@ bool Client::is_local(int pe) const { return std::ranges::binary_search(locals_,
 
 std::vector<int> Client::hosts() const {
   std::vector<int> hosts(static_cast<size_t>(n_pes_));
+  // By name, because Open MPI 4 gives PMIX_NODEID only for this host's PEs.
+  std::map<std::string, int> numbers;
   for (pmix_rank_t pe = 0; locals_.size() < hosts.size() && pe < hosts.size(); ++pe) {
-    const Value node = fact(proc_of(nspace_, pe), PMIX_NODEID, PMIX_UINT32);
-    if (!node) {
+    const Value host = fact(proc_of(nspace_, pe), PMIX_HOSTNAME, PMIX_STRING);
+    if (!host) {
       std::iota(hosts.begin(), hosts.end(), 0);
       break;
     }
-    hosts[pe] = static_cast<int>(node->data.uint32);
+    hosts[pe] = numbers.try_emplace(host->data.string, static_cast<int>(pe)).first->second;
   }
   return hosts;
 }
