@@ -95,7 +95,7 @@ void* Heap::reallocate(const char* function, void* block, size_t bytes) {
 void Heap::free(const char* function, void* block) {
   const size_t bytes = size_of(function, block);
   allocator_.free(offset_of(block));
-  if (bytes >= kDiscardOnFree) memory_.discard(offset_of(block), bytes);
+  if (bytes >= kDiscardOnFree) memory_.release(offset_of(block), bytes);
 }
 
 size_t Heap::size_of(const char* function, const void* block) const {

@@ -22,6 +22,7 @@ class Heap {
   // Ends the job unless this is the start of a block.
   size_t size_of(const char* function, const void* block) const;
 
+  void keep_pages() { memory_.keep_pages(); }
   const SharedMemory& memory() const { return memory_; }
 
  private:

@@ -81,6 +81,11 @@ bool Memory::locate(const void* address, size_t bytes, systole_mca_remote_t& whe
   return false;
 }
 
+void Memory::keep_pages() {
+  heap_->keep_pages();
+  scratch_->keep_pages();
+}
+
 void* Memory::allocate_scratch(size_t bytes) {
   if (bytes > scratch_->size()) return nullptr;
   const std::scoped_lock lock(scratch_mutex_);
@@ -95,7 +100,7 @@ void Memory::free_scratch(void* address) {
   const auto offset = static_cast<size_t>(static_cast<char*>(address) - scratch_->base());
   const auto bytes = scratch_allocator_->size_of(offset);
   if (!bytes) fail("shared_free", "a component freed ", address, ", which is not allocated");
-  if (*bytes >= kDiscardScratch) scratch_->discard(offset, *bytes);
+  if (*bytes >= kDiscardScratch) scratch_->release(offset, *bytes);
   scratch_allocator_->free(offset);
 }
 

@@ -30,6 +30,8 @@ class Memory {
   // Sets the segment and offset if the range lies inside one segment.
   bool locate(const void* address, size_t bytes, systole_mca_remote_t& where) const;
 
+  void keep_pages();
+
   void* allocate_scratch(size_t bytes);
   void free_scratch(void* address);
 

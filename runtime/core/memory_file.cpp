@@ -77,9 +77,13 @@ SharedMemory::~SharedMemory() {
   close(fd_);
 }
 
+void SharedMemory::release(size_t offset, size_t bytes) {
+  if (!keeps_pages_) discard(offset, bytes);
+}
+
 void SharedMemory::discard(size_t offset, size_t bytes) {
-  if (fallocate(fd_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
-                static_cast<off_t>(bytes)) != 0) {
+  if (keeps_pages_ || fallocate(fd_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                static_cast<off_t>(offset), static_cast<off_t>(bytes)) != 0) {
     std::memset(base_ + offset, 0, bytes);
   }
 }

@@ -33,6 +33,10 @@ class SharedMemory {
 
   // Sets a range to zero by giving its pages back to the kernel.
   void discard(size_t offset, size_t bytes);
+  // The same for a range whose contents no longer matter.
+  void release(size_t offset, size_t bytes);
+  // From now on, discard writes zeros and release does nothing.
+  void keep_pages() { keeps_pages_ = true; }
   // A core dump would touch every page, so it takes only this much from the start.
   void dump_up_to(size_t bytes);
 
@@ -40,6 +44,7 @@ class SharedMemory {
   size_t size_;
   int fd_;
   char* base_ = nullptr;
+  bool keeps_pages_ = false;
 };
 
 }  // namespace systole

@@ -59,7 +59,11 @@ systole_mca_services_t make_services(const systole_mca_job_t& job) {
           .wait = wait,
           .warn = [](const char* message) { warn(message); },
           .fatal = [](const char* message) { fatal(message); },
-          .exit_with_job = [](int status) { exit_with_job(status); }};
+          .exit_with_job = [](int status) { exit_with_job(status); },
+          .keep_pages =
+              [] {
+                if (runtime().memory) runtime().memory->keep_pages();
+              }};
 }
 
 }  // namespace systole

@@ -148,6 +148,10 @@ typedef struct systole_mca_services {
   void (*fatal)(const char* message); /* ends the job with status 1; does not return */
   /* Ends this process as exit does, for a boot module that learns that the job is over. */
   void (*exit_with_job)(int status);
+
+  /* Stops the runtime from giving pages of the segments back to the kernel, after which a device
+   * that has pinned them would no longer see what the program sees. For enable. */
+  void (*keep_pages)(void);
 } systole_mca_services_t;
 
 /* ---- Components ---- */
