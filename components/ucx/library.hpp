@@ -20,6 +20,7 @@ class Library : Pinned {
   Library();
 
   ucp_context_h get() const { return context_.get(); }
+  bool has_rdma() const { return has_rdma_; }
   bool is_native(int64_t path) const { return path == kAuto ? has_rdma_ : path == kNative; }
 
  private:

@@ -32,6 +32,8 @@ uint64_t apply(Amo amo, void* word, size_t size, uint64_t value, uint64_t expect
 }
 
 Memory::Memory(const Library& library) : library_(library) {
+  // UCX also registers the buffers of a rendezvous, and remembers them.
+  if (library.has_rdma() || library.is_native(settings().rma_path)) services->keep_pages();
   for (int i = 0; services->segment(i) != nullptr; ++i) segments_.push_back(*services->segment(i));
   if (segments_.size() > kMaxSegments) {
     throw std::runtime_error(text("the program has more than ", kMaxSegments, " segments"));
