@@ -84,6 +84,19 @@ Word atomic_on(Port& port, Amo amo, systole_mca_remote_t word, uint64_t value, u
   return result;
 }
 
+// In Debian 12's build of UCX 1.13, the transports within a host ignore the operand of a fetching
+// and, or and xor. Their compare-and-swap is sound.
+uint64_t bitwise_by_swapping(Port& port, Amo amo, systole_mca_remote_t word, size_t size,
+                             uint64_t value) {
+  for (uint64_t guess = 0;;) {
+    uint64_t wanted = guess;
+    apply(amo, &wanted, sizeof wanted, value, 0);
+    const uint64_t seen = atomic(port, Amo::kCompareSwap, word, size, wanted, guess, true);
+    if (seen == guess) return seen;
+    guess = seen;
+  }
+}
+
 }  // namespace
 
 void put(Port& port, systole_mca_remote_t dest, const void* source, size_t bytes, bool wait) {
@@ -96,6 +109,10 @@ void get(Port& port, void* dest, systole_mca_remote_t source, size_t bytes, bool
 
 uint64_t atomic(Port& port, Amo amo, systole_mca_remote_t word, size_t size, uint64_t value,
                 uint64_t expected, bool fetching) {
+  const bool bitwise = amo == Amo::kAnd || amo == Amo::kOr || amo == Amo::kXor;
+  if (fetching && bitwise && boot().is_local(word.pe) != 0) {
+    return bitwise_by_swapping(port, amo, word, size, value);
+  }
   return size == 4 ? atomic_on<uint32_t>(port, amo, word, value, expected, fetching)
                    : atomic_on<uint64_t>(port, amo, word, value, expected, fetching);
 }
