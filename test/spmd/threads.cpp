@@ -41,18 +41,18 @@ void check_own_contexts() {
 }
 
 void check_shared_contexts() {
-  constexpr long kRounds = 30'000;
+  const auto rounds = static_cast<long>(race_rounds(30'000));
   static long counter;
   shmem_ctx_t shared = SHMEM_CTX_INVALID;
   CHECK(shmem_ctx_create(0, &shared) == 0);
   in_threads([&](int) {
-    for (long round = 0; round < kRounds; round++) {
+    for (long round = 0; round < rounds; round++) {
       shmem_long_atomic_inc(&counter, 0);
       shmem_ctx_long_atomic_add(shared, &counter, 2, 0);
     }
     shmem_ctx_quiet(shared);
   });
-  CHECK(shmem_long_g(&counter, 0) == 3 * kRounds * kThreads * n_pes());
+  CHECK(shmem_long_g(&counter, 0) == 3 * rounds * kThreads * n_pes());
   shmem_ctx_destroy(shared);
 }
 
