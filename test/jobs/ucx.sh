@@ -23,11 +23,15 @@ over_ucx() {
 
 # ---- The suite ----
 
-# shellcheck source=/dev/null
-for suite in shmem coll; do . "$SOURCE/jobs/$suite.sh"; done
-for function in $(compgen -A function test_); do
-  eval "$(declare -f "$function" | sed '1s/^test_/suite_/')"
-  unset -f "$function"
+# with_suite COMMAND...
+with_suite() {
+  local suite
+  # shellcheck source=/dev/null
+  for suite in shmem coll; do . "$SOURCE/jobs/$suite.sh"; done
+  "$@"
+}
+
+for function in $(with_suite compgen -A function test_); do
   name=${function#test_}
   case $name in
     # These are about shared memory.
@@ -37,7 +41,7 @@ for function in $(compgen -A function test_); do
     defaults_on_2 | ordering_on_2 | locks_on_5 | crowd_*) ;;
     *_on_*) continue ;;
   esac
-  define "$name" over_ucx "suite_$name"
+  define "$name" over_ucx with_suite "$function"
 done
 
 native=(rma_ucx_path=native atomic_ucx_path=native)
