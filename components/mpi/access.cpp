@@ -2,18 +2,51 @@
 
 namespace mpi {
 
-const char* Access::choose(int64_t method, const char* parameter) {
+bool Access::all_agree(int64_t method) const {
   const Session& session = *messages.engine().session;
   int64_t first = method;
   check(PMPI_Bcast(&first, 1, MPI_INT64_T, 0, session.comm), "compare parameters");
-  if (!holds_for_all(session.comm, first == method)) {
-    return lasting(text(parameter, " must be the same on all PEs"));
-  }
-  if (method == kMessages || windows) return nullptr;
-  std::string reason;
-  windows = Windows::open(session, reason);
-  if (windows || method == kAuto) return nullptr;
-  return lasting(text(parameter, " is windows, but ", reason));
+  return holds_for_all(session.comm, first == method);
+}
+
+// Windows that need the target's help are slower than gathered messages, and are better only where
+// there is no thread: the program's own calls of MPI then give that help. Returns why there are
+// none.
+std::string Access::open_windows(bool only_if_better) {
+  if (!trial_) trial_ = std::make_unique<Trial>(Trial::run(messages.engine()));
+  std::string reason = trial_->obstacle;
+  if (only_if_better && all_have_threads_ && !trial_->puts_are_unaided)
+    return "messages are better";
+  if (reason.empty() && !windows) windows = Windows::open(*messages.engine().session, reason);
+  return reason;
+}
+
+const char* Access::choose_for_puts(int64_t method) {
+  if (!all_agree(method)) return "rma_mpi_method must be the same on all PEs";
+  if (method == kMessages) return nullptr;
+  const std::string reason = open_windows(method == kAuto);
+  if (!windows)
+    return method == kAuto ? nullptr : lasting("rma_mpi_method is windows, but " + reason);
+  puts_use_windows = true;
+  if (!trial_->puts_are_unaided) messages.engine().stay_awake();
+  return nullptr;
+}
+
+// Where PEs share memory, messages let them keep the CPU's atomics among themselves.
+bool Access::prefers_windows_for_atomics() const {
+  return windows_carry_all_puts && trial_ && trial_->atomics_obstacle == nullptr &&
+         (trial_->atomics_are_unaided || !all_have_threads_);
+}
+
+const char* Access::choose_for_atomics(int64_t method) {
+  if (!all_agree(method)) return "atomic_mpi_method must be the same on all PEs";
+  if (method == kMessages) return nullptr;
+  std::string reason = open_windows(false);
+  if (trial_->atomics_obstacle != nullptr) reason = trial_->atomics_obstacle;
+  if (!reason.empty()) return lasting("atomic_mpi_method is windows, but " + reason);
+  atomics_use_windows = true;
+  if (!trial_->atomics_are_unaided) messages.engine().stay_awake();
+  return nullptr;
 }
 
 void* Access::mapped(systole_mca_remote_t word) const {

@@ -2,14 +2,18 @@
 #pragma once
 
 #include "messages.hpp"
+#include "trial.hpp"
 #include "windows.hpp"
 
 namespace mpi {
 
 class Access {
  public:
-  // Collective. Opens the windows as `method` says. Returns what ends the job, or null.
-  const char* choose(int64_t method, const char* parameter);
+  // Collective. Each decides between windows and messages, and returns what ends the job, or null.
+  const char* choose_for_puts(int64_t method);
+  const char* choose_for_atomics(int64_t method);
+  // What `auto` means for atomics.
+  bool prefers_windows_for_atomics() const;
 
   bool is_self(int pe) const { return pe == messages.engine().session->pe; }
   // Access to this PE's own memory may be a loop that waits for a peer's update.
@@ -34,6 +38,14 @@ class Access {
   bool atomics_use_windows = false;
   bool atomics_use_messages = false;    // and no wrapper comes first
   std::vector<bool> puts_use_messages;  // by peer, likewise
+
+ private:
+  bool all_agree(int64_t method) const;
+  std::string open_windows(bool only_if_better);
+
+  std::unique_ptr<Trial> trial_;
+  bool all_have_threads_ =
+      holds_for_all(messages.engine().session->comm, messages.engine().has_thread());
 };
 
 }  // namespace mpi

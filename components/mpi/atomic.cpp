@@ -10,13 +10,10 @@ Shared<Access>* share = nullptr;
 
 Access& access() { return **share; }
 
-// Where PEs share memory, messages let them keep the CPU's atomics among themselves.
 int64_t method() {
   if (settings().atomic_method != kAuto) return settings().atomic_method;
   const Access* existing = Shared<Access>::peek();
-  const bool suits = existing != nullptr && existing->windows_carry_all_puts &&
-                     existing->windows->atomics_defect() == nullptr;
-  return suits ? kWindows : kMessages;
+  return existing != nullptr && existing->prefers_windows_for_atomics() ? kWindows : kMessages;
 }
 
 template <Amo::Operation kOperation>
@@ -34,11 +31,8 @@ const char* enable() {
   const int64_t chosen = method();
   share = new Shared<Access>;
   const auto* table = static_cast<const systole_atomic_module_t*>(services->table("atomic", 0));
-  access().atomics_use_windows = chosen == kWindows;
   access().atomics_use_messages = chosen == kMessages && table->base.enable == enable;
-  if (const char* problem = access().choose(chosen, "atomic_mpi_method")) return problem;
-  const char* defect = chosen == kWindows ? access().windows->atomics_defect() : nullptr;
-  return defect != nullptr ? lasting(text("atomic_mpi_method is windows, but ", defect)) : nullptr;
+  return access().choose_for_atomics(chosen);
 }
 
 constexpr systole_atomic_module_t module_with(uint64_t flags) {

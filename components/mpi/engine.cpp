@@ -1,5 +1,7 @@
 #include "engine.hpp"
 
+#include <systole/mca/boot.h>
+
 namespace mpi {
 namespace {
 
@@ -47,8 +49,13 @@ bool Engine::poll() {
   const bool moved = advance();
   const unsigned idle = moved ? 0 : idle_polls_.load(std::memory_order_relaxed) + 1;
   idle_polls_.store(idle, std::memory_order_relaxed);
-  if (idle % kPollsBeforeYield == kPollsBeforeYield - 1) std::this_thread::yield();
-  return moved;
+  if (idle % kPollsBeforeYield != kPollsBeforeYield - 1) return moved;
+  std::this_thread::yield();
+  if (!stays_awake_) return false;
+  // Once a PE has left, waits must be let to sleep: only then do they check that they can end.
+  const auto& boot = *static_cast<const systole_boot_module_t*>(services->table("boot", 0));
+  if (int status = 0; boot.ending != nullptr && boot.ending(&status) != 0) return false;
+  return boot.any_departed == nullptr || boot.any_departed() == 0;
 }
 
 std::chrono::microseconds Engine::tick() {

@@ -27,6 +27,9 @@ class Engine {
   void add(Task& task);
   void remove(Task& task);
 
+  // For when MPI serves peers inside any of its calls, unseen: waits then yield, but do not sleep.
+  void stay_awake() { stays_awake_ = true; }
+
   bool poll();
   // The `progress` of every data module. The runtime calls them all in turn, and one is enough.
   template <const auto& kState>
@@ -51,6 +54,7 @@ class Engine {
   std::atomic<const void*> driver_ = nullptr;
   std::atomic<bool> polled_ = false;  // by the program, since the thread last looked
   std::atomic<unsigned> idle_polls_ = 0;
+  bool stays_awake_ = false;
   std::chrono::microseconds nap_{0};
   std::optional<Ticker> ticker_;
 };

@@ -96,8 +96,8 @@ constexpr systole_mca_param_t kRmaParams[] = {
     {.name = "method",
      .type = SYSTOLE_MCA_ENUM,
      .default_value = "auto",
-     .help = "What carries puts and gets; auto takes windows where MPI can make them without "
-             "making the heap resident",
+     .help = "What carries puts and gets; auto takes windows where they leave the heap sparse "
+             "and need no help from their target",
      .number = &settings.rma_method,
      .choices = "auto,windows,messages"},
     {.name = "progress_interval",
@@ -113,7 +113,8 @@ constexpr systole_mca_param_t kAtomicParams[] = {
     {.name = "method",
      .type = SYSTOLE_MCA_ENUM,
      .default_value = "auto",
-     .help = "What carries atomics; auto takes windows where they carry all puts between PEs",
+     .help = "What carries atomics; auto takes windows where they carry all puts, and need no "
+             "help from their target",
      .number = &settings.atomic_method,
      .choices = "auto,windows,messages"},
     {}};

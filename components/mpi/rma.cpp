@@ -79,8 +79,7 @@ void put_signal(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* s
 const char* enable() {
   share = new Shared<Access>;
   Access& state = access();
-  if (const char* problem = state.choose(settings().rma_method, "rma_mpi_method")) return problem;
-  state.puts_use_windows = state.windows != nullptr;
+  if (const char* problem = state.choose_for_puts(settings().rma_method)) return problem;
   bool serves_all = true;
   for (int pe = 0; pe < services->job->n_pes; ++pe) {
     const auto* table = static_cast<const systole_rma_module_t*>(services->table("rma", pe));

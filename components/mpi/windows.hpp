@@ -2,6 +2,8 @@
 // They need no lock of ours: with several threads, MPI runs at MPI_THREAD_MULTIPLE.
 #pragma once
 
+#include <systole/mca/mca.h>
+
 #include <memory>
 
 #include "amo.hpp"
@@ -16,9 +18,6 @@ class Windows {
   ~Windows();
   Windows(const Windows&) = delete;
   Windows& operator=(const Windows&) = delete;
-
-  // Why atomics cannot use these windows, or null.
-  const char* atomics_defect() const;
 
   bool covers(systole_mca_remote_t place) const { return window(place).handle != MPI_WIN_NULL; }
 
