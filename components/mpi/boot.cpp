@@ -107,15 +107,17 @@ systole_boot_state_t state(int pe, uint64_t* stamp) {
 const char* split_job() {
   int size = 0;
   PMPI_Comm_size(MPI_COMM_WORLD, &size);
-  const char* name = sign_of_several_pes();
-  if (size > 1 || name == nullptr) return nullptr;
-  return lasting(text("MPI_COMM_WORLD is not the job: it has one rank, but ", name, " is ",
-                      number_in(name), "; start the job with the launcher of Systole's MPI"));
+  const std::string sign = sign_of_several_pes();
+  if (size > 1 || sign.empty()) return nullptr;
+  return lasting(text("MPI_COMM_WORLD is not the job: it has one rank, but ", sign,
+                      "; start the job with the launcher of Systole's MPI"));
 }
 
 const char* enable() {
   boot = new Boot;
   lifetime::on_early_exit([] { boot->notices.exit_with_job(); });
+  if (launcher::has_pmix_server()) launcher::own_pmix_identity();
+  if (boot->session->n_pes > 1) launcher::write_stdout_by_lines();
   return split_job();
 }
 
@@ -133,16 +135,21 @@ constexpr systole_boot_module_t kModule = {
     .ending = ending,
     .any_departed = [] { return boot->notices.any_departed() ? 1 : 0; },
     .set_idle = [](uint64_t stamp) { boot->idle_stamp = stamp; },
-    .state = state};
+    .state = state,
+    .before_exit = [] { boot->notices.exit_with_job(); }};
+
+// With more PEs there, split_job has declined.
+bool is_alone_under_oshrun() {
+  return launcher::variable(SYSTOLE_LAUNCH_ENV_N_PES) == "1" &&
+         launcher::variable("OMPI_COMM_WORLD_SIZE").empty();
+}
 
 const systole_mca_module_t* query(int* priority, const char** reason) {
   *reason = lifetime::obstacle();
   if (*reason == nullptr && lifetime::is_running()) *reason = split_job();
   if (*reason != nullptr) return nullptr;
   // A job stays with the component that first started it, and oshrun's own job with oshrun.
-  if (lifetime::was_started_by_systole() || number_in(SYSTOLE_LAUNCH_ENV_N_PES) == 1) {
-    *priority = kFallbackPriority;
-  }
+  if (lifetime::was_started_by_systole() || is_alone_under_oshrun()) *priority = kFallbackPriority;
   return &kModule.base;
 }
 

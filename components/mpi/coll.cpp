@@ -120,6 +120,7 @@ class Coll final : Engine::Task, Wire::Handler {
     bool moved = false;
     std::erase_if(busy_, [&](Team* team) {
       moved |= team->running.remove_if([](Collective& it) { return it.finish(); }) != 0;
+      if (std::ranges::any_of(team->running, &Collective::may_be_large)) engine_.note_stream();
       return team->running.empty();
     });
     return moved;

@@ -55,6 +55,11 @@ void Collective::check_step(int code) const {
         error_text(code));
 }
 
+bool Collective::may_be_large() const {
+  return request_.op == SYSTOLE_COLL_ALLTOALLV ||
+         request_.count * request_.element_size > kLargestInline;
+}
+
 bool Collective::finish() {
   for (; !pending_.empty(); pending_.pop_back()) {
     int done = 0;

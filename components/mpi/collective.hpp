@@ -17,6 +17,7 @@ class Collective {
   Collective(const Collective&) = delete;
   Collective& operator=(const Collective&) = delete;
 
+  bool may_be_large() const;
   // Completes the request if MPI is done with it, and says so.
   bool finish();
 

@@ -7,6 +7,7 @@ namespace {
 
 // Requests come in runs, so after one the thread looks again soon.
 constexpr auto kShortestNap = 20us;
+constexpr auto kNapInStream = 100us;
 // The thread lets go of the lock after this many rounds, however much is coming in.
 constexpr int kRoundsInTick = 16;
 // The runtime spins for a number of polls that suits shared memory. Through MPI they can take a
@@ -38,6 +39,7 @@ void Engine::remove(Task& task) {
 bool Engine::advance() {
   const std::unique_lock guard(lock, std::try_to_lock);
   if (!guard) return false;
+  is_streaming_.store(false, std::memory_order_relaxed);
   bool moved = false;
   for (Task* task : tasks_) moved |= task->advance();
   return moved;
@@ -51,7 +53,7 @@ bool Engine::poll() {
   idle_polls_.store(idle, std::memory_order_relaxed);
   if (idle % kPollsBeforeYield != kPollsBeforeYield - 1) return moved;
   std::this_thread::yield();
-  if (!stays_awake_) return false;
+  if (!stays_awake_ && !is_streaming_.load(std::memory_order_relaxed)) return false;
   // Once a PE has left, waits must be let to sleep: only then do they check that they can end.
   const auto& boot = *static_cast<const systole_boot_module_t*>(services->table("boot", 0));
   if (int status = 0; boot.ending != nullptr && boot.ending(&status) != 0) return false;
@@ -65,7 +67,7 @@ std::chrono::microseconds Engine::tick() {
   int rounds = 0;
   while (rounds < kRoundsInTick && advance()) ++rounds;
   nap_ = std::min(rounds > 0 ? kShortestNap : nap_ + nap_ / 4 + kShortestNap, longest);
-  return nap_;
+  return is_streaming_.load(std::memory_order_relaxed) ? std::min(nap_, kNapInStream) : nap_;
 }
 
 }  // namespace mpi

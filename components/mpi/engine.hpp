@@ -30,6 +30,9 @@ class Engine {
   // For when MPI serves peers inside any of its calls, unseen: waits then yield, but do not sleep.
   void stay_awake() { stays_awake_ = true; }
 
+  // The same for this round only, from a task's `advance`: MPI moves large data a fragment a call.
+  void note_stream() { is_streaming_.store(true, std::memory_order_relaxed); }
+
   bool poll();
   // The `progress` of every data module. The runtime calls them all in turn, and one is enough.
   template <const auto& kState>
@@ -54,6 +57,7 @@ class Engine {
   std::atomic<const void*> driver_ = nullptr;
   std::atomic<bool> polled_ = false;  // by the program, since the thread last looked
   std::atomic<unsigned> idle_polls_ = 0;
+  std::atomic<bool> is_streaming_ = false;  // only a hint, so relaxed
   bool stays_awake_ = false;
   std::chrono::microseconds nap_{0};
   std::optional<Ticker> ticker_;

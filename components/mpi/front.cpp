@@ -71,7 +71,8 @@ constexpr Boot kStandIn = {.base = {.version = SYSTOLE_BOOT_VERSION,
                            .ending = kForward<&Boot::ending>,
                            .any_departed = kForward<&Boot::any_departed>,
                            .set_idle = kForward<&Boot::set_idle>,
-                           .state = kForward<&Boot::state>};
+                           .state = kForward<&Boot::state>,
+                           .before_exit = kForward<&Boot::before_exit>};
 
 const char* init_boot(const systole_mca_services_t* services, int slot) {
   boot_services = services;
@@ -82,7 +83,7 @@ const char* init_boot(const systole_mca_services_t* services, int slot) {
 
 const systole_mca_module_t* query_boot(int* priority, const char** reason) {
   if (program_runs_mpi()) return load_boot(priority, reason);
-  if (sign_of_several_pes() != nullptr && !has_mpi_launcher()) {
+  if (!sign_of_several_pes().empty() && !has_mpi_launcher()) {
     *reason = kNoLauncher;
     return nullptr;
   }

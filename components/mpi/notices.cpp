@@ -84,9 +84,7 @@ bool Notices::end_job(int status) {
     status_ = status;
     ender_ = session_.pe;
   }
-  if (ender_ == session_.pe) return is_first_call;
-  exit_with_job();
-  return false;
+  return ender_ == session_.pe && is_first_call;
 }
 
 bool Notices::is_ending(int* status) const {

@@ -19,7 +19,7 @@ class Notices {
   // Whether this PE is the first to end the job.
   bool end_job(int status);
   bool is_ending(int* status) const;
-  // In the exit handler of a PE whose job is ending.
+  // The last thing that a PE does, if its job is ending.
   void exit_with_job();
 
   void depart();

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <dlfcn.h>
-#include <systole/mca/launch.h>
 
 #include <cstdint>
 #include <cstdlib>
 #include <initializer_list>
+
+#include "../launcher.hpp"
 
 namespace mpi {
 
@@ -32,24 +33,17 @@ inline void* program_symbol(const char* name) {
   return dlsym(program, name);
 }
 
-inline long number_in(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? std::strtol(value, nullptr, 10) : 0;
-}
-
-// The variable by which some launcher says that the job has several PEs, or null.
-inline const char* sign_of_several_pes() {
-  for (const char* name :
-       {SYSTOLE_LAUNCH_ENV_N_PES, "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (number_in(name) > 1) return name;
-  }
-  return nullptr;
+// "NAME=VALUE" if some launcher says that the job has several PEs; else empty.
+inline std::string sign_of_several_pes() {
+  const std::string n_pes = launcher::variable(SYSTOLE_LAUNCH_ENV_N_PES);
+  if (std::strtol(n_pes.c_str(), nullptr, 10) > 1) return SYSTOLE_LAUNCH_ENV_N_PES "=" + n_pes;
+  return launcher::sign_of_other_launcher();
 }
 
 // Without one, MPI_Init would make each process a world of its own.
 inline bool has_mpi_launcher() {
   for (const char* name : {"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"}) {
-    if (std::getenv(name) != nullptr) return true;
+    if (std::getenv(name) != nullptr) return !launcher::is_child_of_pe();
   }
   return false;
 }

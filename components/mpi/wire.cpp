@@ -211,7 +211,9 @@ bool Wire::advance(Peer& peer) {
     peer.outgoing.front().completion();
     moved = true;
   }
-  if ((peer.incoming || !peer.outgoing.empty()) && Clock::now() > next_sign_of_life_) {
+  if (!peer.incoming && peer.outgoing.empty()) return moved;
+  engine->note_stream();
+  if (Clock::now() > next_sign_of_life_) {
     next_sign_of_life_ = Clock::now() + kSignOfLife;
     moved = true;
   }
