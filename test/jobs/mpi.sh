@@ -161,6 +161,15 @@ for first in mpi shmem; do
   done
 done
 
+# Here boot/pmix starts the job, if it is installed, and the data components start MPI.
+any_boot() {
+  unset SYSTOLE_MCA_boot
+  "$@"
+}
+for last in mpi shmem again; do
+  define "any_boot_and_${last}_at_the_end" over auto any_boot passes 2 mpi/orders shmem "$last"
+done
+
 define order_that_needs_no_library over auto passes 2 mpi/orders_alone mpi shmem
 
 needs_the_library() {
@@ -205,6 +214,40 @@ define small_receive over auto refused small_receive \
   "40 bytes from PE 0 is larger than its receive of 8 bytes"
 define small_receive_of_large over auto refused small_receive_of_large \
   "1000000 bytes from PE 0 is larger than its receive of 24 bytes"
+
+# ---- Several hosts ----
+
+# across STATUS HOSTS PROGRAM [ARGUMENT]...: four PEs, with basic within a host and mpi between.
+# $MEANWHILE runs beside them, once one has printed.
+across() {
+  with_mpi
+  "$SOURCE/hosts.sh" 2 true || exit
+  unset {OMPI,PRTE}_MCA_oob_tcp_if_include OMPI_MCA_btl_tcp_if_include
+  export OMPI_MCA_btl=self,vader,tcp SYSTOLE_MCA_{rma,atomic,channel}=basic,mpi
+  # shellcheck disable=SC2016 # for the inner shell
+  expect "$1" "$SOURCE/hosts.sh" 2 bash -c '
+    (until [ -s out ]; do sleep 0.1; done; eval "${MEANWHILE-}") & exec "$@"' _ \
+    oshrun -n 4 --host "$2" --bind-to none "$BIN/$3" "${@:4}"
+}
+
+mixed() {
+  across 0 h1:2,h2:2 "$@"
+  count 4 out "checks passed"
+}
+for program in atomics ordering locks; do define "mixed_$program" mixed "$program"; done
+define mixed_hybrid mixed mpi/orders mpi mpi
+
+test_a_peer_that_computes_is_not_lost() {
+  SYSTOLE_MCA_base_peer_timeout=2 mixed mpi/absent 4
+}
+
+test_a_host_that_is_cut_off_is_named() {
+  # Open MPI's mpirun would wait for the daemon that it can no longer reach.
+  export MEANWHILE="'$SOURCE/hosts.sh' --cut h2; until grep -q 'is lost' err; do sleep 0.1; done
+    ip link set to-h2 master switch"
+  SYSTOLE_MCA_base_peer_timeout=2 LIMIT=40 across 1 h1:2,h2:2 mpi/absent 100
+  has err "PE 2 on host h2 is lost" base_peer_timeout
+}
 
 # ---- Building ----
 
