@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 #include <initializer_list>
 #include <string>
 #include <utility>
@@ -19,6 +20,15 @@ inline std::string variable(const char* name) {
 
 inline bool has_pmix_server() {
   return !variable("PMIX_RANK").empty() && !variable("PMIX_NAMESPACE").empty();
+}
+
+// Whether the process was started without a server, and its own MPI_Init has made one for it alone.
+inline bool made_own_pmix_server() {
+  std::ifstream at_start("/proc/self/environ");
+  for (std::string entry; std::getline(at_start, entry, '\0');) {
+    if (entry.starts_with("PMIX_RANK=")) return false;
+  }
+  return at_start.is_open() && variable("PMIX_RANK") == "0";
 }
 
 inline std::string pmix_identity() {

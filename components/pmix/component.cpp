@@ -28,7 +28,9 @@ constexpr std::array<systole_mca_param_t, 3> kParams = {{
 }};
 
 const char* declines(const systole_mca_services_t* /*services*/) {
-  if (!launcher::has_pmix_server()) return "no PMIx server started this process";
+  if (!launcher::has_pmix_server() || launcher::made_own_pmix_server()) {
+    return "no PMIx server started this process";
+  }
   return launcher::is_child_of_pe() ? "a PE started this process, not the PMIx server" : nullptr;
 }
 
