@@ -92,7 +92,7 @@ void leave() {
   bool announced = false;
   for (Backoff backoff; !test(request, "pass the last barrier"); backoff.pause()) {
     if (services->progress() != 0) backoff.reset();
-    if (int status = 0; ending(&status) != 0) fatal("the job has ended");
+    if (int status = 0; ending(&status) != 0) services->exit_with_job(status);
     if (Clock::now() > late && !std::exchange(announced, true)) boot->notices.depart();
   }
 }

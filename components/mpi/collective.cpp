@@ -29,11 +29,7 @@ Collective::Collective(systole_coll_request_t& request, MPI_Comm comm, const Red
   } else if (request.op == SYSTOLE_COLL_BARRIER) {
     check_step(PMPI_Ibarrier(comm_, next()));
   } else if (request.op == SYSTOLE_COLL_ALLTOALLV) {
-    for (size_t rank = 0; rank < size_; ++rank) {
-      add(sent_, request.source_offsets[rank], request.source_counts[rank]);
-      add(received_, request.dest_offsets[rank], request.dest_counts[rank]);
-    }
-    alltoallw();
+    alltoallv();
   } else if (request.count == 0) {
     // Every member has the same count, and nothing to do.
   } else if (request.op == SYSTOLE_COLL_ALLGATHERV) {
@@ -93,10 +89,10 @@ Collective::Shape Collective::bytes(size_t count) {
                   made)};
 }
 
-// The arguments are in elements.
-void Collective::add(Side& side, size_t offset, size_t count) {
+// `offset` and `count` are in elements, and `shift` in bytes.
+void Collective::add(Side& side, size_t offset, size_t count, size_t shift) {
   Shape shape = bytes(count * request_.element_size);
-  offset = count != 0 ? offset * request_.element_size : 0;
+  offset = count != 0 ? offset * request_.element_size + shift : 0;
   if (offset > kLargestInt) {
     const auto far = static_cast<MPI_Aint>(std::exchange(offset, 0));
     MPI_Datatype made = MPI_DATATYPE_NULL;
@@ -120,6 +116,13 @@ void Collective::wait_all() {
   }
 }
 
+void Collective::broadcast(char* data, size_t bytes, int root) {
+  for (size_t at = 0; at < bytes; at += kPiece) {
+    const auto piece = static_cast<int>(std::min(kPiece, bytes - at));
+    check_step(PMPI_Ibcast(data + at, piece, MPI_BYTE, root, comm_, next()));
+  }
+}
+
 // A PE's own block is copied here, so that MPI always works in place where it can.
 void Collective::move_blocks() {
   const size_t block = request_.count * request_.element_size;
@@ -129,10 +132,7 @@ void Collective::move_blocks() {
   switch (request_.op) {
     case SYSTOLE_COLL_BROADCAST:
       if (is_root) copy(dest_, source_, block);
-      for (size_t at = 0; at < block; at += kPiece) {
-        const auto piece = static_cast<int>(std::min(kPiece, block - at));
-        check_step(PMPI_Ibcast(dest_ + at, piece, MPI_BYTE, root, comm_, next()));
-      }
+      broadcast(dest_, block, root);
       break;
     case SYSTOLE_COLL_SCATTER:
       if (is_root) copy(dest_, source_ + rank_ * block, block);
@@ -188,10 +188,8 @@ void Collective::allgatherv() {
   if (total > kLargestInt) {
     copy(dest_ + offsets[rank_] * element, source_, counts[rank_] * element);
     for (size_t rank = 0; rank < size_; ++rank) {
-      add(sent_, 0, rank != rank_ ? counts[rank_] : 0);
-      add(received_, offsets[rank], rank != rank_ ? counts[rank] : 0);
+      broadcast(dest_ + offsets[rank] * element, counts[rank] * element, static_cast<int>(rank));
     }
-    alltoallw();
     return;
   }
   for (size_t rank = 0; rank < size_; ++rank) {
@@ -206,9 +204,16 @@ void Collective::allgatherv() {
                               received_.offsets.data(), MPI_BYTE, comm_, next()));
 }
 
-// Unlike MPI_Ialltoallv, it lets each PE choose for itself how to describe a large or distant part.
-void Collective::alltoallw() {
-  check_step(PMPI_Ialltoallw(source_, sent_.counts.data(), sent_.offsets.data(), sent_.types.data(),
+// MPI_Ialltoallw lets each PE choose for itself how to describe a large or distant part.
+void Collective::alltoallv() {
+  // The parts may interleave in one buffer, but Open MPI takes equal addresses for MPI_IN_PLACE.
+  const size_t shift = source_ == dest_ && source_ != nullptr ? 1 : 0;
+  for (size_t rank = 0; rank < size_; ++rank) {
+    add(sent_, request_.source_offsets[rank], request_.source_counts[rank], shift);
+    add(received_, request_.dest_offsets[rank], request_.dest_counts[rank]);
+  }
+  const auto* base = reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(source_) - shift);
+  check_step(PMPI_Ialltoallw(base, sent_.counts.data(), sent_.offsets.data(), sent_.types.data(),
                              dest_, received_.counts.data(), received_.offsets.data(),
                              received_.types.data(), comm_, next()));
 }

@@ -38,14 +38,15 @@ class Collective {
   void wait_all();
   void move_blocks();
   void allgatherv();
-  void alltoallw();
+  void alltoallv();
+  void broadcast(char* data, size_t bytes, int root);
   void reduce(const Reductions& reductions);
   void copy_elements(char* to, size_t to_stride, const char* from, size_t from_stride) const;
   void unstage() const;
 
   MPI_Datatype keep(int code, MPI_Datatype& made);
   Shape bytes(size_t count);
-  void add(Side& side, size_t offset, size_t count);
+  void add(Side& side, size_t offset, size_t count, size_t shift = 0);
 
   MPI_Request* next() { return &pending_.emplace_back(MPI_REQUEST_NULL); }
   void check_step(int code) const;

@@ -1,4 +1,6 @@
 // rma/mpi: puts and gets on windows, or as messages.
+#include <systole/mca/copy.h>
+
 #include <cstring>
 
 #include "access.hpp"
@@ -17,7 +19,7 @@ bool takes_window(systole_mca_remote_t place) {
 template <bool kBlocking>
 void put(systole_mca_ctx_t* /*ctx*/, systole_mca_remote_t dest, const void* source, size_t bytes) {
   if (access().is_self(dest.pe)) {
-    std::memmove(local_address(dest), source, bytes);
+    systole_mca_copy(local_address(dest), source, bytes);
   } else if (takes_window(dest)) {
     access().windows->put(dest, source, bytes, kBlocking);
   } else {

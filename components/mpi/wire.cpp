@@ -1,5 +1,7 @@
 #include "wire.hpp"
 
+#include <systole/mca/copy.h>
+
 #include <cstring>
 
 namespace mpi {
@@ -14,25 +16,6 @@ constexpr size_t kBatchBytes = 60 << 10;
 // MPI has to hold for a peer that is busy.
 constexpr uint64_t kSynchronousEvery = 32;
 constexpr size_t kMostSpare = 64;
-
-template <class Word>
-bool store_whole(void* dest, const char* source, size_t bytes) {
-  if (bytes != sizeof(Word) || to_token(dest) % sizeof(Word) != 0) return false;
-  Word word;
-  std::memcpy(&word, source, sizeof word);
-  __atomic_store_n(static_cast<Word*>(dest), word, __ATOMIC_RELAXED);
-  return true;
-}
-
-// The program may be waiting on a word, which memcpy could write in parts, or twice.
-void store(void* dest, const char* source, size_t bytes) {
-  // Release: whoever sees this payload sees those before it.
-  std::atomic_thread_fence(std::memory_order_release);
-  if (bytes != 0 && !store_whole<uint64_t>(dest, source, bytes) &&
-      !store_whole<uint32_t>(dest, source, bytes) && !store_whole<uint16_t>(dest, source, bytes)) {
-    std::memcpy(dest, source, bytes);
-  }
-}
 
 template <class Start>
 std::vector<MPI_Request> in_pieces(size_t bytes, const Start& start) {
@@ -167,8 +150,10 @@ size_t Wire::deliver(Peer& peer, std::span<const char> records) {
 }
 
 void Wire::land(const Arrival& arrival, void* dest, Completion landed) {
+  // Release: whoever sees this payload sees those before it.
+  std::atomic_thread_fence(std::memory_order_release);
   if (arrival.payload != nullptr) {
-    store(dest, arrival.payload, arrival.record.bytes);
+    systole_mca_copy(dest, arrival.payload, arrival.record.bytes);
     landed();
     return;
   }
@@ -179,8 +164,6 @@ void Wire::land(const Arrival& arrival, void* dest, Completion landed) {
   };
   Peer& from = peer(arrival.pe);
   list(from);
-  // Release: as for a small payload.
-  std::atomic_thread_fence(std::memory_order_release);
   from.incoming = {in_pieces(arrival.record.bytes, receive), landed};
 }
 

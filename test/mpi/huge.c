@@ -65,6 +65,14 @@ static void check_collectives(int me) {
   CHECK(data[spread[0]] == 7 && data[0] == 8);
   systole_alltoallv(world, data, ones, spread, sent, ones, NULL, 1);
   CHECK(data[spread[0]] == 20 + 10 * me && data[0] == 21 + 10 * me);
+
+  /* One address for both buffers, which each PE uses in one direction only. */
+  const size_t none[] = {0, 0};
+  const size_t to_other[] = {me, 1 - me};
+  data[0] = 40 + me;
+  systole_alltoallv(world, data, me == 0 ? none : to_other, NULL, data, me == 0 ? to_other : none,
+                    NULL, 1);
+  CHECK(data[0] == 40);
   free(data);
 }
 
