@@ -54,7 +54,7 @@ long get(int pe, const char* key, void* value, size_t capacity) {
 }
 
 void fence() {
-  const MPI_Comm comm = boot->session->comm;  // NOLINT(misc-misplaced-const)
+  MPI_Comm comm = boot->session->comm;
   MPI_Request request = MPI_REQUEST_NULL;
   const auto finish = [&](int started) {
     check(started, "exchange the PEs' keys");

@@ -128,7 +128,7 @@ void Collective::move_blocks() {
   const size_t block = request_.count * request_.element_size;
   const int root = request_.root;
   const bool is_root = root == request_.team->rank;
-  const auto [count, type] = bytes(block);
+  auto [count, type] = bytes(block);
   switch (request_.op) {
     case SYSTOLE_COLL_BROADCAST:
       if (is_root) copy(dest_, source_, block);

@@ -48,7 +48,7 @@ std::string text(const Parts&... parts) {
 }
 
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fatal(Parts... parts) {
+[[noreturn, gnu::cold, gnu::noinline]] void fatal(const Parts&... parts) {
   services->fatal(text(parts...).c_str());
   __builtin_unreachable();
 }
