@@ -33,6 +33,8 @@ bool transfer(long call, int fd, char* memory, size_t bytes, size_t offset) {
   return true;
 }
 
+}  // namespace
+
 dl_phdr_info executable() {
   dl_phdr_info first{};
   dl_iterate_phdr(
@@ -43,8 +45,6 @@ dl_phdr_info executable() {
       &first);
   return first;
 }
-
-}  // namespace
 
 void Globals::survey() {
   const dl_phdr_info program = executable();

@@ -1,6 +1,7 @@
 // The program's global and static variables, moved onto a memory file so that peers can map them.
 #pragma once
 
+#include <link.h>
 #include <sys/types.h>
 #include <systole/mca/mca.h>
 
@@ -8,6 +9,9 @@
 #include <span>
 
 namespace systole {
+
+// Where the program's own segments are loaded.
+dl_phdr_info executable();
 
 // Trivially destructible: the variables outlive every destructor.
 class Globals {
