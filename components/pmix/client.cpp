@@ -53,7 +53,7 @@ using Value = std::unique_ptr<pmix_value_t, ReleaseValue>;
 
 // Null unless the launcher has provided the key, with this type.
 Value fact(const pmix_proc_t& proc, const char* key, pmix_data_type_t type) {
-  const pmix_info_t here_only = flag(PMIX_OPTIONAL);
+  const pmix_info_t here_only = flag(PMIX_IMMEDIATE);
   pmix_value_t* found = nullptr;
   if (PMIx_Get(&proc, key, &here_only, 1, &found) != PMIX_SUCCESS) return nullptr;
   Value value(found);
@@ -97,7 +97,8 @@ void on_done(pmix_status_t status, void* argument) {
   if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) {
     call->result.set_value();
   } else {
-    call->result.set_exception(std::make_exception_ptr(failure("a PMIx operation", status)));
+    call->result.set_exception(std::make_exception_ptr(
+        failure("waiting for the other PEs, of which one may have exited,", status)));
   }
 }
 
@@ -201,11 +202,15 @@ void Client::publish(const std::string& key, const std::string& value) const {
   check("PMIx_Commit", PMIx_Commit());
 }
 
-std::future<std::optional<std::string>> Client::fetch(int pe, const std::string& key) const {
-  auto* call = new FetchCall{.proc = proc_of(nspace_, static_cast<pmix_rank_t>(pe)), .text = key};
+std::future<std::optional<std::string>> Client::fetch(int pe, const std::string& key,
+                                                      bool at_once) const {
+  auto* call = new FetchCall{.proc = proc_of(nspace_, static_cast<pmix_rank_t>(pe)),
+                             .infos = {flag(PMIX_IMMEDIATE)},
+                             .text = key};
   auto result = call->result.get_future();
   const pmix_status_t status =
-      PMIx_Get_nb(&call->proc, call->text.c_str(), nullptr, 0, on_fetch, call);
+      PMIx_Get_nb(&call->proc, call->text.c_str(), at_once ? call->infos.data() : nullptr,
+                  at_once ? 1 : 0, on_fetch, call);
   if (status != PMIX_SUCCESS) on_fetch(status, nullptr, call);
   return result;
 }

@@ -40,12 +40,14 @@ class Client {
   bool is_local(int pe) const;
   // Each PE's host, as a number. Where the launcher does not say, each has its own.
   std::vector<int> hosts() const;
+  bool on_one_host() const { return std::ssize(locals_) == n_pes_; }
   // "PE 3 on node7".
   std::string name(int pe) const;
 
   void publish(const std::string& key, const std::string& value) const;
-  // Yields nothing if the server does not find the key.
-  std::future<std::optional<std::string>> fetch(int pe, const std::string& key) const;
+  // Yields nothing if the server does not find the key; `at_once` forbids it to wait or ask.
+  std::future<std::optional<std::string>> fetch(int pe, const std::string& key,
+                                                bool at_once = false) const;
   std::future<void> fence(bool collect) const;
 
   // The launcher's notice board, which Slurm lacks. Events would need no polling, but one from a

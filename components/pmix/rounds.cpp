@@ -1,6 +1,6 @@
 #include "rounds.hpp"
 
-#include <cstring>
+#include <algorithm>
 #include <thread>
 #include <utility>
 
@@ -8,6 +8,8 @@ namespace pmix {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr auto kShortNap = 500us;
 
 std::string name_of(uint64_t round) { return "systole." + std::to_string(round); }
 
@@ -74,7 +76,40 @@ void Rounds::publish(Purpose purpose) {
   client_.publish(name_of(passed_), static_cast<char>(purpose) + std::exchange(unpublished_, {}));
 }
 
-void Rounds::pass(Purpose purpose, const std::function<bool()>& meanwhile) {
+void Rounds::check(int pe, const std::string& record, Purpose purpose) const {
+  const auto theirs = static_cast<Purpose>(record[0]);
+  if (theirs == purpose) return;
+  if (theirs == Purpose::kExit) {
+    throw Error(client_.name(pe) + " exited while this PE waits for it to call shmem_init");
+  }
+  const bool leaving = purpose == Purpose::kLeave;
+  throw Error(client_.name(leaving ? client_.pe() : pe) +
+              " is exiting or has called shmem_finalize, while " +
+              client_.name(leaving ? pe : client_.pe()) + " waits for it in a boot fence");
+}
+
+// The server of PMIx 4.2 can crash, and take the job's status with it, when PEs are killed in a
+// fence that spans one host. So there PE 0 awaits all the other records, and they await its one.
+void Rounds::pass_on_one_host(Purpose purpose, const std::function<bool()>& meanwhile) {
+  const Clock::time_point since = Clock::now();
+  const auto await = [&](int pe) {
+    for (;;) {
+      if (const auto found = client_.fetch(pe, name_of(passed_), true).get()) {
+        return check(pe, *found, purpose);
+      }
+      const Clock::time_point now = Clock::now();
+      const auto again = now + std::clamp<Clock::duration>((now - since) / 4, kShortNap, 50ms);
+      while (Clock::now() < again) {
+        if (!meanwhile()) std::this_thread::sleep_for(kShortNap);
+      }
+    }
+  };
+  for (int pe = 1; client_.pe() == 0 && pe < client_.n_pes(); ++pe) await(pe);
+  publish(purpose);
+  if (client_.pe() != 0) await(0);
+}
+
+void Rounds::pass_fence(Purpose purpose, const std::function<bool()>& meanwhile) {
   publish(purpose);
   std::future<void> done = client_.fence(limits_.collect);
   // A PE can exit in good order only between a finalize and the next init. If some do, then one
@@ -82,29 +117,28 @@ void Rounds::pass(Purpose purpose, const std::function<bool()>& meanwhile) {
   const bool may_have_exited = passed_ == first_ && first_ != 0;
   std::future<std::optional<std::string>> look;
   Clock::time_point look_at = Clock::now() + limits_.patience;
-  while (!ready(done, meanwhile() ? 0us : 500us)) {
+  while (!ready(done, meanwhile() ? 0us : kShortNap)) {
     if (!may_have_exited || Clock::now() < look_at) continue;
     if (!look.valid()) look = client_.fetch(next_pe(), name_of(passed_));
     if (!ready(look)) continue;
-    if (look.get().value_or("").starts_with(static_cast<char>(Purpose::kExit))) {
-      throw Error(client_.name(next_pe()) +
-                  " exited while this PE waits for it to call shmem_init");
-    }
+    if (const auto found = look.get()) check(next_pe(), *found, purpose);
     look_at = Clock::now() + limits_.patience;
   }
   done.get();
+}
+
+void Rounds::pass(Purpose purpose, const std::function<bool()>& meanwhile) {
+  client_.on_one_host() ? pass_on_one_host(purpose, meanwhile) : pass_fence(purpose, meanwhile);
   ++passed_;
 }
 
 void Rounds::fence(const std::function<bool()>& meanwhile) { pass(Purpose::kFence, meanwhile); }
 
 void Rounds::leave(const std::function<bool()>& meanwhile) {
-  // To PMIx all barriers are alike. If any PE came for a fence, one that leaves is just before it.
   pass(Purpose::kLeave, meanwhile);
-  if (!record(next_pe(), passed_ - 1).starts_with(static_cast<char>(Purpose::kLeave))) {
-    throw Error("this PE is exiting or has called shmem_finalize, while " +
-                client_.name(next_pe()) + " waits for it in a fence of the boot component");
-  }
+  if (client_.on_one_host()) return;
+  // To PMIx all fences are alike. If any PE came for another, one that leaves is just before it.
+  check(next_pe(), record(next_pe(), passed_ - 1), Purpose::kLeave);
   pass(Purpose::kLeave, meanwhile);
 }
 

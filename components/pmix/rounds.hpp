@@ -39,6 +39,9 @@ class Rounds {
   enum class Purpose : char { kFence = 'f', kLeave = 'l', kExit = 'x' };
 
   void pass(Purpose purpose, const std::function<bool()>& meanwhile);
+  void pass_on_one_host(Purpose purpose, const std::function<bool()>& meanwhile);
+  void pass_fence(Purpose purpose, const std::function<bool()>& meanwhile);
+  void check(int pe, const std::string& record, Purpose purpose) const;
   void publish(Purpose purpose);
   std::string record(int pe, uint64_t round);
   int next_pe() const { return (client_.pe() + 1) % client_.n_pes(); }
