@@ -1,63 +1,13 @@
 #include "runtime/tools/oshrun/choice.hpp"
 
-#include <map>
-
-#include "framework/base/paths.hpp"
-#include "framework/base/settings.hpp"
 #include "framework/base/text.hpp"
 #include "runtime/tools/oshrun/libraries.hpp"
+#include "runtime/tools/oshrun/parameters.hpp"
 #include "runtime/tools/oshrun/program.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
 namespace {
-
-// The parameters as the PEs will see them. Loading the components would take too long.
-class Parameters {
- public:
-  explicit Parameters(const Options& options) : paths_(Paths::of_program()) {
-    for (const Setting& setting : Settings::gather(paths_.etc).list) {
-      values_[setting.name] = setting.value;
-    }
-    for (const std::string_view prefix : {"SYSTOLE_MCA_", SYSTOLE_LAUNCH_ENV_MCA}) {
-      for (const auto& [name, value] : options.variables) {
-        if (name.starts_with(prefix)) values_[lower(name.substr(prefix.size()))] = trim(value);
-      }
-    }
-  }
-
-  // Whether they select this component, or leave a job on one host with nothing else.
-  bool ask_for(const std::string& framework, const std::string& component) const {
-    const std::string filter = lower(value(framework, ""));
-    const bool excludes = filter.empty() || filter.starts_with('^');
-    const auto allows = [&](const std::string& name) {
-      const auto names = systole::split(filter.substr(filter.starts_with('^') ? 1 : 0), ',');
-      return (std::ranges::count(names, name) != 0) != excludes && is_installed(name);
-    };
-    const auto priority = [&](const std::string& name, const char* otherwise) {
-      return std::strtol(value(cat(framework, "_", name, "_priority"), otherwise).c_str(), nullptr,
-                         0);
-    };
-    if (filter.empty() && priority(component, "0") <= priority("basic", "50")) return false;
-    if (!allows(component)) return false;
-    if (!excludes || priority(component, "0") > priority("basic", "50")) return true;
-    const bool ucx_serves = framework == "rma" || framework == "atomic" || framework == "channel";
-    return !allows("basic") && !(ucx_serves && allows("ucx"));
-  }
-
- private:
-  std::string value(const std::string& name, const char* otherwise) const {
-    const auto found = values_.find(name);
-    return found != values_.end() ? found->second : otherwise;
-  }
-
-  bool is_installed(const std::string& component) const {
-    return access((paths_.lib / "systole" / cat("mca_", component, ".so")).c_str(), F_OK) == 0;
-  }
-
-  Paths paths_;
-  std::map<std::string, std::string> values_;
-};
 
 // The program may be an argument of a wrapper, such as env or valgrind.
 std::optional<std::string> program_with_mpi(const Options& options) {

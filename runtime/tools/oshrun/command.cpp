@@ -3,6 +3,7 @@
 #include <map>
 
 #include "runtime/tools/oshrun/binding.hpp"
+#include "runtime/tools/oshrun/parameters.hpp"
 #include "runtime/tools/oshrun/program.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
@@ -49,6 +50,21 @@ void add_exports(Words& command, const Options& options) {
   for (const auto& [name, word] : exports) add(command, {"-x", word});
 }
 
+// Makes the launcher probe its idle connections, and give up on one soon after the PEs would.
+void add_keepalive(Launch& launch) {
+  const long timeout = launch.peer_timeout.count();
+  const long interval = std::clamp(timeout / 10, 1L, 3600L);
+  const long probes = std::min(timeout / interval + 3, 127L);
+  for (const std::string prefix : {"OMPI_MCA_oob_tcp_keepalive_", "PRTE_MCA_oob_tcp_keepalive_"}) {
+    for (const auto& [suffix, value] :
+         {std::pair{"time", interval}, {"intvl", interval}, {"probes", probes}}) {
+      const std::string name = prefix + suffix;
+      if (variable(name.c_str()).empty())
+        launch.variables.emplace_back(name, std::to_string(value));
+    }
+  }
+}
+
 Launch with_open_mpi(const Launcher& launcher, const Options& options, std::optional<int> asked) {
   const bool prterun = launcher.kind == Launcher::Kind::prterun;
   const std::string n_pes = std::to_string(asked ? *asked : Machine().core_count());
@@ -66,7 +82,10 @@ Launch with_open_mpi(const Launcher& launcher, const Options& options, std::opti
   if (!hosts.empty()) add(command, {"--host", hosts});
   add_exports(command, options);
   add_program(command, options, "$PMIX_RANK", n_pes);
-  return {.kind = launcher.kind, .command = command};
+  Launch launch{.kind = launcher.kind, .command = command};
+  if (other_host(options.hosts)) launch.peer_timeout = Parameters(options).peer_timeout();
+  if (launch.peer_timeout.count() != 0) add_keepalive(launch);
+  return launch;
 }
 
 // ---- Slurm ----

@@ -9,6 +9,7 @@ struct Launch {
   Launcher::Kind kind;
   std::vector<std::string> command;
   std::vector<std::pair<std::string, std::string>> variables;  // for the launcher's environment
+  std::chrono::seconds peer_timeout{};  // zero unless oshrun is to watch for silent hosts
 };
 
 Launch launch_for(const Launcher& launcher, const Options& options);

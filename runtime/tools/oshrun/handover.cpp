@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 // timeout(1) and others signal their child and then its group. That is one request, not two.
 constexpr auto kSameSignal = 30ms;
 constexpr auto kTimeForLauncher = 5s;
+// The PEs notice a silent host too, and their message says more.
+constexpr auto kTimeForPes = 2s;
 
 }  // namespace
 
@@ -22,7 +24,8 @@ Handover::Handover(const Options& options, Launch launch)
     : launch_(std::move(launch)),
       timeout_(options.timeout),
       mark_("handed over by " + std::to_string(getpid())),
-      keeper_(mark_) {}
+      keeper_(mark_),
+      silence_(launch_.peer_timeout + kTimeForPes) {}
 
 void Handover::start() {
   for (const auto& [name, value] : launch_.variables) set_variable(name, value);
@@ -41,9 +44,11 @@ void Handover::start() {
 int Handover::run() {
   if (timeout_) timeout_at_ = Clock::now() + std::chrono::ceil<Clock::duration>(*timeout_);
   start();
+  if (launch_.peer_timeout != 0s) look_at_ = Clock::now();
   for (;;) {
     const Time now = Clock::now();
-    const Time until = std::max(now, std::min({now + 1h, timeout_at_, ask_at_, kill_at_}));
+    const Time until =
+        std::max(now, std::min({now + 1h, timeout_at_, look_at_, ask_at_, kill_at_}));
     pollfd watched{.fd = signals_.fd(), .events = POLLIN, .revents = 0};
     poll(&watched, 1,
          static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(until - now).count()));
@@ -73,7 +78,20 @@ void Handover::end_job(int status, const std::string& message, int signal) {
   kill_at_ = ask_at_ + kTimeForLauncher;
 }
 
+void Handover::look_for_silence() {
+  const std::optional<std::string> address = silence_.look(pid_);
+  if (!address) {
+    look_at_ = Clock::now() + std::clamp<Clock::duration>(launch_.peer_timeout / 30, 250ms, 10s);
+    return;
+  }
+  end_job(1, "the host at " + *address + " has not answered the launcher for over " +
+                 std::to_string(launch_.peer_timeout.count()) + " s (base_peer_timeout)");
+  // The launcher would wait for that host. Its daemons end their PEs when it is gone.
+  kill_at_ = std::min(kill_at_, Clock::now() + 1s);
+}
+
 void Handover::on_time() {
+  if (due(look_at_)) look_for_silence();
   if (timeout_ && due(timeout_at_)) end_job(kTimedOut, timed_out_text(*timeout_));
   if (due(ask_at_)) {
     // A second signal makes mpirun quit without cleaning up. To srun, one SIGINT is only a

@@ -5,6 +5,7 @@
 #include "runtime/tools/oshrun/command.hpp"
 #include "runtime/tools/oshrun/keeper.hpp"
 #include "runtime/tools/oshrun/signals.hpp"
+#include "runtime/tools/oshrun/silence.hpp"
 
 namespace systole::oshrun {
 
@@ -23,6 +24,7 @@ class Handover {
   // The first cause gives the status and the message.
   void end_job(int status, const std::string& message, int signal = 0);
   void on_time();
+  void look_for_silence();
   int conclude(int wait_status);
 
   Launch launch_;
@@ -30,11 +32,13 @@ class Handover {
   Signals signals_;
   JobMark mark_;
   Keeper keeper_;
+  SilenceWatch silence_;
 
   pid_t pid_ = 0;
   std::optional<Error> cause_;
   int signal_ = 0;
   Time timeout_at_ = kNever;
+  Time look_at_ = kNever;
   Time ask_at_ = kNever;
   Time kill_at_ = kNever;
 };

@@ -1,0 +1,61 @@
+#include "runtime/tools/oshrun/parameters.hpp"
+
+#include <systole/mca/launch.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "framework/base/settings.hpp"
+#include "framework/base/text.hpp"
+#include "framework/base/values.hpp"
+
+namespace systole::oshrun {
+namespace {
+
+constexpr int kBasicPriority = 50;
+constexpr int kPeerTimeout = 60;
+
+}  // namespace
+
+Parameters::Parameters(const Options& options) : paths_(Paths::of_program()) {
+  for (const Setting& setting : Settings::gather(paths_.etc).list) {
+    values_[setting.name] = setting.value;
+  }
+  for (const std::string_view prefix : {"SYSTOLE_MCA_", SYSTOLE_LAUNCH_ENV_MCA}) {
+    for (const auto& [name, value] : options.variables) {
+      if (name.starts_with(prefix)) values_[lower(name.substr(prefix.size()))] = trim(value);
+    }
+  }
+}
+
+bool Parameters::ask_for(const std::string& framework, const std::string& component) const {
+  const std::string filter = values_.contains(framework) ? lower(values_.at(framework)) : "";
+  const std::vector<std::string> names = split(filter.substr(filter.starts_with('^') ? 1 : 0), ',');
+  const bool excludes = names.empty() || filter.starts_with('^');
+  const auto allows = [&](const std::string& name) {
+    return (std::ranges::count(names, name) != 0) != excludes && is_installed(name);
+  };
+  const auto priority = [&](const std::string& name, int otherwise) {
+    return number(cat(framework, "_", name, "_priority"), otherwise);
+  };
+  if (!allows(component)) return false;
+  if (!excludes || priority(component, INT_MIN) > priority("basic", kBasicPriority)) return true;
+  const bool ucx_serves = framework == "rma" || framework == "atomic" || framework == "channel";
+  return !allows("basic") && !(ucx_serves && allows("ucx"));
+}
+
+std::chrono::seconds Parameters::peer_timeout() const {
+  return std::chrono::seconds(
+      std::clamp<int64_t>(number("base_peer_timeout", kPeerTimeout), 0, INT_MAX));
+}
+
+int64_t Parameters::number(const std::string& name, int64_t otherwise) const {
+  return values_.contains(name) ? parse_integer(values_.at(name)).value_or(otherwise) : otherwise;
+}
+
+bool Parameters::is_installed(const std::string& component) const {
+  return access((paths_.lib / "systole" / cat("mca_", component, ".so")).c_str(), F_OK) == 0;
+}
+
+}  // namespace systole::oshrun
