@@ -13,7 +13,7 @@ noinst_HEADERS = components/deferred.hpp
 EXTRA_DIST = autogen.sh LICENSE README.md docs contrib/check.sh contrib/demo.sh contrib/lint.sh \
   contrib/setup.sh contrib/bench contrib/examples components/exports.map runtime/exports.map \
   etc/systole.pc.in etc/systole-mca-params.conf \
-  test/jobs test/plugins test/spmd test/hosts.sh test/lib.sh test/programs.mk test/run.sh
+  test/jobs test/plugins test/spmd test/hosts.sh test/launchers.sh test/lib.sh test/programs.mk test/run.sh
 CLEANFILES = systole.pc
 
 include include/headers.am
