@@ -162,8 +162,8 @@ test_other_hosts_go_to_mpirun() {
     --bind-to none --mca d 6 -x KEPT -x E=7 \
     sh -c 'echo "$SYSTOLE_PE/$SYSTOLE_N_PES $0 $1"; exit 9' : "it's"
   is out "3/4 : it's"
-  has called "mpirun --allow-run-as-root -n 4 --oversubscribe --tag-output --bind-to none" \
-    "--host h1:3,h2:1" "-x SYSTOLE_MCA_a" "-x SHMEM_B" "-x SMA_C" "-x KEPT" "-x E=7" \
+  has called "mpirun --allow-run-as-root -n 4 --map-by slot:oversubscribe --tag-output" \
+    "--bind-to none --host h1:3,h2:1" "-x SYSTOLE_MCA_a" "-x SHMEM_B" "-x SMA_C" "-x KEPT" "-x E=7" \
     "-x SYSTOLE_ARG_d=6"
   lacks called OTHER
   expect 0 oshrun -n 5000 --host h1 true
@@ -173,7 +173,7 @@ test_other_hosts_go_to_mpirun() {
 test_launcher_by_name_or_path() {
   mock prterun
   expect 0 oshrun --launcher prterun -n 2 --tag-output true
-  has called "prterun " "--map-by :oversubscribe --output tag"
+  has called "prterun " "--map-by slot:oversubscribe --output tag"
   mock srun
   expect 0 oshrun --launcher mocks/srun -n 2 true
   has called "srun --mpi=pmix"

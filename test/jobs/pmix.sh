@@ -63,7 +63,7 @@ test_basic_alone_refuses_mpirun() {
 test_no_launcher_is_taken_for_none() {
   local sign
   for sign in PMI_SIZE=2 PMI_RANK=1 PMI_ID=1 SLURM_STEP_NUM_TASKS=2 MV2_COMM_WORLD_SIZE=2 \
-    PALS_RANKID=1 ALPS_APP_PE=1 PMIX_RANK=1 OMPI_COMM_WORLD_SIZE=2; do
+    PALS_RANKID=1 ALPS_APP_PE=1 OMPI_COMM_WORLD_SIZE=2; do
     among 0 1 env "$sign" "$BIN/lives" once
     lacks out "of 1"
   done

@@ -69,7 +69,13 @@ Launch with_open_mpi(const Launcher& launcher, const Options& options, std::opti
   const bool prterun = launcher.kind == Launcher::Kind::prterun;
   const std::string n_pes = std::to_string(asked ? *asked : Machine().core_count());
   Words command = {launcher.path, "--allow-run-as-root", "-n", n_pes};
-  prterun ? add(command, {"--map-by", ":oversubscribe"}) : add(command, {"--oversubscribe"});
+  if (variable("OMPI_MCA_rmaps_base_mapping_policy").empty() &&
+      variable("PRTE_MCA_rmaps_default_mapping_policy").empty()) {
+    // By core, its default, Open MPI 5 puts every PE on the first host if slots outnumber cores.
+    add(command, {"--map-by", "slot:oversubscribe"});
+  } else {
+    prterun ? add(command, {"--map-by", ":oversubscribe"}) : add(command, {"--oversubscribe"});
+  }
   if (options.tag_output)
     prterun ? add(command, {"--output", "tag"}) : add(command, {"--tag-output"});
   if (options.bind_to != BindTo::automatic) {
