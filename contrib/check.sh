@@ -4,6 +4,6 @@ set -euo pipefail
 # shellcheck source=contrib/setup.sh
 . "$(dirname "$0")/setup.sh"
 
-need "${build_packages[@]}" catch2 procps util-linux
+need "${build_packages[@]}" "${test_packages[@]}"
 build check "$@"
 make -j"$(nproc)" --no-print-directory check

@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=contrib/setup.sh
 . "$(dirname "$0")/setup.sh"
 
-need git clang-format-19 clang-tidy-19 shellcheck catch2 "${build_packages[@]}"
+need git clang-format-19 clang-tidy-19 shellcheck "${build_packages[@]}" "${test_packages[@]}"
 cd "$root"
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
@@ -15,8 +15,11 @@ echo "shellcheck"
 files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 
 echo "clang-tidy"
-read -ra flags <<<"-I. -Iinclude $(pkg-config --cflags hwloc catch2)"
-for name in VERSION CC CXX BINDIR LIBDIR INCLUDEDIR SYSCONFDIR; do flags+=("-DSYSTOLE_$name=\"x\""); done
+read -ra flags <<<"-I. -Iinclude -DOMPI_SKIP_MPICXX \
+$(pkg-config --cflags hwloc catch2 pmix ompi-c | sed 's/\(^\| \)-I/ -idirafter /g')"
+for name in VERSION CC CXX BINDIR LIBDIR INCLUDEDIR SYSCONFDIR MPI_{CPPFLAGS,LIBS,CXX_LIBS}; do
+  flags+=("-DSYSTOLE_$name=\"x\"")
+done
 tidy() {
   files "$1" | xargs -0 -P "$(nproc)" -I {} clang-tidy-19 --quiet {} -- "$2" "${flags[@]}" 2>&1 |
     { grep -v 'warnings\? generated' || true; }
