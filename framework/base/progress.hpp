@@ -51,6 +51,9 @@ inline int awaits_just(void* argument, int pe) {
 // Call pause() after each poll that found nothing. It spins briefly, then yields, then sleeps.
 class Waiter {
  public:
+  // Bare polls: a cache line's round trip would be lengthened by anything else in the loop.
+  static constexpr int kSpins = 1024;
+
   Waiter(const Progress& progress, const Awaited& awaited)
       : progress_(progress), awaited_(awaited), spins_(progress.crowded ? 0 : kSpins) {}
   ~Waiter() {
@@ -77,8 +80,6 @@ class Waiter {
 
  private:
   using Clock = std::chrono::steady_clock;
-  // Bare polls: a cache line's round trip would be lengthened by anything else in the loop.
-  static constexpr int kSpins = 1024;
 
   void slow_pause();
   void stop_watching();

@@ -95,7 +95,8 @@ void Runtime::start(Globals& globals) {
   threads_in_job = neighbours.threads;
   memory = std::make_unique<Memory>(globals, environment, catalog_.scratch_size(), neighbours.count,
                                     job.pe == 0);
-  agree(*boot, "their executable and heap size", cat(executable_fingerprint(), ", ", memory->layout()));
+  agree(*boot, "their executable and heap size",
+        cat(executable_fingerprint(), ", ", memory->layout()));
   if (const std::string banner = environment.banner(memory->heap().memory().size());
       job.pe == 0 && !banner.empty()) {
     std::fputs(banner.c_str(), stdout);

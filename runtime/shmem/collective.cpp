@@ -80,8 +80,8 @@ size_t for_all(const Team& team, size_t bytes) {
   return saturated(bytes, static_cast<size_t>(team.view.size));
 }
 
-int broadcast(const char* function, const Group& group, void* dest, const void* source,
-              size_t bytes, int root) {
+[[gnu::always_inline]] inline int broadcast(const char* function, const Group& group, void* dest,
+                                            const void* source, size_t bytes, int root) {
   Team& team = team_of(function, group);
   check_pe(function, team, root, "PE_root");
   const bool is_root = root == team.view.rank;

@@ -1,6 +1,8 @@
 // Every wait and test on the user's own memory.
 #include "runtime/shmem/define.hpp"
 
+#include <functional>
+
 #include "runtime/shmem/access.hpp"
 
 namespace systole::api {
@@ -48,12 +50,37 @@ const Progress& prepare(const char* function, const T* ivars, size_t nelems) {
 }
 
 template <class T>
-T wait_until(const char* function, const T* ivar, int cmp, T value) {
+[[gnu::noinline]] T checked_wait(const T* ivar, int cmp, T value, const char* function) {
   Waiter waiter(prepare(function, ivar, 1), {function});
   const Comparison holds(function, cmp);
   T seen;
   while (!holds(seen = load(ivar), value)) waiter.pause();
   return seen;
+}
+
+// The first polls are in registers and need no stack frame: each instruction between seeing the
+// value and returning adds to the latency of a reply.
+template <class T>
+[[gnu::always_inline]] inline T wait_until(const char* function, const T* ivar, int cmp, T value) {
+  if (process.rma.heap.surely_holds(ivar, sizeof(T)) ||
+      process.rma.globals.surely_holds(ivar, sizeof(T))) {
+    T seen{};
+    const auto soon = [&](auto holds) {
+      for (int polls = process.runtime->progress.crowded ? 1 : Waiter::kSpins; polls > 0; --polls) {
+        if (holds(seen = load(ivar), value)) return true;
+      }
+      return false;
+    };
+    if ((cmp == SHMEM_CMP_GE && soon(std::greater_equal())) ||
+        (cmp == SHMEM_CMP_EQ && soon(std::equal_to())) ||
+        (cmp == SHMEM_CMP_NE && soon(std::not_equal_to())) ||
+        (cmp == SHMEM_CMP_GT && soon(std::greater())) ||
+        (cmp == SHMEM_CMP_LE && soon(std::less_equal())) ||
+        (cmp == SHMEM_CMP_LT && soon(std::less()))) {
+      return seen;
+    }
+  }
+  return checked_wait(ivar, cmp, value, function);
 }
 
 template <class T>
