@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstring>
 #include <memory>
+#include <mutex>
 #include <numeric>
 #include <sstream>
 
@@ -81,15 +82,12 @@ struct Call {
   pmix_proc_t proc{};
   std::array<pmix_info_t, 2> infos{};
   std::string text;
-  std::vector<std::string> keys;
-  std::vector<char*> key_pointers;
 
   static std::unique_ptr<Call> take(void* argument) {
     return std::unique_ptr<Call>(static_cast<Call*>(argument));
   }
 };
 using PlainCall = Call<void>;
-using LookupCall = Call<std::optional<Notices>>;
 using FetchCall = Call<std::optional<std::string>>;
 
 void on_done(pmix_status_t status, void* argument) {
@@ -111,20 +109,34 @@ void on_fetch(pmix_status_t status, pmix_value_t* value, void* argument) {
   }
 }
 
-// A launcher may have one board for several jobs, so keys start with the namespace, in `text`.
-void on_lookup(pmix_status_t status, pmix_pdata_t* found, size_t count, void* argument) {
-  const auto call = LookupCall::take(argument);
+// Each key has a request of its own. Given several, Open MPI 4 returns only the last that it finds,
+// and Open MPI 5 none unless it finds all.
+struct Lookup {
+  std::promise<std::optional<Notices>> result;
+  std::mutex mutex;
   Notices notices;
-  for (size_t i = 0; found != nullptr && i < count; ++i) {
-    const std::string_view key = found[i].key;
-    if (found[i].value.type == PMIX_STRING && key.starts_with(call->text)) {
-      notices.emplace(key.substr(call->text.size()), found[i].value.data.string);
-    } else {
-      notices.partial = true;
-    }
+  size_t pending = 0;
+};
+
+struct LookupCall {
+  std::shared_ptr<Lookup> lookup;
+  std::string key;
+  std::string board_key;
+  std::array<char*, 2> keys{board_key.data(), nullptr};
+};
+
+void on_lookup(pmix_status_t status, pmix_pdata_t* found, size_t count, void* argument) {
+  const std::unique_ptr<LookupCall> call(static_cast<LookupCall*>(argument));
+  Lookup& lookup = *call->lookup;
+  const std::scoped_lock lock(lookup.mutex);
+  if (found != nullptr && count != 0 && found->value.type == PMIX_STRING) {
+    lookup.notices.emplace(call->key, found->value.data.string);
+  } else if (status != PMIX_ERR_NOT_FOUND) {
+    lookup.notices.partial = true;
   }
-  call->result.set_value(status == PMIX_ERR_NOT_SUPPORTED ? std::nullopt
-                                                          : std::optional(std::move(notices)));
+  if (--lookup.pending != 0) return;
+  lookup.result.set_value(status == PMIX_ERR_NOT_SUPPORTED ? std::nullopt
+                                                           : std::optional(lookup.notices));
 }
 
 void on_lost_connection(size_t /*handler*/, pmix_status_t /*code*/, const pmix_proc_t* /*source*/,
@@ -239,14 +251,14 @@ std::future<void> Client::post(const std::string& key, const std::string& text,
 }
 
 std::future<std::optional<Notices>> Client::look_up(const std::vector<std::string>& keys) const {
-  auto* call = new LookupCall{.text = board_key("")};
-  for (const std::string& key : keys) call->keys.push_back(board_key(key));
-  for (std::string& key : call->keys) call->key_pointers.push_back(key.data());
-  call->key_pointers.push_back(nullptr);
-  auto result = call->result.get_future();
-  const pmix_status_t status =
-      PMIx_Lookup_nb(call->key_pointers.data(), nullptr, 0, on_lookup, call);
-  if (status != PMIX_SUCCESS) on_lookup(status, nullptr, 0, call);
+  const auto lookup = std::make_shared<Lookup>();
+  lookup->pending = keys.size();
+  auto result = lookup->result.get_future();
+  for (const std::string& key : keys) {
+    auto* call = new LookupCall{.lookup = lookup, .key = key, .board_key = board_key(key)};
+    const pmix_status_t status = PMIx_Lookup_nb(call->keys.data(), nullptr, 0, on_lookup, call);
+    if (status != PMIX_SUCCESS) on_lookup(status, nullptr, 0, call);
+  }
   return result;
 }
 

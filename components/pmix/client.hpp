@@ -15,7 +15,7 @@ using Clock = std::chrono::steady_clock;
 using Error = std::runtime_error;
 
 struct Notices : std::map<std::string, std::string> {
-  bool partial = false;  // more were found: Open MPI 4 returns only the last
+  bool partial = false;  // a request failed, so a key that is not here may yet be on the board
 };
 
 template <class Result>
@@ -61,6 +61,7 @@ class Client {
   void abort(int status) const noexcept;
 
  private:
+  // A launcher may have one board for several jobs.
   std::string board_key(const std::string& key) const { return "systole." + nspace_ + "." + key; }
 
   std::string nspace_;

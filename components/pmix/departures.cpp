@@ -41,7 +41,7 @@ void Departures::leaving(Clock::time_point since) {
 }
 
 std::vector<std::string> Departures::wanted() {
-  constexpr int kMostKeys = 128;
+  constexpr int kMostKeys = 8;
   const std::scoped_lock lock(mutex_);
   life_.asked.clear();
   if (!life_.any) return {flag_key()};

@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 void Watch::poll(For what) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || !has_board_) return;
-  // The whole job makes about a thousand requests a second at most, and none in short waits.
+  // The whole job looks a thousand times a second at most, and none in short waits.
   const auto period = std::max(150ms, 1ms * client_.n_pes());
   if (answer_.valid()) {
     if (!ready(answer_)) return;
@@ -18,7 +18,6 @@ void Watch::poll(For what) {
     if (!notices) return;
     ending_.read(*notices);
     departures_.read(*notices);
-    if (notices->partial) next_look_ -= period - period / 16;
   }
   const Clock::time_point now = Clock::now();
   if (now - std::exchange(last_poll_, now) > period) next_look_ = now + period;
