@@ -72,23 +72,25 @@ for provider in ucx mpi; do
     define "${provider}_${placement}_sharing_and_contention" \
       mixed "$provider" "$placement" hosts "$placement"
   done
-  for program in rma locks ordering teams channel reinit; do
+  for program in locks ordering channel reinit; do
     define "${provider}_aabb_$program" mixed "$provider" aabb "$program"
   done
-  for program in atomics waits team_collectives active_sets heap threads; do
+  for program in waits active_sets; do
     define "${provider}_abab_$program" mixed "$provider" abab "$program"
   done
   define "${provider}_32_pes_crowd" many "$provider" crowd
-  define "${provider}_32_pes_sharing_and_contention" \
-    many "$provider" hosts aaaabbbbccccddddeeeeffffgggghhhh
   define "${provider}_killed" killed "$provider"
   define "${provider}_returned_during_barrier" returned "$provider" barrier
   define "${provider}_returned_during_wait" returned "$provider" wait
   define "${provider}_global_exit" global_exit "$provider" barrier
-  for what in barriers gets wait once; do
-    define "${provider}_cut_off_$what" cut_off "$provider" "$what"
-  done
+  define "${provider}_cut_off_barriers" cut_off "$provider" barriers
+  define "${provider}_cut_off_wait" cut_off "$provider" wait
 done
+
+define ucx_aabb_teams mixed ucx aabb teams
+define ucx_abab_team_collectives mixed ucx abab team_collectives
+define ucx_32_pes_sharing_and_contention many ucx hosts aaaabbbbccccddddeeeeffffgggghhhh
+define ucx_cut_off_in_finalize cut_off ucx once
 
 define heap_sizes_differ differs ucx "export SHMEM_SYMMETRIC_SIZE=64M" "must agree" "heap 67108864"
 

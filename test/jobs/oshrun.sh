@@ -2,6 +2,9 @@
 # shellcheck disable=SC2016 # the PEs' shells expand what is in single quotes
 # oshrun by itself, with shell commands as PEs.
 
+# shellcheck source=test/launchers.sh
+. "$SOURCE/launchers.sh"
+
 # eventually COMMAND...: waits until the command succeeds.
 eventually() {
   local _
@@ -202,7 +205,7 @@ goes_to() {
 }
 
 test_mpi_component_goes_to_mpirun() {
-  [ -e "$PREFIX/lib/systole/mca_mpi.so" ] || skip "the mpi component is not built"
+  needs_components mpi
   mock mpirun
   goes_to local true
   goes_to local --mca rma ^mpi --mca coll_mpi_priority 45 true
@@ -236,9 +239,9 @@ test_program_that_links_mpi_goes_to_mpirun() {
 }
 
 test_missing_launcher() {
-  expect 127 env PATH=/absent "$PREFIX/bin/oshrun" --host h1 /bin/true
+  expect 127 env PATH=/absent "$(command -v oshrun)" --host h1 /bin/true
   has err "names the host 'h1'" "'mpirun'" openmpi-bin
-  SLURM_JOB_ID=1 expect 127 env PATH=/absent "$PREFIX/bin/oshrun" /bin/true
+  SLURM_JOB_ID=1 expect 127 env PATH=/absent "$(command -v oshrun)" /bin/true
   has err Slurm "'srun'"
 }
 

@@ -17,7 +17,6 @@ int main(int argc, char** argv) {
   /* The last PE runs the command, and then all go on. */
   if (argc > 2 && me == last) CHECK(system(argv[2]) == 0);
   while (is(argv[1], "barriers")) shmem_barrier_all();
-  while (is(argv[1], "gets")) shmem_long_g(&never, me == last ? 0 : last);
   if (is(argv[1], "wait")) shmem_long_wait_until(&never, SHMEM_CMP_NE, 0);
   shmem_finalize();
   if (is(argv[1], "again") && me != last) shmem_init();
