@@ -46,7 +46,8 @@ void add_exports(Words& command, const Options& options) {
     for (const std::string& name : variables_from(prefix)) exports[name] = name;
   }
   for (const std::string& name : options.exported) exports[name] = name;
-  for (const auto& [name, value] : options.variables) exports[name] = name + "=" + value;
+  for (const auto& [name, value] : options.variables)
+    (exports[name] = name).append("=").append(value);
   for (const auto& [name, word] : exports) add(command, {"-x", word});
 }
 
