@@ -19,10 +19,9 @@ void warn(std::string_view text);
 // Ends the job with status 1. Of all the PEs that fail at once, one prints.
 [[noreturn]] void fatal(std::string_view text);
 
-// The same, for a mistake in a call of `function`.
+// The same, for a mistake in a call of `function`. By value, so hot callers keep their registers.
 template <class... Parts>
-// NOLINTNEXTLINE(performance-unnecessary-value-param): by value, so hot callers keep their
-// registers
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const char* function, Parts... parts) {
   fatal(cat(function, ": ", parts...));
 }

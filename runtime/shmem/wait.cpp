@@ -67,7 +67,8 @@ template <class T>
     T seen{};
     const auto soon = [&](auto holds) {
       for (int polls = process.runtime->progress.crowded ? 1 : Waiter::kSpins; polls > 0; --polls) {
-        if (holds(seen = load(ivar), value)) return true;
+        seen = load(ivar);
+        if (holds(seen, value)) return true;
       }
       return false;
     };

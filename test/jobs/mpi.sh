@@ -68,7 +68,7 @@ one_sided="rma|atomics|waits|locks|ordering|threads"
 suite messages '.*_on_3|channel_packet_over_4_gib'
 suite windows "($one_sided|heap|reinit|queries)_on_2|(rma|ordering)_on_3"
 suite tcp '(rma|waits|locks|channel|defaults|reinit)_on_2|(rma|atomics|queries|channel)_on_1'
-suite collectives '(defaults|teams|team_collectives|active_sets)_on_[15]|(defaults|threads|reinit)_on_2|coll_ranges.*'
+suite collectives '(defaults|team_collectives|active_sets)_on_[15]|(defaults|teams|threads|reinit)_on_2|coll_ranges.*'
 suite pt2pt '(atomics|locks|waits)_on_2'
 suite no_thread '(rma|locks|waits|ordering)_on_2'
 define profiling over messages passes 2 profiling

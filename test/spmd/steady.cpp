@@ -67,7 +67,7 @@ void check_callbacks_do_not_nest() {
   const auto poll = [](void* /*unused*/) {
     const long before = ++called;
     systole_progress();
-    CHECK(called == before);
+    CHECK_THAT(called == before, "%ld ran inside another", called - before);
   };
   shmem_team_t alone = SHMEM_TEAM_INVALID;
   shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, nullptr, 0, &alone);

@@ -22,6 +22,7 @@ int main(int argc, char** argv) {
   shmem_init();
   const int last = shmem_n_pes() - 1;
   if (shmem_my_pe() != last) {
+    /* NOLINTNEXTLINE(bugprone-infinite-loop): only the fault ends it */
     while (gets) shmem_long_atomic_fetch_inc(&gets_made, last);
     shmem_long_wait_until(&never, SHMEM_CMP_NE, 0);
     return 2;
