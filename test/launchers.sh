@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # For the tests that run under Open MPI's launchers, always in a private network.
 
+# shellcheck source=test/open_mpi.sh
+. "$SOURCE/open_mpi.sh"
+
 is_built() { [ -e "$PREFIX/lib/systole/mca_$1.so" ]; }
 
 needs_components() {

@@ -223,7 +223,8 @@ for component in ucx mpi; do
   define "fft_over_$component" solves_over "$component" fft3d --size 64x45x50 --field-in-blocks
 done
 test_fft_over_sched_mpi() {
-  SYSTOLE_MCA_sched=mpi OMPI_MCA_pml=ob1 solves_over mpi fft3d --size 64x45x50 --pencils 1x3
+  quick_open_mpi
+  SYSTOLE_MCA_sched=mpi solves_over mpi fft3d --size 64x45x50 --pencils 1x3
 }
 define cannon_over_ucx solves_over ucx cannon --size 300 --tile 70
 define qr_over_mpi solves_over mpi qr --size 300 --tile 70

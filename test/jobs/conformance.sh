@@ -22,8 +22,7 @@ bundled() {
       ;;
     */basic | */cuda | */staging) LIMIT=150 expect 0 systole_check "$framework" "$name" ;;
     *)
-      export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
-      export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=rdma,sm
+      open_mpi_over_shared_memory
       LIMIT=150 among 0 0 systole_check "$framework" "$name"
       ;;
   esac

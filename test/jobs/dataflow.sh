@@ -17,7 +17,7 @@ done
 # through COMPONENT PROGRAM [ARGUMENT]...: its channel module carries all packets between PEs.
 through() {
   needs_components "$1"
-  export OMPI_MCA_pml=ob1 OMPI_MCA_mpi_yield_when_idle=1
+  quick_open_mpi
   among 0 0 oshrun -n 3 --mca channel "$1" "$BIN/$2" "${@:3}"
   count 3 out "checks passed"
 }
@@ -35,7 +35,7 @@ test_random_on_two_hosts() {
 # With and without libsystole-mpi, which would put MPI_Finalize off.
 test_between_mpi_calls() {
   needs_components mpi
-  export OMPI_MCA_pml=ob1 OMPI_MCA_mpi_yield_when_idle=1
+  quick_open_mpi
   local program
   for program in dataflow dataflow_alone; do
     among 0 0 mpirun --allow-run-as-root --oversubscribe -n 2 "$BIN/mpi/$program"

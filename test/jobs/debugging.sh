@@ -10,7 +10,8 @@ runs together '.*'
 runs alone 'once_.*'
 
 job=$BIN/debugged
-export SHMEM_SYMMETRIC_SIZE=32M OMPI_MCA_odls_base_sigkill_timeout=0
+export SHMEM_SYMMETRIC_SIZE=32M
+quick_open_mpi
 
 # row PES FUNCTION TEXT: the hang table has this row.
 row() {

@@ -2,16 +2,15 @@
 # The mpi component, libsystole-mpi, and oshcc on programs that use MPI. The jobs start under Open
 # MPI's mpirun, and stay on loopback.
 
+# shellcheck source=test/open_mpi.sh
+. "$SOURCE/open_mpi.sh"
+
 with_mpi() {
   [ -e "$PREFIX/lib/systole/impl_mpi.so" ] || skip "Systole was built without MPI"
   mpirun --version 2>&1 | grep -q "Open MPI" || skip "needs Open MPI's mpirun"
   export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-  export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=rdma,sm
+  open_mpi_over_shared_memory
   export {OMPI,PRTE}_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo
-  # The jobs have more processes than a small machine has cores.
-  export OMPI_MCA_mpi_yield_when_idle=1
-  # Else mpirun takes a second to end a job that failed.
-  export OMPI_MCA_odls_base_sigkill_timeout=0
 }
 
 # launched STATUS PES [MPIRUN ARGUMENT]... PROGRAM [ARGUMENT]...

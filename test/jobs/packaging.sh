@@ -39,7 +39,8 @@ test_cmake_builds_a_project() {
   count 2 out "checks passed"
   is_built mpi || return 0
   # In this order, it works only with libsystole-mpi before MPI's library.
-  OMPI_MCA_pml=ob1 among 0 0 oshrun -n 2 ./orders shmem mpi
+  quick_open_mpi
+  among 0 0 oshrun -n 2 ./orders shmem mpi
   count 2 out "checks passed"
 }
 

@@ -24,7 +24,7 @@ needs_components_in() {
 
 # isolated STATUS PES PROGRAM [ARGUMENT]...: for jobs that use MPI or UCX, in a private network.
 isolated() {
-  export OMPI_MCA_pml=ob1 OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
+  quick_open_mpi
   among 0 "$1" oshrun -n "${@:2}"
 }
 
