@@ -1,0 +1,133 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2016 # the PEs' shells expand what is in single quotes
+# oshrun hands a job over to another launcher.
+
+# shellcheck source=test/oshrun.sh
+. "$SOURCE/oshrun.sh"
+
+runs together '.*'
+# These race against oshrun's short delays.
+runs alone '.*signal_once'
+
+# mock NAME: a launcher that keeps its arguments and environment, and runs the command as PE 3.
+mock() {
+  mkdir -p mocks
+  cat >"mocks/$1" <<-'END'
+	#!/bin/sh
+	echo "${0##*/} $*" >called
+	env >environment
+	while [ "$1" != /bin/sh ]; do shift; done
+	PMIX_RANK=3 SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=4 exec "$@"
+	END
+  chmod +x "mocks/$1"
+  PATH=$PWD/mocks:$PATH
+}
+
+test_other_hosts_go_to_mpirun() {
+  mock mpirun
+  SYSTOLE_MCA_a=1 SHMEM_B=2 SMA_C=3 KEPT=4 OTHER=5 expect 9 oshrun --host h1:2,h2,h1 --tag-output \
+    --bind-to none --mca d 6 -x KEPT -x E=7 \
+    sh -c 'echo "$SYSTOLE_PE/$SYSTOLE_N_PES $0 $1"; exit 9' : "it's"
+  is out "3/4 : it's"
+  has called "mpirun --allow-run-as-root -n 4 --map-by slot:oversubscribe --tag-output" \
+    "--bind-to none --host h1:3,h2:1" "-x SYSTOLE_MCA_a" "-x SHMEM_B" "-x SMA_C" "-x KEPT" "-x E=7" \
+    "-x SYSTOLE_ARG_d=6"
+  lacks called OTHER
+  expect 0 oshrun -n 5000 --host h1 true
+  has called "-n 5000"
+}
+
+test_launcher_by_name_or_path() {
+  mock prterun
+  expect 0 oshrun --launcher prterun -n 2 --tag-output true
+  has called "prterun " "--map-by slot:oversubscribe --output tag"
+  mock srun
+  expect 0 oshrun --launcher mocks/srun -n 2 true
+  has called "srun --mpi=pmix"
+}
+
+test_slurm_allocation_goes_to_srun() {
+  mock srun
+  export SLURM_JOB_ID=1 SLURM_JOB_CPUS_PER_NODE='2(x2),1'
+  expect 9 oshrun -n 5 --host a:2,b --tag-output --bind-to core --mca d 6 \
+    sh -c 'echo "$SYSTOLE_PE/$SYSTOLE_N_PES $SYSTOLE_ARG_d"; exit 9'
+  is out "3/4 6"
+  has called "srun --mpi=pmix --kill-on-bad-exit=1 --export=ALL --input=0 -n 5 --label" \
+    "--cpu-bind=cores --distribution=arbitrary --nodelist=a,a,b,a,a"
+  expect 0 oshrun -n 6 true
+  has called --overcommit
+  rm called
+  expect 0 oshrun -n 2 --launcher local true
+  [ ! -e called ] || fail "--launcher local used srun"
+}
+
+# goes_to LAUNCHER ARGUMENT...
+goes_to() {
+  echo local >called
+  expect 0 oshrun -n 2 "${@:2}"
+  [ "$(cut -d' ' -f1 called)" = "$1" ] || fail "not run by $1: ${*:2}"
+}
+
+test_mpi_component_goes_to_mpirun() {
+  needs_components mpi
+  mock mpirun
+  goes_to local true
+  goes_to local --mca rma ^mpi --mca coll_mpi_priority 45 true
+  goes_to mpirun --mca rma basic,mpi true
+  goes_to mpirun --mca coll_mpi_priority 90 true
+  goes_to mpirun --mca channel ^basic,ucx true
+  SYSTOLE_MCA_atomic=mpi goes_to mpirun true
+  mkdir .systole
+  echo "boot = mpi" >.systole/mca-params.conf
+  goes_to mpirun true
+  goes_to local --mca boot basic true
+}
+
+test_program_that_links_mpi_goes_to_mpirun() {
+  mock mpirun
+  echo 'int f(void) { return 0; }' >f.c
+  echo 'int main(void) { return 0; }' >main.c
+  local flags=("-Wl,--no-as-needed,-rpath,$PWD" -L.)
+  cc -shared -fPIC f.c -o libmpi.so
+  cc -shared -fPIC f.c -o libplain.so
+  cc -shared -fPIC f.c -o libsolver.so "${flags[@]}" -lmpi
+  cc main.c -o direct "${flags[@]}" -lmpi
+  cc main.c -o indirect "${flags[@]}" -lsolver
+  cc main.c -o plain "${flags[@]}" -lplain
+  goes_to mpirun ./direct
+  goes_to mpirun ./indirect
+  goes_to mpirun env A=1 ./direct
+  goes_to local ./plain
+  goes_to local --launcher local ./direct
+  has err "each PE is alone"
+}
+
+test_missing_launcher() {
+  expect 127 env PATH=/absent "$(command -v oshrun)" --host h1 /bin/true
+  has err "names the host 'h1'" "'mpirun'" openmpi-bin
+  SLURM_JOB_ID=1 expect 127 env PATH=/absent "$(command -v oshrun)" /bin/true
+  has err Slurm "'srun'"
+}
+
+define refuses_an_option_as_a_host refused 1 "expected HOST" --host -v true
+
+test_launcher_that_hangs_is_ended() {
+  mock mpirun
+  expect 124 oshrun --host h1 --timeout 0.5 sh -c 'trap "" TERM; echo $$ >>pids; exec sleep 100'
+  has err "timed out"
+  none_left
+}
+
+test_launcher_gets_a_signal_once() {
+  local prefix
+  mock mpirun
+  write_counter
+  for prefix in "" -; do
+    rm -f pids
+    start --host h1 bash counter TERM
+    eventually lines_in 1 pids
+    kill -TERM -- "$prefix$job"
+    ends_with 143
+    count 1 out got
+  done
+}
