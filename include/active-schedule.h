@@ -21,14 +21,14 @@ typedef enum { ACTIVE_SCHEDULE_SEND = 1, ACTIVE_SCHEDULE_RECV = 2 } active_sched
 
 typedef void (*active_function_pointer_t)(void*);
 
-/* A list is its first item, and NULL is the empty one. Only append and prepend make items. Between
- * runs the program may change any field but `req`. A datatype that it stores in `type` is not
- * copied, and has to stay valid. If it cuts items off a list's end, it frees them before it next
- * appends to that list. */
-typedef struct active_schedule* active_schedule_t;
+/* A list is a pointer to its first item, and NULL is the empty one. Only append and prepend make
+ * items. Between runs the program may change any field but `req`. A datatype that it stores in
+ * `type` is not copied, and has to stay valid. If it cuts items off a list's end, it frees them
+ * before it next appends to that list. */
+typedef struct active_schedule_t active_schedule_t;
 
-struct active_schedule {
-  active_schedule_t next;
+struct active_schedule_t {
+  active_schedule_t* next;
   void* addr;
   MPI_Datatype type; /* of a derived datatype, a copy that lasts until the list is freed */
   MPI_Comm comm;
@@ -44,30 +44,31 @@ struct active_schedule {
 
 /* Both return the list's head, and take constant time. The peer may be MPI_PROC_NULL, and a hook
  * may be NULL. The caller may free the datatype at once. */
-active_schedule_t active_schedule_append(active_schedule_t schedule, MPI_Comm comm, int peer,
-                                         int direction, void* addr, MPI_Datatype type, int count,
-                                         active_function_pointer_t pre_function, void* pre_data,
-                                         active_function_pointer_t post_function, void* post_data);
-active_schedule_t active_schedule_prepend(active_schedule_t schedule, MPI_Comm comm, int peer,
+active_schedule_t* active_schedule_append(active_schedule_t* schedule, MPI_Comm comm, int peer,
                                           int direction, void* addr, MPI_Datatype type, int count,
                                           active_function_pointer_t pre_function, void* pre_data,
                                           active_function_pointer_t post_function, void* post_data);
+active_schedule_t* active_schedule_prepend(active_schedule_t* schedule, MPI_Comm comm, int peer,
+                                           int direction, void* addr, MPI_Datatype type, int count,
+                                           active_function_pointer_t pre_function, void* pre_data,
+                                           active_function_pointer_t post_function,
+                                           void* post_data);
 
 /* Runs each item's pre hook and starts it, in list order. */
-void active_schedule_start(active_schedule_t schedule);
+void active_schedule_start(active_schedule_t* schedule);
 
 /* Moves transfers on without blocking, and runs no hook. The schedule's own hooks may call it. */
-void active_schedule_progress(active_schedule_t schedule);
+void active_schedule_progress(active_schedule_t* schedule);
 
 /* Waits for each item and runs its post hook, in list order. Does nothing if none was started. */
-void active_schedule_wait(active_schedule_t schedule);
+void active_schedule_wait(active_schedule_t* schedule);
 
 /* Does both, with at most depth + 1 items in flight: the oldest item's post hook has run before the
  * next pre hook, so hooks can reuse depth + 1 buffers. */
-void active_schedule_execute(active_schedule_t schedule, int depth);
+void active_schedule_execute(active_schedule_t* schedule, int depth);
 
 /* The schedule must not be running. It may have run any number of times. */
-void active_schedule_free(active_schedule_t schedule);
+void active_schedule_free(active_schedule_t* schedule);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

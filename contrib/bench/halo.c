@@ -26,7 +26,7 @@ static int me, edge;
 static face faces[kItems];
 static double *symmetric, *private;
 static systole_schedule_t native;
-static active_schedule_t active;
+static active_schedule_t* active;
 static MPI_Request persistent[kItems];
 
 /* All the receives come first. Sends go down and then up, so receives come from above first. */

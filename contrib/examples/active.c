@@ -22,7 +22,7 @@ int main(int argc, char** argv) {
   MPI_Type_commit(&column);
   double received[4];
 
-  active_schedule_t s = NULL;
+  active_schedule_t* s = NULL;
   s = active_schedule_append(s, MPI_COMM_WORLD, (rank + 1) % size, ACTIVE_SCHEDULE_SEND, matrix,
                              column, 1, fill, NULL, NULL, NULL);
   s = active_schedule_prepend(s, MPI_COMM_WORLD, (rank + size - 1) % size, ACTIVE_SCHEDULE_RECV,

@@ -42,11 +42,11 @@ template <class... Parts>
 }
 
 // The program sees only the base class.
-class Item : public active_schedule {
+class Item : public active_schedule_t {
  public:
-  static Item* of(active_schedule_t item) { return static_cast<Item*>(item); }
+  static Item* of(active_schedule_t* item) { return static_cast<Item*>(item); }
 
-  Item(const char* function, const active_schedule& fields) : active_schedule(fields) {
+  Item(const char* function, const active_schedule_t& fields) : active_schedule_t(fields) {
     if (!mpi_is_running()) refuse(function, "called before MPI_Init or after MPI_Finalize");
     try {
       module_ = &selected_module();
@@ -299,7 +299,7 @@ void check_idle(const char* function, const Item* head) {
   }
 }
 
-Item* new_item(const char* function, active_schedule_t schedule, const active_schedule& fields) {
+Item* new_item(const char* function, active_schedule_t* schedule, const active_schedule_t& fields) {
   check_idle(function, Item::of(schedule));
   return new Item(function, fields);
 }
@@ -309,10 +309,11 @@ Item* new_item(const char* function, active_schedule_t schedule, const active_sc
 
 using namespace systole::active;
 
-active_schedule_t active_schedule_append(active_schedule_t schedule, MPI_Comm comm, int peer,
-                                         int direction, void* addr, MPI_Datatype type, int count,
-                                         active_function_pointer_t pre_function, void* pre_data,
-                                         active_function_pointer_t post_function, void* post_data) {
+active_schedule_t* active_schedule_append(active_schedule_t* schedule, MPI_Comm comm, int peer,
+                                          int direction, void* addr, MPI_Datatype type, int count,
+                                          active_function_pointer_t pre_function, void* pre_data,
+                                          active_function_pointer_t post_function,
+                                          void* post_data) {
   Item* item = new_item(__func__, schedule,
                         {nullptr, addr, type, comm, MPI_REQUEST_NULL, peer, direction, count,
                          pre_function, pre_data, post_function, post_data});
@@ -321,11 +322,11 @@ active_schedule_t active_schedule_append(active_schedule_t schedule, MPI_Comm co
   return schedule;
 }
 
-active_schedule_t active_schedule_prepend(active_schedule_t schedule, MPI_Comm comm, int peer,
-                                          int direction, void* addr, MPI_Datatype type, int count,
-                                          active_function_pointer_t pre_function, void* pre_data,
-                                          active_function_pointer_t post_function,
-                                          void* post_data) {
+active_schedule_t* active_schedule_prepend(active_schedule_t* schedule, MPI_Comm comm, int peer,
+                                           int direction, void* addr, MPI_Datatype type, int count,
+                                           active_function_pointer_t pre_function, void* pre_data,
+                                           active_function_pointer_t post_function,
+                                           void* post_data) {
   Item* item = new_item(__func__, schedule,
                         {schedule, addr, type, comm, MPI_REQUEST_NULL, peer, direction, count,
                          pre_function, pre_data, post_function, post_data});
@@ -333,11 +334,11 @@ active_schedule_t active_schedule_prepend(active_schedule_t schedule, MPI_Comm c
   return item;
 }
 
-void active_schedule_start(active_schedule_t schedule) {
+void active_schedule_start(active_schedule_t* schedule) {
   if (schedule != nullptr) Call(__func__, *Item::of(schedule)).start_all(SIZE_MAX);
 }
 
-void active_schedule_progress(active_schedule_t schedule) {
+void active_schedule_progress(active_schedule_t* schedule) {
   Item* head = Item::of(schedule);
   if (head == nullptr || !head->running) return;
   // One test that fails has moved all of MPI's transfers on.
@@ -346,19 +347,19 @@ void active_schedule_progress(active_schedule_t schedule) {
   }
 }
 
-void active_schedule_wait(active_schedule_t schedule) {
+void active_schedule_wait(active_schedule_t* schedule) {
   Item* head = Item::of(schedule);
   if (head != nullptr && head->running) Call(__func__, *head).finish_from(head);
 }
 
-void active_schedule_execute(active_schedule_t schedule, int depth) {
+void active_schedule_execute(active_schedule_t* schedule, int depth) {
   if (depth < 0) refuse(__func__, "the depth is ", depth, ", and must not be negative");
   if (schedule == nullptr) return;
   const Call call(__func__, *Item::of(schedule));
   call.finish_from(call.start_all(static_cast<size_t>(depth)));
 }
 
-void active_schedule_free(active_schedule_t schedule) {
+void active_schedule_free(active_schedule_t* schedule) {
   for (Item* item = Item::of(schedule); item != nullptr;) {
     if (!item->is_idle() || item->running) {
       refuse(__func__, "the schedule is still running: ", item->describe(), " is unfinished");

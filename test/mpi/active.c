@@ -18,7 +18,7 @@ typedef struct {
 static int me, ranks, run, in_progress;
 static uint64_t common, own;
 static hook_order order;
-static active_schedule_t schedule;
+static active_schedule_t* schedule;
 
 static void progress_now_and_then(void) {
   in_progress = 1;
@@ -88,7 +88,7 @@ static void random_schedule(MPI_Comm comm, int members) {
     add(it, comm, prepends);
   }
   int listed = 0;
-  for (active_schedule_t s = schedule; s != NULL; s = s->next, ++listed) {
+  for (active_schedule_t* s = schedule; s != NULL; s = s->next, ++listed) {
     CHECK(s->addr == items[listed].buffer && s->peer == items[listed].peer && s->comm == comm &&
           s->post_data == &items[listed] && s->req != MPI_REQUEST_NULL);
   }
@@ -111,8 +111,8 @@ static void random_schedule(MPI_Comm comm, int members) {
   for (int i = 0; i < count; ++i) free(items[i].buffer);
 }
 
-static active_schedule_t add_int(active_schedule_t s, MPI_Comm comm, int peer, int direction,
-                                 int* word) {
+static active_schedule_t* add_int(active_schedule_t* s, MPI_Comm comm, int peer, int direction,
+                                  int* word) {
   return active_schedule_append(s, comm, peer, direction, word, MPI_INT, 1, NULL, NULL, NULL, NULL);
 }
 
@@ -123,7 +123,7 @@ static void the_tag_is_reserved(void) {
   const char* chosen = getenv("SYSTOLE_MCA_sched_mpi_tag");
   MPI_Request own_receive;
   MPI_Irecv(&other, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &own_receive);
-  active_schedule_t s = add_int(NULL, MPI_COMM_SELF, 0, ACTIVE_SCHEDULE_SEND, &word);
+  active_schedule_t* s = add_int(NULL, MPI_COMM_SELF, 0, ACTIVE_SCHEDULE_SEND, &word);
   active_schedule_start(s);
   MPI_Recv(&found, 1, MPI_INT, 0, chosen ? atoi(chosen) : *largest, MPI_COMM_SELF,
            MPI_STATUS_IGNORE);
@@ -141,7 +141,7 @@ static void across_groups(void) {
   MPI_Comm_split(MPI_COMM_WORLD, me > 0, me, &group);
   MPI_Intercomm_create(group, 0, MPI_COMM_WORLD, me == 0, 1, &both);
   int words[2] = {me + 10, me + 20};
-  active_schedule_t s = add_int(NULL, both, MPI_PROC_NULL, ACTIVE_SCHEDULE_RECV, words);
+  active_schedule_t* s = add_int(NULL, both, MPI_PROC_NULL, ACTIVE_SCHEDULE_RECV, words);
   if (me == 0) s = add_int(s, both, ranks - 2, ACTIVE_SCHEDULE_RECV, words);
   if (me == ranks - 1) s = add_int(s, both, 0, ACTIVE_SCHEDULE_SEND, words);
   active_schedule_execute(s, 0);
@@ -155,7 +155,7 @@ static void across_groups(void) {
 
 static void items_can_trade_their_datatypes(void) {
   int words[2][4] = {{0}, {1, 2, 3, 4}};
-  active_schedule_t s = NULL;
+  active_schedule_t* s = NULL;
   for (int sends = 0; sends < 2; ++sends) {
     MPI_Datatype type;
     MPI_Type_vector(2, 1, 2 + sends, MPI_INT, &type);
@@ -178,11 +178,11 @@ static void items_can_trade_their_datatypes(void) {
 
 static void a_list_grows_after_its_end_is_freed(void) {
   int words[3] = {0, 1, 2};
-  active_schedule_t s = add_int(NULL, MPI_COMM_SELF, 0, ACTIVE_SCHEDULE_SEND, &words[1]);
+  active_schedule_t* s = add_int(NULL, MPI_COMM_SELF, 0, ACTIVE_SCHEDULE_SEND, &words[1]);
   s = active_schedule_prepend(s, MPI_COMM_SELF, 0, ACTIVE_SCHEDULE_RECV, words, MPI_INT, 1, NULL,
                               NULL, NULL, NULL);
   for (int round = 0; round < 2; ++round) {
-    active_schedule_t end = s->next;
+    active_schedule_t* end = s->next;
     s->next = NULL;
     active_schedule_free(end);
     s = add_int(s, MPI_COMM_SELF, 0, ACTIVE_SCHEDULE_SEND, &words[2 - round]);
@@ -197,7 +197,7 @@ static void a_long_list_works(void) {
   enum { kPairs = 50000 };
   static int out[kPairs], in[kPairs];
   const int previous = (me + ranks - 1) % ranks;
-  active_schedule_t s = NULL;
+  active_schedule_t* s = NULL;
   for (int i = 0; i < kPairs; ++i) {
     s = add_int(s, MPI_COMM_WORLD, previous, ACTIVE_SCHEDULE_RECV, &in[i]);
     s = add_int(s, MPI_COMM_WORLD, (me + 1) % ranks, ACTIVE_SCHEDULE_SEND, &out[i]);
@@ -218,8 +218,8 @@ static void make_mistake(const char* name) {
 #define IS(mistake) (strcmp(name, mistake) == 0)
   static int words[2];
   const int peer = ranks > 1 ? !me : me;
-  active_schedule_t s = add_int(NULL, IS("comm") ? MPI_COMM_NULL : MPI_COMM_WORLD,
-                                IS("peer") ? 99 : peer, IS("direction") ? 0 : 2, words);
+  active_schedule_t* s = add_int(NULL, IS("comm") ? MPI_COMM_NULL : MPI_COMM_WORLD,
+                                 IS("peer") ? 99 : peer, IS("direction") ? 0 : 2, words);
   if (IS("depth")) active_schedule_execute(s, -2);
   if (IS("truncated")) {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);

@@ -10,7 +10,7 @@ void hook(void* letter) {
   if (*static_cast<char*>(letter) == thrower) throw thrower;
 }
 
-void run(active_schedule_t schedule, int depth, char throwing) {
+void run(active_schedule_t* schedule, int depth, char throwing) {
   thrower = throwing;
   try {
     active_schedule_execute(schedule, depth);
@@ -27,7 +27,7 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   char pre[] = "ABCD";
   char post[] = "abcd";
-  active_schedule_t s = nullptr;
+  active_schedule_t* s = nullptr;
   for (int i = 0; i < 4; ++i) {
     s = active_schedule_append(s, MPI_COMM_WORLD, MPI_PROC_NULL, ACTIVE_SCHEDULE_SEND, pre,
                                MPI_CHAR, 1, hook, &pre[i], hook, &post[i]);

@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
   systole_schedule_append(native, SYSTOLE_SCHEDULE_SEND, next, &out[0], word, 0, 0, 0, 0);
   systole_schedule_append(native, SYSTOLE_SCHEDULE_RECV, previous, &in[0], word, 0, 0, 0, 0);
   systole_schedule_commit(native);
-  active_schedule_t active = NULL;
+  active_schedule_t* active = NULL;
   active = active_schedule_append(active, MPI_COMM_WORLD, next, 1, &out[1], MPI_INT, 1, 0, 0, 0, 0);
   active =
       active_schedule_append(active, MPI_COMM_WORLD, previous, 2, &in[1], MPI_INT, 1, 0, 0, 0, 0);
