@@ -82,8 +82,9 @@ std::string Matching::place_items(uint64_t number) {
     const auto rank = static_cast<size_t>(item.rank);
     const Tally& peer = theirs_[rank];
     if (const uint64_t matches = item.sends() ? peer.receives : peer.sends; out_[i] >= matches) {
-      return cat(name(i), " has no match: PE ", item.transfer.peer, " has ", matches,
-                 item.sends() ? " receives from" : " sends to", " it, not ",
+      return cat(name(i), " has no match: PE ", item.transfer.peer, " has ",
+                 counted(matches, item.sends() ? "receive" : "send"),
+                 item.sends() ? " from" : " to", " it, not ",
                  item.sends() ? mine[rank].sends : mine[rank].receives);
     }
     in_.push_back(offsets_[rank] + (item.sends() ? peer.sends : 0) + out_[i]);
