@@ -8,7 +8,7 @@ AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include \
 AM_CXXFLAGS = -std=c++20 -pthread -Wall -Wextra -Wno-missing-field-initializers $(WERROR) \
   -fvisibility=hidden -fvisibility-inlines-hidden $(OPTIONAL_CXXFLAGS)
 
-# Libtool's CURRENT:REVISION:AGE, for all the libraries. docs/abi.md says when each changes.
+# Libtool's CURRENT:REVISION:AGE, for all the libraries. docs/compatibility.md says how.
 abi_version = 1:0:1
 
 bin_PROGRAMS =

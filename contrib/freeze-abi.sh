@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# freeze-abi.sh [--force] PREFIX: records the plugin headers and the exported symbols of the Systole
-# in PREFIX under test/abi, where the tests hold later versions to them. Run it for each release.
-# Without --force it refuses an install that breaks what is recorded already.
+# freeze-abi.sh [--force] PREFIX: records the plugin headers, symbols, parameters and options of the
+# Systole in PREFIX under test/abi, where the tests hold later versions to them. Run it for each
+# release. Without --force it refuses an install that breaks what is recorded already.
 set -euo pipefail
 force=false
 if [ "${1-}" = --force ]; then force=true; shift; fi
@@ -18,6 +18,10 @@ if ! $force; then
       exit 1
     fi
   done
+  if grep -vxFf <(./names.sh "$prefix") names; then
+    echo "these names are gone, or their components were not built" >&2
+    exit 1
+  fi
 fi
 
 # launch.h and ledger.h are not for plugins: both their ends come from one install.
@@ -31,5 +35,6 @@ done
 for library in "$prefix"/lib/libsystole*.so; do
   ./symbols.sh "$library" >"$(basename "$library" .so).symbols"
 done
+./names.sh "$prefix" >names
 git status --short .
 echo "If the interface has changed since the last release, so must abi_version in Makefile.am."

@@ -15,6 +15,15 @@ for library in libsystole libsystole-mpi; do
   define "${library/-/_}_keeps_its_symbols" keeps_its_symbols "$library"
 done
 
+test_parameters_and_options_keep_their_names() {
+  local file name
+  "$frozen/names.sh" "$PREFIX" >present
+  has "$frozen/names" "bin/oshrun --mca" "lib/libsystole.so base_verbose"
+  grep -vxFf present "$frozen/names" | while read -r file name; do
+    [ ! -e "$PREFIX/$file" ] || fail "$file has lost $name"
+  done
+}
+
 test_structures_only_grow() {
   expect 0 "$frozen/layout.sh" "$frozen/include" "$PREFIX/include"
 }
