@@ -40,7 +40,7 @@ std::string Environment::banner(size_t heap_size_in_use) const {
   if (!is_set("INFO")) return text;
   return cat(text,
              "  SHMEM_VERSION         if set, print the version at start-up\n"
-             "  SHMEM_INFO            if set, print this text at start-up\n"
+             "  SHMEM_INFO            if set, print this list at start-up\n"
              "  SHMEM_DEBUG           if set, say which components were selected and why\n"
              "  SHMEM_SYMMETRIC_SIZE  each PE's heap in bytes, with an optional k, m, g or t;\n"
              "                        only what is touched takes memory (now ",
