@@ -6,7 +6,7 @@ int main(void) {
   static int heard = -1;
   shmem_init();
   const int me = shmem_my_pe();
-  shmem_p(&heard, me, (me + 1) % shmem_n_pes());
+  shmem_atomic_set(&heard, me, (me + 1) % shmem_n_pes());
   shmem_wait_until(&heard, SHMEM_CMP_NE, -1);
   printf("PE %d heard from PE %d\n", me, heard);
   shmem_finalize();

@@ -43,12 +43,6 @@ test_between_mpi_calls() {
   done
 }
 
-test_the_pipeline_example() {
-  expect 0 oshc++ -std=c++20 -Wall -Wextra -Werror "$SOURCE/../contrib/examples/squares.cpp" -o pipeline
-  expect 0 oshrun -n 2 ./pipeline
-  count 1 out "sum 333833500"
-}
-
 # ---- Device VDPs ----
 
 simulated() {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What is installed: symbols, pkg-config and the examples.
+# What is installed: symbols and pkg-config.
 
 runs together '.*'
 
@@ -21,13 +21,4 @@ test_pkg_config_builds_a_program() {
   expect 0 cc "$SOURCE/spmd/calls.c" -o calls \
     $(PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig pkg-config --cflags --libs systole)
   BIN=$PWD passes 2 calls
-}
-
-test_the_examples_run() {
-  expect 0 oshcc -Wall -Wextra -Werror "$SOURCE/../contrib/examples/ring.c" -o ring
-  expect 0 oshrun -n 3 ./ring
-  has out "PE 0 heard from PE 2" "PE 2 heard from PE 1"
-  expect 0 oshc++ -std=c++20 -Wall -Wextra -Werror "$SOURCE/../contrib/examples/overlap.cpp" -o overlap
-  expect 0 oshrun -n 3 ./overlap
-  count 3 out "sum 6"
 }

@@ -120,7 +120,7 @@ test_the_native_examples_run() {
 test_the_manual_quotes_the_examples_as_they_are() {
   # shellcheck disable=SC2016 # the fence of a code block
   sed -nE '/^```(c|cpp)$/,/^```$/p' "$SOURCE/../docs/schedules.md" | grep -v '^```' >quoted
-  cat "$SOURCE"/../contrib/examples/{halo.c,pipeline.cpp,active.c} >examples
+  cat "$SOURCE"/../contrib/examples/{pipeline.cpp,active.c} >examples
   [ -s quoted ] || fail "the manual has no code"
   if grep -vxFf examples quoted >out; then fail "these lines are in no example"; fi
 }
