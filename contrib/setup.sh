@@ -34,7 +34,8 @@ need() {
   if [ "$(id -u)" != 0 ]; then
     as_root=(sudo)
     if ! sudo -n true 2>/dev/null && ! { [ -t 0 ] && sudo -v 2>/dev/null; }; then
-      echo "To install them, run as root: apt-get install ${missing[*]}"
+      echo "To install them, run as root: apt-get update && apt-get install ${missing[*]}"
+      echo "Going on without them."
       return
     fi
   fi
