@@ -48,7 +48,7 @@ steady() { sed -E 's/^(systole: error on PE) [0-9]+/\1/; s/ \(the same on .*\)$/
 # matches TEXT SHOWN
 matches() {
   local pattern
-  pattern=$(steady "$2" | sed -e 's/[][\\.*+?^$(){}|]/\\&/g' -e 's/\\\.\\\.\\\./[^[:cntrl:]]*/g')
+  pattern=$(steady "$2" | sed -e 's/[][\\.*+?$^(){}|]/\\&/g' -e 's/\\\.\\\.\\\./[^[:cntrl:]]*/g')
   [[ $(steady "$1") =~ ^$pattern$ ]]
 }
 
