@@ -1,5 +1,7 @@
 #include "framework/base/values.hpp"
 
+#include <systole/mca/size.h>
+
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -7,18 +9,10 @@
 #include "framework/base/text.hpp"
 
 namespace systole {
-namespace {
-
-std::string_view without_plus(std::string_view text) {
-  text = trim(text);
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  return text;
-}
-
-}  // namespace
 
 std::optional<int64_t> parse_integer(std::string_view text) {
-  text = without_plus(text);
+  text = trim(text);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc() || end != text.end()) return std::nullopt;
@@ -39,24 +33,9 @@ std::optional<bool> parse_boolean(std::string_view text) {
 }
 
 std::optional<int64_t> parse_size(std::string_view text, AfterSuffix after) {
-  text = without_plus(text);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || std::signbit(number)) return std::nullopt;
-
-  const std::string suffix = lower(trim({end, text.end()}));
-  if (!suffix.empty() && suffix != "b") {
-    const size_t power = std::string_view("kmgt").find(suffix[0]);
-    if (power == std::string_view::npos) return std::nullopt;
-    const std::string rest = suffix.substr(1);
-    if (after == AfterSuffix::kUnit && !rest.empty() && rest != "b" && rest != "ib") {
-      return std::nullopt;
-    }
-    number = std::ldexp(number, 10 * static_cast<int>(power + 1));
-  }
-  // Written so that NaN fails too.
-  if (!(number < 0x1p62)) return std::nullopt;
-  return static_cast<int64_t>(std::ceil(number));
+  const int64_t bytes =
+      systole_mca_parse_size(text.data(), text.size(), after == AfterSuffix::kAnything ? 1 : 0);
+  return bytes >= 0 ? std::optional(bytes) : std::nullopt;
 }
 
 std::string size_text(size_t bytes) {

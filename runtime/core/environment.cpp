@@ -28,7 +28,7 @@ Environment::Environment() : heap_variable(spelling("SYMMETRIC_SIZE")), debug(is
   const auto size = parse_size(text, AfterSuffix::kAnything);
   if (!size) {
     throw Error(cat("bad value '", text, "' for ", heap_variable,
-                    ": it must be a size such as 4096, 3.1M or .5g"));
+                    ": it must be a size below 4 EiB, such as 4096, 3.1M or .5g"));
   }
   heap_size = static_cast<size_t>(*size);
 }

@@ -19,14 +19,20 @@ TEST_CASE("a_rule_has_an_operation_a_size_range_and_a_team_size") {
   CHECK((rules[2].pes.least == 8 && rules[2].pes.most == 8));
 }
 
+TEST_CASE("a_rule_takes_the_sizes_that_a_parameter_takes") {
+  const Range bytes = parse_rules("reduce:64 KiB - 1.5MB=flags").at(0).bytes;
+  CHECK((bytes.least == 65536 && bytes.most == 1572864));
+}
+
 TEST_CASE("a_bad_rule_is_quoted_with_its_fault") {
   for (const auto& [rule, fault] : std::initializer_list<std::pair<std::string, std::string>>{
            {"allreduce", "OPERATION[:BYTES[:PES]]=ALGORITHM"},
            {"alreduce=ring", "allreduce"},
            {"barrier=ring", "dissemination"},
            {"reduce:12x=flags", "'12x'"},
+           {"reduce:1 6=flags", "'1 6'"},
            {"reduce:9-3=flags", "empty"},
-           {"reduce:99999999999t=flags", "whole number"},
+           {"reduce:99999999999t=flags", "not a size"},
            {"reduce:1:2:3=flags", "OPERATION"},
            {"alltoallv:1k-=pairwise", "by size"}}) {
     const std::string message = thrown_by([text = rule] { parse_rules("*=flags," + text); });

@@ -35,6 +35,18 @@ TEST_CASE("parameter_sizes_allow_only_units_after_the_suffix") {
   CHECK(size_text(SIZE_MAX) == "16 EiB");
 }
 
+TEST_CASE("sizes_are_exact_and_below_4_eib") {
+  CHECK(parse_size("9007199254740993") == 9007199254740993);
+  CHECK(parse_size("4611686018427387903") == 4611686018427387903);
+  CHECK(parse_size("4096.0") == 4096);
+  CHECK(parse_size("12.5e-1k") == 1280);
+  // In much of the world the last is 16384.
+  for (const char* bad : {"4611686018427387904", "4194304t", "1e99999999999999999999", "16.384"}) {
+    INFO(bad);
+    CHECK(!parse_size(bad));
+  }
+}
+
 TEST_CASE("integers_and_booleans_are_taken_whole") {
   CHECK(parse_integer(" -12 ") == -12);
   CHECK(parse_integer("+7") == 7);

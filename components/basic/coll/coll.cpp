@@ -30,7 +30,8 @@ bool all_agree() {
 
 const char* enable() {
   if (!all_agree()) return "coll_basic_rules and coll_basic_radix must be the same as on PE 0";
-  state = new State{parse_rules(text(rules_text, ",", kDefaultRules)), {}};
+  state = new State{parse_rules(rules_text), {}};
+  for (const Rule& rule : parse_rules(kDefaultRules)) state->rules.push_back(rule);
   return nullptr;
 }
 

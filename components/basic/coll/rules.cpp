@@ -1,7 +1,8 @@
 #include "rules.hpp"
 
+#include <systole/mca/size.h>
+
 #include <algorithm>
-#include <charconv>
 #include <stdexcept>
 
 namespace basic {
@@ -31,34 +32,43 @@ namespace {
 
 [[noreturn]] void refuse(const std::string& why) { throw std::invalid_argument(why); }
 
+constexpr size_t kMostRules = 10'000;
+
+// A rule can be as long as a parameter file.
+std::string shown(std::string_view word) {
+  constexpr size_t kMostBytes = 100;
+  return text("'", word.substr(0, kMostBytes), word.size() > kMostBytes ? "...'" : "'");
+}
+
+std::string_view without_blanks(std::string_view word) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  word.remove_prefix(std::min(word.find_first_not_of(kBlanks), word.size()));
+  return word.substr(0, word.find_last_not_of(kBlanks) + 1);
+}
+
 // Removes and returns what comes before the first of the separators, or all.
 std::string_view take_until(std::string_view& rest, std::string_view separators) {
   const size_t end = std::min(rest.find_first_of(separators), rest.size());
   const std::string_view part = rest.substr(0, end);
-  rest.remove_prefix(std::min(end + 1, rest.size()));
-  return part;
+  rest = without_blanks(rest.substr(std::min(end + 1, rest.size())));
+  return without_blanks(part);
 }
 
-size_t parse_number(std::string_view word) {
-  size_t value = 0;
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), value);
-  const size_t unit =
-      end + 1 == word.end() ? std::string_view("kmgt").find(*end) : std::string_view::npos;
-  const size_t shift = unit == std::string_view::npos ? 0 : 10 * (unit + 1);
-  if (error != std::errc() || (end != word.end() && shift == 0) || value > SIZE_MAX >> shift) {
-    refuse(text("'", word, "' is not a whole number, such as 8 or 64k"));
-  }
-  return value << shift;
+size_t parse_bound(std::string_view word) {
+  const int64_t value = systole_mca_parse_size(word.data(), word.size(), 0);
+  if (value < 0) refuse(text(shown(word), " is not a size such as 8, 64k or 1.5m"));
+  return static_cast<size_t>(value);
 }
 
 Range parse_range(std::string_view word) {
   Range range;
   if (word.empty() || word == "*") return range;
-  const size_t dash = word.find('-');
-  if (dash == std::string_view::npos) return {parse_number(word), parse_number(word)};
-  if (dash != 0) range.least = parse_number(word.substr(0, dash));
-  if (dash + 1 != word.size()) range.most = parse_number(word.substr(dash + 1));
-  if (range.least > range.most) refuse(text("the range ", word, " is empty"));
+  if (word.find('-') == std::string_view::npos) return {parse_bound(word), parse_bound(word)};
+  std::string_view most = word;
+  const std::string_view least = take_until(most, "-");
+  if (!least.empty()) range.least = parse_bound(least);
+  if (!most.empty()) range.most = parse_bound(most);
+  if (range.least > range.most) refuse(text("the range ", shown(word), " is empty"));
   return range;
 }
 
@@ -69,7 +79,7 @@ uint64_t parse_operations(std::string_view word) {
     if (word == systole_coll_op_name(op)) return ops(op);
     names += text(systole_coll_op_name(op), ", ");
   }
-  refuse(text("there is no operation '", word, "'; choose among ", names, "and *"));
+  refuse(text("there is no operation ", shown(word), "; choose among ", names, "and *"));
 }
 
 const Algorithm& parse_algorithm(std::string_view word, std::string_view operation,
@@ -80,7 +90,7 @@ const Algorithm& parse_algorithm(std::string_view word, std::string_view operati
     if (word == algorithm.name) return algorithm;
     names += text(names.empty() ? "" : ", ", algorithm.name);
   }
-  refuse(text("there is no algorithm '", word, "' for ", operation, "; choose among ", names));
+  refuse(text("there is no algorithm ", shown(word), " for ", operation, "; choose among ", names));
 }
 
 Rule parse_rule(std::string_view rest) {
@@ -102,18 +112,19 @@ Rule parse_rule(std::string_view rest) {
 }  // namespace
 
 std::vector<Rule> parse_rules(std::string_view rules) {
-  std::string plain;
-  for (const char c : rules) {
-    if (c != ' ' && c != '\t' && c != '\n')
-      plain += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  std::string plain(rules);
+  for (char& c : plain) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   std::vector<Rule> parsed;
   for (std::string_view rest = plain; !rest.empty();) {
     const std::string_view rule = take_until(rest, ",;");
+    if (rule.empty()) continue;
+    if (parsed.size() == kMostRules) refuse(text("there are more than ", kMostRules, " rules"));
     try {
-      if (!rule.empty()) parsed.push_back(parse_rule(rule));
+      parsed.push_back(parse_rule(rule));
     } catch (const std::invalid_argument& error) {
-      refuse(text("in the rule '", rule, "': ", error.what()));
+      refuse(text("in the rule ", shown(rule), ": ", error.what()));
     }
   }
   return parsed;
