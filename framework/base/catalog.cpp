@@ -6,10 +6,15 @@
 #include <cstring>
 #include <set>
 
+#include "framework/base/component_list.hpp"
 #include "framework/base/text.hpp"
+#include "framework/base/text_file.hpp"
 
 namespace systole {
 namespace {
+
+// Of one kind. A file can hold a hundred thousand, and the PEs hold a roll call for each warning.
+constexpr size_t kMostMistakesShown = 20;
 
 constexpr std::array<systole_mca_param_t, 5> kDebuggingParams = {{
     {.name = "hang_timeout",
@@ -38,6 +43,12 @@ constexpr std::array<systole_mca_param_t, 5> kDebuggingParams = {{
      .default_value = "0",
      .help = "Print statistics at exit: operations and bytes, by PE, peer and component"},
 }};
+
+bool is_one_edit_from_any(const std::string& name, const std::vector<std::string>& others) {
+  return std::ranges::any_of(others, [&](const std::string& other) {
+    return std::abs(std::ssize(name) - std::ssize(other)) <= 1 && edit_distance(name, other) <= 1;
+  });
+}
 
 }  // namespace
 
@@ -205,17 +216,18 @@ std::vector<std::string> Catalog::names_in(const Framework& framework) const {
 
 void Catalog::read_filter(const Framework& framework) {
   Filter& filter = filters_[&framework];
-  std::string text = lower(filter.param->text);
-  const bool negated = text.starts_with('^');
-  if (negated) text.erase(0, 1);
-  filter.names = split(text, ',');
-  filter.excludes = negated || filter.names.empty();
-  if (text.find('^') != std::string::npos) {
+  const std::optional<ComponentList> list = ComponentList::parse(filter.param->text);
+  if (!list) {
     errors_.push_back(filter.param->describe() +
                       ": a '^' goes at the very start, and applies to the whole list");
     return;
   }
-  for (const std::string& name : filter.names) check_named(framework, filter, name);
+  filter.excludes = list->excludes;
+  filter.names = list->names;
+  const size_t enough = errors_.size() + kMostMistakesShown;
+  for (const std::string& name : filter.names) {
+    if (errors_.size() < enough) check_named(framework, filter, name);
+  }
 }
 
 void Catalog::check_named(const Framework& framework, const Filter& filter,
@@ -229,7 +241,7 @@ void Catalog::check_named(const Framework& framework, const Filter& filter,
     if (!filter.excludes) errors_.push_back(filter.refusal(skipped->file, skipped->reason));
   } else if (std::ranges::count(names, name) == 0) {
     errors_.push_back(cat(filter.param->describe(), ": there is no ", framework.name,
-                          " component named '", name,
+                          " component named '", excerpt(name),
                           "'; those that exist are: ", names.empty() ? "(none)" : join(names)));
   }
 }
@@ -265,18 +277,25 @@ bool Catalog::is_for_absent_component(const std::string& name) const {
 }
 
 void Catalog::warn_of_unknown_names() {
+  const std::vector<std::string> known = params_.names();
   std::set<std::string> seen;
+  size_t unknown = 0;
   for (const Setting& setting : params_.settings().list) {
     if (params_.find(setting.name) != nullptr || !seen.insert(setting.name).second) continue;
-    if (const Skipped* owner = skipped_owner_of(setting.name)) {
-      warnings_.push_back(cat("ignoring ", setting.name, " (from ", setting.source, "): skipped ",
-                              owner->file.string(), ": ", owner->reason));
-      continue;
-    }
-    const std::string guess = nearest(setting.name, params_.names());
-    if (edit_distance(setting.name, guess) > 1 && is_for_absent_component(setting.name)) continue;
-    warnings_.push_back(cat("ignoring the unknown parameter ", setting.name, " (from ",
-                            setting.source, "); did you mean ", guess, "?"));
+    const Skipped* owner = skipped_owner_of(setting.name);
+    const bool is_harmless = owner == nullptr && is_for_absent_component(setting.name) &&
+                             !is_one_edit_from_any(setting.name, known);
+    if (is_harmless || ++unknown > kMostMistakesShown) continue;
+    const std::string what = cat(excerpt(setting.name), " (from ", setting.source, ")");
+    warnings_.push_back(
+        owner != nullptr
+            ? cat("ignoring ", what, ": skipped ", owner->file.string(), ": ", owner->reason)
+            : cat("ignoring the unknown parameter ", what, "; did you mean ",
+                  nearest(setting.name, known), "?"));
+  }
+  if (unknown > kMostMistakesShown) {
+    warnings_.push_back(
+        cat("ignoring ", counted(unknown - kMostMistakesShown, "more unknown parameter")));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/base/text.hpp"
+#include "framework/base/text_file.hpp"
 #include "framework/base/values.hpp"
 
 namespace systole {
@@ -58,7 +59,8 @@ void assign(Param& param, const systole_mca_param_t& spec, std::string text) {
 }  // namespace
 
 std::string Param::describe() const {
-  return cat(name, " = '", text, "' (", is_default() ? "the default" : "from ", source, ")");
+  return cat(name, " = '", excerpt(text), "' (", is_default() ? "the default" : "from ", source,
+             ")");
 }
 
 const Param& Params::declare(const std::string& prefix, const systole_mca_param_t& spec) {
@@ -86,7 +88,7 @@ const Param& Params::declare(const std::string& prefix, const systole_mca_param_
       assign(param, spec, setting->value);
       param.source = source;
     } catch (const Error& error) {
-      errors_.push_back(cat("bad value '", setting->value, "' for parameter ", param.name,
+      errors_.push_back(cat("bad value '", excerpt(setting->value), "' for parameter ", param.name,
                             " (from ", source, "): ", error.what()));
     }
   }

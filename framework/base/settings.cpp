@@ -1,50 +1,21 @@
 #include "framework/base/settings.hpp"
 
-#include <iconv.h>
 #include <systole/mca/launch.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 #include <cstring>
-#include <memory>
 
 #include "framework/base/text.hpp"
+#include "framework/base/text_file.hpp"
 
 namespace systole {
 namespace {
 
 constexpr size_t kMaxFileBytes = 1U << 20U;
 constexpr size_t kMaxNameBytes = 256;
-
-// Windows editors offer UTF-16, which they mark.
-std::string to_utf8(std::string text) {
-  if (!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff")) return text;
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) throw Error("it is UTF-16; save it as UTF-8");
-  std::string result(2 * text.size(), '\0');
-  char* from = text.data();
-  char* to = result.data();
-  size_t left = text.size();
-  size_t room = result.size();
-  iconv(converter, &from, &left, &to, &room);
-  iconv_close(converter);
-  if (left != 0) throw Error("it is not valid UTF-16");
-  result.resize(result.size() - room);
-  return result;
-}
-
-std::string read_all(std::FILE* file) {
-  std::string text;
-  std::array<char, 4096> block{};
-  while (std::feof(file) == 0) {
-    text.append(block.data(), std::fread(block.data(), 1, block.size(), file));
-    if (std::ferror(file) != 0) throw Error(std::strerror(errno));
-    if (text.size() > kMaxFileBytes) throw Error("it is larger than 1 MiB");
-  }
-  return text;
-}
+// A file with more is probably no parameter file at all.
+constexpr size_t kMostBadLinesShown = 10;
 
 std::string_view parse_value(std::string_view text) {
   text = trim(text);
@@ -63,19 +34,12 @@ Setting parse_line(std::string_view line, const std::string& source) {
     throw Error("write it as 'name = value'");
   }
   const std::string name = lower(trim(line.substr(0, equals)));
-  if (name.empty() || name.size() > kMaxNameBytes ||
+  if (name.size() > kMaxNameBytes) throw Error(cat("a name has at most ", kMaxNameBytes, " bytes"));
+  if (name.empty() ||
       name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
     throw Error("a name is made of letters, digits and '_'");
   }
-  if (line.find('\0') != std::string_view::npos) throw Error("it holds a NUL character");
   return {name, std::string(parse_value(line.substr(equals + 1))), source};
-}
-
-// The start of a line, safe to print.
-std::string excerpt(std::string_view line) {
-  std::string text(line.substr(0, 60));
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' && c != '\t'; }, '?');
-  return text;
 }
 
 template <class Use>
@@ -112,34 +76,30 @@ void Settings::add_option(std::string_view name, std::string_view value) {
 }
 
 void Settings::add_file(const std::filesystem::path& path) {
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "re"), close);
-  if (!file && (errno == ENOENT || errno == ENOTDIR)) return;
+  if (access(path.c_str(), F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR)) return;
   try {
-    if (!file) throw Error(std::strerror(errno));
-    add_text(to_utf8(read_all(file.get())), path.string());
+    // Every PE reads it, and only one would get what a pipe holds.
+    add_text(read_text_file(path.string(), kMaxFileBytes, Pipes::kRefuse), path.string());
   } catch (const Error& error) {
     complaints.push_back(cat("cannot read ", path.string(), ": ", error.what()));
   }
 }
 
 void Settings::add_text(std::string_view text, const std::string& file_name) {
-  for (int number = 1; !text.empty(); ++number) {
-    // On any line, because files get concatenated.
-    if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view line = trim(text.substr(0, end));
-    text.remove_prefix(end);
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
-    if (line.empty() || line.starts_with('#')) continue;
-
+  size_t bad_lines = 0;
+  each_line(text, [&](int number, std::string_view line) {
     const std::string source = cat(file_name, ":", number);
     try {
       list.push_back(parse_line(line, cat("file ", source)));
     } catch (const Error& error) {
+      if (++bad_lines > kMostBadLinesShown) return;
       complaints.push_back(
           cat(source, ": ignoring the line '", excerpt(line), "': ", error.what()));
     }
+  });
+  if (bad_lines > kMostBadLinesShown) {
+    complaints.push_back(
+        cat(file_name, ": ignoring ", counted(bad_lines - kMostBadLinesShown, "more bad line")));
   }
 }
 

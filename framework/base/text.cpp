@@ -93,6 +93,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 std::string nearest(std::string_view text, const std::vector<std::string>& candidates) {
+  text = text.substr(0, 256);  // no name is longer, and the time grows with the length
   const auto best = std::ranges::min_element(
       candidates, {}, [&](const std::string& candidate) { return edit_distance(text, candidate); });
   return best == candidates.end() ? std::string() : *best;

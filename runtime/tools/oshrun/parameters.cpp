@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "framework/base/component_list.hpp"
 #include "framework/base/settings.hpp"
 #include "framework/base/text.hpp"
 #include "framework/base/values.hpp"
@@ -30,18 +31,18 @@ Parameters::Parameters(const Options& options) : paths_(Paths::of_program()) {
 }
 
 bool Parameters::ask_for(const std::string& framework, const std::string& component) const {
-  const std::string filter = values_.contains(framework) ? lower(values_.at(framework)) : "";
-  const std::vector<std::string> names =
-      systole::split(filter.substr(filter.starts_with('^') ? 1 : 0), ',');
-  const bool excludes = names.empty() || filter.starts_with('^');
+  const ComponentList list =
+      ComponentList::parse(values_.contains(framework) ? values_.at(framework) : "")
+          .value_or(ComponentList());
   const auto allows = [&](const std::string& name) {
-    return (std::ranges::count(names, name) != 0) != excludes && is_installed(name);
+    return (std::ranges::count(list.names, name) != 0) != list.excludes && is_installed(name);
   };
   const auto priority = [&](const std::string& name, int otherwise) {
     return number(cat(framework, "_", name, "_priority"), otherwise);
   };
   if (!allows(component)) return false;
-  if (!excludes || priority(component, INT_MIN) > priority("basic", kBasicPriority)) return true;
+  if (!list.excludes || priority(component, INT_MIN) > priority("basic", kBasicPriority))
+    return true;
   const bool ucx_serves = framework == "rma" || framework == "atomic" || framework == "channel";
   return !allows("basic") && !(ucx_serves && allows("ucx"));
 }
