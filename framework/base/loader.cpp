@@ -1,13 +1,10 @@
 #include "framework/base/loader.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <cstring>
-#include <memory>
 
+#include "framework/base/elf_file.hpp"
 #include "framework/base/text.hpp"
 
 namespace systole {
@@ -17,19 +14,12 @@ namespace {
 // explain anything else itself.
 void check_whole(const std::filesystem::path& file) {
   std::error_code error;
-  const uintmax_t size = file_size(file, error);
-  if (error) throw Error(exists(file, error) ? "it is not a regular file" : "it leads to no file");
-  const auto close = [](std::FILE* open) { std::fclose(open); };
-  const std::unique_ptr<std::FILE, decltype(close)> stream(std::fopen(file.c_str(), "re"), close);
-  const auto read = [&](auto& record, uintmax_t offset) {
-    return stream && std::fseek(stream.get(), static_cast<long>(offset), SEEK_SET) == 0 &&
-           std::fread(&record, sizeof record, 1, stream.get()) == 1;
-  };
-  ElfW(Ehdr) header{};
-  ElfW(Phdr) part{};
-  if (!read(header, 0) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return;
-  if (header.e_phentsize != sizeof part) return;
-  for (size_t i = 0; i < header.e_phnum && read(part, header.e_phoff + i * sizeof part); ++i) {
+  if (!is_regular_file(file, error)) {
+    throw Error(exists(file, error) ? "it is not a regular file" : "it leads to no file");
+  }
+  const ElfFile library(file);
+  const uint64_t size = library.size();
+  for (const ElfFile::Segment& part : library.segments()) {
     if (part.p_type == PT_LOAD && part.p_offset + part.p_filesz > size) {
       throw Error(cat("it is cut short: it has ", size, " bytes, and needs at least ",
                       part.p_offset + part.p_filesz));

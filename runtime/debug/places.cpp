@@ -4,46 +4,33 @@
 
 #include <algorithm>
 #include <cstring>
-#include <fstream>
 
+#include "framework/base/elf_file.hpp"
 #include "framework/base/text.hpp"
 #include "runtime/core/runtime.hpp"
 
 namespace systole {
 namespace {
 
-// Empty if the file does not hold that much.
-template <class T>
-std::vector<T> read_array(std::ifstream& file, uint64_t offset, uint64_t count) {
-  const auto size = static_cast<uint64_t>(file.seekg(0, std::ios::end).tellg());
-  if (!file || offset > size || count > (size - offset) / sizeof(T)) return {};
-  std::vector<T> items(count);
-  file.seekg(static_cast<std::streamoff>(offset))
-      .read(reinterpret_cast<char*>(items.data()), static_cast<std::streamsize>(count * sizeof(T)));
-  return items;
-}
-
 std::vector<Variable> read_variables() {
-  std::ifstream file("/proc/self/exe", std::ios::binary);
-  const auto header = read_array<ElfW(Ehdr)>(file, 0, 1);
-  if (header.empty()) return {};
+  ElfFile file("/proc/self/exe");
   // The file is another if the program was started through its loader.
   const dl_phdr_info loaded = executable();
-  const auto segments = read_array<ElfW(Phdr)>(file, header[0].e_phoff, loaded.dlpi_phnum);
-  if (segments.empty() ||
+  const std::vector<ElfFile::Segment>& segments = file.segments();
+  if (segments.size() != loaded.dlpi_phnum ||
       std::memcmp(segments.data(), loaded.dlpi_phdr, segments.size() * sizeof segments[0]) != 0) {
     return {};
   }
 
   std::vector<Variable> all;
-  const auto sections = read_array<ElfW(Shdr)>(file, header[0].e_shoff, header[0].e_shnum);
+  const std::vector<ElfFile::Section> sections = file.sections();
   for (const ElfW(Shdr) & table : sections) {
     if (table.sh_type != SHT_SYMTAB || table.sh_link >= sections.size()) continue;
     const ElfW(Shdr)& strings = sections[table.sh_link];
-    std::vector<char> names = read_array<char>(file, strings.sh_offset, strings.sh_size);
+    std::vector<char> names = file.read<char>(strings.sh_offset, strings.sh_size);
     names.push_back('\0');
     for (const ElfW(Sym) & symbol :
-         read_array<ElfW(Sym)>(file, table.sh_offset, table.sh_size / sizeof(ElfW(Sym)))) {
+         file.read<ElfW(Sym)>(table.sh_offset, table.sh_size / sizeof(ElfW(Sym)))) {
       if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_size != 0 &&
           symbol.st_name < names.size()) {
         all.push_back({loaded.dlpi_addr + symbol.st_value, symbol.st_size, &names[symbol.st_name]});

@@ -1,80 +1,14 @@
 #include "runtime/tools/oshrun/libraries.hpp"
 
-#include <link.h>
 #include <sys/wait.h>
 
 #include <vector>
 
+#include "framework/base/elf_file.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
 namespace {
-
-using Header = ElfW(Ehdr);
-using Segment = ElfW(Phdr);
-using Tag = ElfW(Dyn);
-
-// Any file may be given: what is missing or out of bounds reads as empty.
-class ElfFile {
- public:
-  explicit ElfFile(const std::string& path)
-      : file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-    const std::vector<Header> header = read<Header>(0, 1);
-    if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0 ||
-        header[0].e_phentsize != sizeof(Segment)) {
-      return;
-    }
-    segments_ = read<Segment>(header[0].e_phoff, header[0].e_phnum);
-  }
-
-  std::string interpreter() const {
-    const auto found = std::ranges::find(segments_, ElfW(Word){PT_INTERP}, &Segment::p_type);
-    return found != segments_.end() ? text_at(found->p_offset) : "";
-  }
-
-  std::vector<std::string> needed() const {
-    const auto dynamic = std::ranges::find(segments_, ElfW(Word){PT_DYNAMIC}, &Segment::p_type);
-    if (dynamic == segments_.end()) return {};
-    const std::vector<Tag> tags = read<Tag>(dynamic->p_offset, dynamic->p_filesz / sizeof(Tag));
-    uint64_t strings = 0;
-    for (const Tag& tag : tags) {
-      if (tag.d_tag == DT_STRTAB) strings = offset_of(tag.d_un.d_ptr);
-    }
-    std::vector<std::string> names;
-    for (const Tag& tag : tags) {
-      if (tag.d_tag == DT_NEEDED) names.push_back(text_at(strings + tag.d_un.d_val));
-    }
-    return names;
-  }
-
- private:
-  template <class T>
-  std::vector<T> read(uint64_t offset, size_t count) const {
-    constexpr size_t kMost = 4096;
-    std::vector<T> items(std::min(count, kMost));
-    const ssize_t got =
-        pread(file_.get(), items.data(), items.size() * sizeof(T), static_cast<off_t>(offset));
-    items.resize(static_cast<size_t>(std::max<ssize_t>(got, 0)) / sizeof(T));
-    return items;
-  }
-
-  std::string text_at(uint64_t offset) const {
-    const std::vector<char> bytes = read<char>(offset, SIZE_MAX);
-    return {bytes.begin(), std::ranges::find(bytes, '\0')};
-  }
-
-  uint64_t offset_of(uint64_t address) const {
-    for (const Segment& segment : segments_) {
-      if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
-        return address - segment.p_vaddr + segment.p_offset;
-      }
-    }
-    return 0;
-  }
-
-  Fd file_;
-  std::vector<Segment> segments_;
-};
 
 // What this system's loader would load, one library to a line.
 std::string list_libraries(const std::string& program) {
