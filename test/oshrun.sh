@@ -67,3 +67,17 @@ write_counter() {
     until [ "$seen" ]; do read -rt 0.01 -u 3; done
     for _ in {1..40}; do read -rt 0.01 -u 3; done' >counter
 }
+
+# mock NAME: a launcher that keeps its arguments and environment, and runs the command as PE 3.
+mock() {
+  mkdir -p mocks
+  cat >"mocks/$1" <<-'END'
+	#!/bin/sh
+	echo "${0##*/} $*" >called
+	env >environment
+	while [ "$1" != /bin/sh ]; do shift; done
+	PMIX_RANK=3 SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=4 exec "$@"
+	END
+  chmod +x "mocks/$1"
+  PATH=$PWD/mocks:$PATH
+}

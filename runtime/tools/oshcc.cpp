@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "framework/base/paths.hpp"
+#include "runtime/tools/exec.hpp"
 
 namespace systole {
 namespace {
@@ -69,7 +70,11 @@ Words with_response_files(const Words& arguments) {
   Words words;
   for (const std::string& argument : arguments) {
     std::ifstream file;
-    if (argument.starts_with('@')) file.open(argument.substr(1));
+    // What we read from a pipe, the compiler would not get.
+    if (std::error_code error;
+        argument.starts_with('@') && std::filesystem::is_regular_file(argument.substr(1), error)) {
+      file.open(argument.substr(1));
+    }
     if (!file.is_open()) words.push_back(argument);
     for (std::string word; file >> std::quoted(word);) words.push_back(word);
   }
@@ -206,9 +211,7 @@ int fail(int status, const std::string& message) {
 }
 
 int execute(Words command) {
-  std::vector<char*> argv;
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = argv_of(command);
   // If the variable names this wrapper, the second round must reach a real compiler.
   unsetenv(kCompilerVariable);
   execvp(argv[0], argv.data());

@@ -10,6 +10,7 @@
 
 #include "framework/base/text.hpp"
 #include "runtime/tools/child.hpp"
+#include "runtime/tools/exec.hpp"
 
 namespace systole {
 namespace {
@@ -23,10 +24,7 @@ void pass_on(const std::string& name, const std::string& value) {
 
 // It must not join a job that the tool was called from, write traces, or end on a fault.
 void set_stage(const Catalog& catalog) {
-  const std::initializer_list<std::pair<const char*, int>> signs = SYSTOLE_LAUNCH_FOREIGN_VARIABLES;
-  for (const auto& sign : signs) unsetenv(sign.first);
-  unsetenv(SYSTOLE_LAUNCH_ENV_JOB);
-  unsetenv(SYSTOLE_LAUNCH_ENV_N_PES);
+  forget_launcher();
   unsetenv("SHMEM_SYMMETRIC_SIZE");
   unsetenv("SMA_SYMMETRIC_SIZE");
 

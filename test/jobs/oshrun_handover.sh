@@ -9,20 +9,6 @@ runs together '.*'
 # These race against oshrun's short delays.
 runs alone '.*signal_once'
 
-# mock NAME: a launcher that keeps its arguments and environment, and runs the command as PE 3.
-mock() {
-  mkdir -p mocks
-  cat >"mocks/$1" <<-'END'
-	#!/bin/sh
-	echo "${0##*/} $*" >called
-	env >environment
-	while [ "$1" != /bin/sh ]; do shift; done
-	PMIX_RANK=3 SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=4 exec "$@"
-	END
-  chmod +x "mocks/$1"
-  PATH=$PWD/mocks:$PATH
-}
-
 test_other_hosts_go_to_mpirun() {
   mock mpirun
   SYSTOLE_MCA_a=1 SHMEM_B=2 SMA_C=3 KEPT=4 OTHER=5 expect 9 oshrun --host h1:2,h2,h1 --tag-output \
@@ -53,7 +39,7 @@ test_slurm_allocation_goes_to_srun() {
     sh -c 'echo "$SYSTOLE_PE/$SYSTOLE_N_PES $SYSTOLE_ARG_d"; exit 9'
   is out "3/4 6"
   has called "srun --mpi=pmix --kill-on-bad-exit=1 --export=ALL --input=0 -n 5 --label" \
-    "--cpu-bind=cores --distribution=arbitrary --nodelist=a,a,b,a,a"
+    "--cpu-bind=cores --distribution=arbitrary --nodelist=a,a,a,b,b"
   expect 0 oshrun -n 6 true
   has called --overcommit
   rm called

@@ -10,6 +10,7 @@
 
 #include "framework/base/text.hpp"
 #include "runtime/tools/child.hpp"
+#include "runtime/tools/exec.hpp"
 
 namespace systole::check {
 namespace {
@@ -24,10 +25,7 @@ void execute(const Job& job, const std::vector<Rule>& rules, const std::string& 
   command.insert(command.end(), {self, std::string(kAsPe), job.framework, job.component,
                                  cat(job.n_pes), job.threads ? "1" : "0"});
   for (const Rule& rule : rules) command.emplace_back(rule.name);
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = argv_of(command);
   execv(argv.front(), argv.data());
   std::fprintf(stderr, "cannot run %s: %s\n", argv.front(), std::strerror(errno));
   _exit(127);

@@ -2,6 +2,7 @@
 
 #include "framework/base/text.hpp"
 #include "runtime/tools/oshrun/libraries.hpp"
+#include "runtime/tools/oshrun/locality.hpp"
 #include "runtime/tools/oshrun/parameters.hpp"
 #include "runtime/tools/oshrun/program.hpp"
 #include "runtime/tools/oshrun/text.hpp"

@@ -1,8 +1,13 @@
 #include "runtime/tools/oshrun/command.hpp"
 
+#include <sys/mman.h>
+
 #include <map>
 
+#include "framework/base/text.hpp"
 #include "runtime/tools/oshrun/binding.hpp"
+#include "runtime/tools/oshrun/host_syntax.hpp"
+#include "runtime/tools/oshrun/locality.hpp"
 #include "runtime/tools/oshrun/parameters.hpp"
 #include "runtime/tools/oshrun/program.hpp"
 #include "runtime/tools/oshrun/text.hpp"
@@ -39,6 +44,16 @@ void add_program(Words& command, const Options& options, const char* pe, const s
   add(command, {"/bin/sh", "-c", script});
 }
 
+// The path of a file with this text. It lasts as long as the launch, and leaves nothing behind.
+std::string add_hostfile(Launch& launch, std::string_view text) {
+  launch.hostfile = Fd(checked(memfd_create("systole-hosts", MFD_CLOEXEC), "make a hostfile"));
+  while (!text.empty()) {
+    text.remove_prefix(static_cast<size_t>(
+        checked(write(launch.hostfile.get(), text.data(), text.size()), "write a hostfile")));
+  }
+  return cat("/proc/", getpid(), "/fd/", launch.hostfile.get());
+}
+
 // ---- Open MPI and PRRTE ----
 
 // A process on another host starts with the environment of a login, and these.
@@ -68,11 +83,26 @@ void add_keepalive(Launch& launch) {
   }
 }
 
-Launch with_open_mpi(const Launcher& launcher, const Options& options, std::optional<int> asked) {
+void add_open_mpi_hosts(Launch& launch, const Hosts& hosts, int n_pes) {
+  std::vector<Host> given = hosts.all();
+  // Once it may oversubscribe, Open MPI 4 ignores max_slots. So it is told each host's share.
+  if (std::ranges::any_of(given, [](const Host& host) { return host.max_slots.has_value(); })) {
+    const std::vector<int> shares = hosts.shares_of(n_pes);
+    for (size_t i = 0; i < given.size(); ++i) given[i].slots = std::max(given[i].slots, shares[i]);
+  }
+  if (const std::optional<std::string> list = open_mpi_host_list(given)) {
+    add(launch.command, {"--host", *list});
+  } else {
+    add(launch.command, {"--hostfile", add_hostfile(launch, open_mpi_hostfile(given))});
+  }
+}
+
+Launch with_open_mpi(const Launcher& launcher, const Options& options) {
   const bool prterun = launcher.kind == Launcher::Kind::prterun;
-  const std::string n_pes =
-      asked ? std::to_string(*asked) : std::to_string(Machine().cores().size());
-  Words command = {launcher.path, "--allow-run-as-root", "-n", n_pes};
+  const int n_pes = options.n_pes ? *options.n_pes : static_cast<int>(Machine().cores().size());
+  Launch launch{.kind = launcher.kind};
+  Words& command = launch.command;
+  add(command, {launcher.path, "--allow-run-as-root", "-n", cat(n_pes)});
   if (variable("OMPI_MCA_rmaps_base_mapping_policy").empty() &&
       variable("PRTE_MCA_rmaps_default_mapping_policy").empty()) {
     // By core, its default, Open MPI 5 puts every PE on the first host if slots outnumber cores.
@@ -85,14 +115,9 @@ Launch with_open_mpi(const Launcher& launcher, const Options& options, std::opti
   if (options.bind_to != BindTo::automatic) {
     add(command, {"--bind-to", options.bind_to == BindTo::core ? "core:overload-allowed" : "none"});
   }
-  std::string hosts;
-  for (const Host& host : merged(options.hosts)) {
-    hosts += (hosts.empty() ? "" : ",") + host.name + ":" + std::to_string(host.slots.value_or(1));
-  }
-  if (!hosts.empty()) add(command, {"--host", hosts});
+  if (!options.hosts.all().empty()) add_open_mpi_hosts(launch, options.hosts, n_pes);
   add_exports(command, options);
-  add_program(command, options, "$PMIX_RANK", n_pes);
-  Launch launch{.kind = launcher.kind, .command = command};
+  add_program(command, options, "$PMIX_RANK", cat(n_pes));
   if (other_host(options.hosts)) launch.peer_timeout = Parameters(options).peer_timeout();
   if (launch.peer_timeout.count() != 0) add_keepalive(launch);
   return launch;
@@ -100,63 +125,42 @@ Launch with_open_mpi(const Launcher& launcher, const Options& options, std::opti
 
 // ---- Slurm ----
 
-// From a list such as "72(x2),36"; zero if unknown.
-long allocated_cpus() {
-  const std::string list = variable("SLURM_JOB_CPUS_PER_NODE");
-  long total = 0;
-  for (const std::string_view item : split(list, ",")) {
-    const auto number_at = [&](size_t at) {
-      int number = 0;
-      std::from_chars(item.begin() + at, item.end(), number);
-      return long{number};
-    };
-    const size_t times = item.find('x');
-    total += number_at(0) * (times == std::string::npos ? 1 : number_at(times + 1));
+void add_slurm_hosts(Launch& launch, const Hosts& hosts, std::optional<int> n_pes) {
+  if (hosts.all().size() == 1) {
+    add(launch.command, {"--nodes=1", "--nodelist=" + hosts.all()[0].name});
+  } else if (n_pes && !hosts.all().empty()) {
+    const std::vector<int> shares = hosts.shares_of(*n_pes);
+    std::optional<std::string> list = slurm_node_list(hosts.all(), shares);
+    if (!list) list = add_hostfile(launch, slurm_hostfile(hosts.all(), shares));
+    add(launch.command, {"--distribution=arbitrary", "--nodelist=" + *list});
   }
-  return total;
 }
 
-// Each PE's host. PEs fill the slots in order, and then start again at the first.
-std::string placement(const std::vector<Host>& hosts, int n_pes) {
-  std::string list;
-  for (int pe = 0; pe < n_pes;) {
-    for (const Host& host : hosts) {
-      for (int slot = 0; slot < host.slots.value_or(1) && pe < n_pes; ++slot, ++pe) {
-        list += (list.empty() ? "" : ",") + host.name;
-      }
-    }
-  }
-  return list;
-}
-
-Launch with_srun(const Launcher& launcher, const Options& options, std::optional<int> n_pes) {
-  Words command = {launcher.path};
+Launch with_srun(const Launcher& launcher, const Options& options) {
+  const std::optional<int> n_pes = options.n_pes;
+  Launch launch{.kind = launcher.kind, .command = {launcher.path}, .variables = options.variables};
+  Words& command = launch.command;
   if (!variable("SLURM_MPI_TYPE").starts_with("pmix")) add(command, {"--mpi=pmix"});
   add(command, {"--kill-on-bad-exit=1", "--export=ALL", "--input=0"});
   // Otherwise it would wait for ever for the CPUs of the step that oshrun runs in.
   if (!variable("SLURM_STEP_ID").empty()) add(command, {"--overlap"});
   if (n_pes) add(command, {"-n", std::to_string(*n_pes)});
-  if (const long cpus = allocated_cpus(); cpus > 0 && n_pes > cpus) add(command, {"--overcommit"});
+  const std::optional<int> cpus = parse_slurm_cpus(variable("SLURM_JOB_CPUS_PER_NODE"));
+  if (cpus && n_pes > cpus) add(command, {"--overcommit"});
   if (options.tag_output) add(command, {"--label"});
   if (options.bind_to != BindTo::automatic) {
     add(command, {options.bind_to == BindTo::core ? "--cpu-bind=cores" : "--cpu-bind=none"});
   }
-  if (options.hosts.size() == 1) {
-    add(command, {"--nodes=1", "--nodelist=" + options.hosts[0].name});
-  } else if (!options.hosts.empty() && n_pes) {
-    add(command,
-        {"--distribution=arbitrary", "--nodelist=" + placement(merged(options.hosts), *n_pes)});
-  }
+  add_slurm_hosts(launch, options.hosts, n_pes);
   add_program(command, options, "$SLURM_PROCID", "$SLURM_STEP_NUM_TASKS");
-  return {.kind = launcher.kind, .command = command, .variables = options.variables};
+  return launch;
 }
 
 }  // namespace
 
 Launch launch_for(const Launcher& launcher, const Options& options) {
-  const std::optional<int> n_pes = options.n_pes ? options.n_pes : total_slots(options.hosts);
-  return launcher.kind == Launcher::Kind::srun ? with_srun(launcher, options, n_pes)
-                                               : with_open_mpi(launcher, options, n_pes);
+  return launcher.kind == Launcher::Kind::srun ? with_srun(launcher, options)
+                                               : with_open_mpi(launcher, options);
 }
 
 }  // namespace systole::oshrun

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/tools/oshrun/choice.hpp"
+#include "runtime/tools/oshrun/posix.hpp"
 
 namespace systole::oshrun {
 
@@ -10,6 +11,7 @@ struct Launch {
   std::vector<std::string> command;
   std::vector<std::pair<std::string, std::string>> variables;  // for the launcher's environment
   std::chrono::seconds peer_timeout{};  // zero unless oshrun is to watch for silent hosts
+  Fd hostfile;  // which the command names, if the hosts do not fit in an argument
 };
 
 Launch launch_for(const Launcher& launcher, const Options& options);

@@ -23,12 +23,7 @@ void survive_sigusr1() {
 // If oshrun runs inside a PE, or under another launcher, that job is not this one.
 void forget_outer_job() {
   for (const std::string& name : variables_from(SYSTOLE_LAUNCH_ENV_MCA)) unsetenv(name.c_str());
-  const std::initializer_list<std::pair<const char*, int>> signs = SYSTOLE_LAUNCH_FOREIGN_VARIABLES;
-  for (const auto& sign : signs) unsetenv(sign.first);
-  for (const char* name : {SYSTOLE_LAUNCH_ENV_JOB, SYSTOLE_LAUNCH_ENV_PE, SYSTOLE_LAUNCH_ENV_N_PES,
-                           SYSTOLE_LAUNCH_ENV_OWNER, SYSTOLE_LAUNCH_ENV_USR1}) {
-    unsetenv(name);
-  }
+  forget_launcher();
 }
 
 int run(const Options& options) {
@@ -43,9 +38,8 @@ int run(const Options& options) {
     return Handover(options, launch_for(*launcher, options)).run();
   }
   Machine machine;
-  const std::optional<int> asked = options.n_pes ? options.n_pes : total_slots(options.hosts);
-  const int n_pes =
-      asked ? *asked : std::min(static_cast<int>(machine.cores().size()), SYSTOLE_LAUNCH_MAX_PES);
+  const int n_pes = options.n_pes.value_or(
+      std::min(static_cast<int>(machine.cores().size()), SYSTOLE_LAUNCH_MAX_PES));
   if (n_pes > SYSTOLE_LAUNCH_MAX_PES) {
     throw Error("oshrun starts 1 to " + std::to_string(SYSTOLE_LAUNCH_MAX_PES) +
                 " PEs on one host, not " + std::to_string(n_pes));

@@ -3,8 +3,9 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <numeric>
 
+#include "framework/base/text.hpp"
+#include "runtime/tools/oshrun/host_syntax.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
@@ -76,21 +77,19 @@ void set_launcher(Options& options, const Use& use) {
   options.launcher = name;
 }
 
-void add_hosts(Options& options, const std::vector<Host>& hosts) {
-  options.hosts.insert(options.hosts.end(), hosts.begin(), hosts.end());
-}
-
 void ignore(Options& /*options*/, const Use& /*use*/) {}
 
 constexpr auto kFlags = std::to_array<Flag>({
     {"-n -np", "N", "run N PEs (default: one for each core, or the hosts' slots)",
-     [](Options& o, const Use& use) { o.n_pes = parse_pe_count(use.values[0], use.flag); }},
+     [](Options& o, const Use& use) {
+       o.n_pes = parse_count(use.values[0], use.flag, 1, kMostPes);
+     }},
     {"--mca", "NAME VALUE", "set a parameter; systole_info lists them", set_parameter},
     {"-x", "VAR[=VALUE]", "set a variable for the PEs, or pass it to other hosts", export_variable},
     {"--host -H", "HOST[:N],...", "the hosts and their slots",
-     [](Options& o, const Use& use) { add_hosts(o, parse_host_list(use.values[0])); }},
-    {"--hostfile", "FILE", "the same from a file of `HOST slots=N` lines",
-     [](Options& o, const Use& use) { add_hosts(o, read_hostfile(std::string(use.values[0]))); }},
+     [](Options& o, const Use& use) { add_host_list(o.hosts, use.values[0]); }},
+    {"--hostfile --machinefile", "FILE", "the same from a file of `HOST slots=N` lines",
+     [](Options& o, const Use& use) { read_hostfile(o.hosts, std::string(use.values[0])); }},
     {"--bind-to", "core|none", "give each PE its share of the cores (default), or do not",
      set_binding},
     {"--tag-output", "", "start each line of output with the PE's number",
@@ -107,19 +106,6 @@ constexpr auto kFlags = std::to_array<Flag>({
 
 std::string_view undashed(std::string_view name) {
   return name.substr(name.starts_with("--") ? 2 : 1);
-}
-
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
-    }
-  }
-  return row.back();
 }
 
 const Flag& find_flag(std::string_view typed) {
@@ -166,6 +152,8 @@ Options parse_options(const std::vector<std::string_view>& arguments) {
   if (options.command.empty()) {
     throw Error("no program to run: write oshrun -n N PROGRAM, or see oshrun --help");
   }
+  if (!options.n_pes) options.n_pes = options.hosts.pes_asked_for();
+  if (options.n_pes) options.hosts.check_room_for(*options.n_pes);
   return options;
 }
 

@@ -18,8 +18,8 @@ struct Options {
   enum class Action { run, help, version };
 
   Action action = Action::run;
-  std::optional<int> n_pes;
-  std::vector<Host> hosts;
+  std::optional<int> n_pes;  // from -n or the hosts; nothing leaves it to the cores, or to Slurm
+  Hosts hosts;
   BindTo bind_to = BindTo::automatic;
   bool tag_output = false;
   std::optional<std::chrono::duration<double>> timeout;

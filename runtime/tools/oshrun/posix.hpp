@@ -15,6 +15,8 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/tools/exec.hpp"
+
 namespace systole::oshrun {
 
 using Clock = std::chrono::steady_clock;
@@ -123,15 +125,6 @@ inline std::vector<std::string> variables_from(std::string_view prefix) {
     if (text.starts_with(prefix)) names.emplace_back(text.substr(0, text.find('=')));
   }
   return names;
-}
-
-// For exec. It points into `command`.
-inline std::vector<char*> argv_of(std::vector<std::string>& command) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  return argv;
 }
 
 }  // namespace systole::oshrun

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "framework/base/text_file.hpp"
+#include "framework/base/values.hpp"
 #include "runtime/tools/oshrun/posix.hpp"
 #include "systole/mca/launch.h"
 
@@ -32,18 +34,14 @@ inline std::vector<std::string_view> words(std::string_view text) {
   return pieces;
 }
 
-// For any launcher. oshrun itself starts at most SYSTOLE_LAUNCH_MAX_PES.
-constexpr int kMostPes = 1 << 30;
-
 // `what` names the place where the number was given.
-inline int parse_pe_count(std::string_view text, const std::string& what) {
-  int count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  if (error != std::errc() || end != text.end() || count < 1 || count > kMostPes) {
-    throw Error(what + " needs a number of PEs from 1 to " + std::to_string(kMostPes) + ", not " +
-                quote(text));
+inline int parse_count(std::string_view text, const std::string& what, int least, int most) {
+  const std::optional<int64_t> count = parse_integer(text);
+  if (!count || *count < least || *count > most) {
+    throw Error(what + " needs a number from " + std::to_string(least) + " to " +
+                std::to_string(most) + ", not " + quote(excerpt(text)));
   }
-  return count;
+  return static_cast<int>(*count);
 }
 
 inline std::string timed_out_text(std::chrono::duration<double> timeout) {
