@@ -3,6 +3,11 @@ AC_INIT([Systole], [0.1.0])
 AC_CONFIG_SRCDIR([include/shmem.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
+
+# The installed headers would be the sources, which `make uninstall` would then remove.
+AS_IF([test "$prefix" -ef "$srcdir"],
+  [AC_MSG_ERROR([the prefix $prefix is the source folder; choose another])])
+
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-define -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 

@@ -63,6 +63,11 @@ for tool in "$PREFIX"/bin/{osh,systole_}*; do
   define "${tool/++/xx}_has_a_page_and_help" documented "$tool"
 done
 
+test_the_source_folder_is_refused_as_the_prefix() {
+  expect 1 "$SOURCE/../configure" --prefix="$SOURCE/.."
+  has err "is the source folder; choose another"
+}
+
 test_the_tarball_has_every_file() {
   [ -e "$SOURCE/../.git" ] || skip "this is not a git checkout"
   [ -e "$BIN/distributed" ] || skip "only make check lists the tarball's files"
