@@ -98,6 +98,31 @@ void check_sizes() {
   for (size_t bytes : {0, 1, 100, 5'000, 70'000}) check(bytes, 1 << 20);
 }
 
+// A sender with nothing else to do helps to copy. It must not write once the receive is complete.
+void check_one_way() {
+  const bool sends = me() % 2 == 0;
+  const int partner = sends ? me() + 1 : me() - 1;
+  if (partner == shmem_n_pes()) return;
+  Random random(2);
+  for (uint64_t round = 0; round < 60; round++) {
+    const size_t bytes = 30'000 + random.size(20);
+    Packet packet;
+    if (sends) {
+      packet.send(SHMEM_TEAM_WORLD, partner, round, bytes, round);
+      // Comes to the receiver's request for help before, while and after it copies.
+      std::this_thread::sleep_for(std::chrono::microseconds(round % 3 * round));
+      systole_wait(&packet.request);
+      systole_send(SHMEM_TEAM_WORLD, nullptr, 0, partner, round);
+    } else {
+      packet.receive(SHMEM_TEAM_WORLD, partner, round, bytes);
+      CHECK_THAT(packet.arrives_as(bytes, round), "%zu bytes", bytes);
+      memset(packet.data.data(), kGuard, bytes);
+      systole_recv(SHMEM_TEAM_WORLD, nullptr, 0, partner, round);
+      CHECK_THAT(holds_only(packet.data.data(), bytes, kGuard), "a late write, %zu bytes", bytes);
+    }
+  }
+}
+
 void check_null_arguments() {
   const int sent = 42;
   int got = 0;
@@ -223,6 +248,7 @@ int main() {
   // Threads come second, since a library that is told of none may take other paths.
   shmem_init();
   check_sizes();
+  check_one_way();
   check_null_arguments();
   check_order_within_a_tag();
   check_every_bit_of_a_tag_counts();

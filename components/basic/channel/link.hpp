@@ -81,7 +81,13 @@ class Link {
   bool arrive(const Packet& packet, const char* data);
   void deliver(ChannelRequest& request, Kind kind, size_t size, const char* data);
   void take_offer(ChannelRequest& request, const Handshake& offer);
-  bool read_across(void* dest, uint64_t address, size_t size);
+
+  // Between private buffers. read_across returns the receiver's reply to the offer.
+  enum class Direction : bool { kRead, kWrite };
+  Kind read_across(const ChannelRequest& request, const Handshake& offer);
+  bool invite(Ring& ring, const ChannelRequest& request, const Handshake& offer);
+  void write_second_half(const ChannelRequest& request, const Handshake& invitation);
+  bool copy_across(Direction direction, void* own, uint64_t remote, size_t from, size_t to);
 
   const int peer_;
   const ChannelCard card_;
@@ -105,6 +111,7 @@ class Link {
   std::atomic<uint32_t> packets_read_ = 0;
   uint64_t bytes_read_ = 0;
   uint64_t credit_returned_ = 0;
+  uint64_t invitation_ = 0;  // the number of the last
   Arena arena_;
   Matcher receives_{arena_};
   Matcher early_{arena_};

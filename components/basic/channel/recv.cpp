@@ -1,6 +1,4 @@
 // The receiving half of a link.
-#include <sys/uio.h>
-
 #include <cstring>
 
 #include "link.hpp"
@@ -102,12 +100,14 @@ bool Link::handle(const Ring& ring, const Packet& packet) {
     case Kind::kEager: return arrive(packet, read_chunk(ring, size));
     case Kind::kTaken: systole_channel_complete(&own_request(handshake.send)); break;
     case Kind::kWritten: systole_channel_complete(&own_request(handshake.recv)); break;
+    case Kind::kInvitation: write_second_half(own_request(handshake.send), handshake); break;
     case Kind::kWriteTo:
+    case Kind::kSettle:
     case Kind::kStream: {
       ChannelRequest& request = own_request(handshake.send);
-      const bool writes = packet.kind == Kind::kWriteTo;
-      if (writes) std::memcpy(memory_.at(handshake.location), request.buffer, request.bytes);
-      work_of(request) = {.reply = writes ? Kind::kWritten : Kind::kFragment,
+      if (packet.kind == Kind::kWriteTo)
+        std::memcpy(memory_.at(handshake.location), request.buffer, request.bytes);
+      work_of(request) = {.reply = packet.kind == Kind::kStream ? Kind::kFragment : Kind::kWritten,
                           .remote = handshake.recv};
       submit(request);
       break;
@@ -167,25 +167,11 @@ void Link::deliver(ChannelRequest& request, Kind kind, size_t size, const char* 
     std::memcpy(request.buffer, memory_.at(offer.location), size);
   } else if (Location::of(request.buffer, size).is_shared()) {
     reply = Kind::kWriteTo;
-  } else if (!read_across(request.buffer, offer.address, size)) {
-    reply = Kind::kStream;
+  } else {
+    reply = read_across(request, offer);
   }
   work_of(request) = {.reply = reply, .remote = offer.send};
   submit(request);
-}
-
-// Cross-memory attach. One call moves at most 2 GiB.
-bool Link::read_across(void* dest, uint64_t address, size_t size) {
-  for (size_t done = 0; cma_ && done < size;) {
-    const iovec here{static_cast<char*>(dest) + done, size - done};
-    const iovec there{reinterpret_cast<void*>(address + done), size - done};
-    const ssize_t count = process_vm_readv(static_cast<pid_t>(card_.pid), &here, 1, &there, 1, 0);
-    // A fault is this buffer's, such as a device mapping; any other failure would come again.
-    if (count < 0 && errno == EFAULT) return false;
-    cma_ = count > 0;
-    done += static_cast<size_t>(count);
-  }
-  return cma_;
 }
 
 }  // namespace basic

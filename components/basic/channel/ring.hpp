@@ -10,13 +10,15 @@ namespace basic {
 // A small packet carries its data. A large one is offered first, and copied once by whichever side
 // can reach both buffers; where neither can, it is streamed through the ring of bytes.
 enum class Kind : uint32_t {
-  kInline,   // the data is in the packet
-  kEager,    // the data is in the ring of bytes
-  kOffer,    // sender: "here is my buffer"
-  kTaken,    // receiver: "I have copied it"
-  kWriteTo,  // receiver: "copy it to my buffer"
-  kWritten,  // sender: "I have"
-  kStream,   // receiver: "send it in fragments"
+  kInline,      // the data is in the packet
+  kEager,       // the data is in the ring of bytes
+  kOffer,       // sender: "here is my buffer"
+  kTaken,       // receiver: "I have copied it"
+  kWriteTo,     // receiver: "copy it to my buffer"
+  kWritten,     // sender: "I have"
+  kInvitation,  // receiver: "write its second half, unless I have come to that"
+  kSettle,      // receiver: "I have it all; say when you have stopped writing"
+  kStream,      // receiver: "send it in fragments"
   kFragment
 };
 
@@ -24,7 +26,7 @@ enum class Kind : uint32_t {
 struct Handshake {
   uint64_t send;
   uint64_t recv;
-  uint64_t address;  // of the sender's buffer
+  uint64_t address;  // of the buffer, in an offer or an invitation
   Location location;
 };
 
@@ -65,6 +67,8 @@ struct Ring {
   alignas(kApart) std::atomic<uint32_t> packets_read;
   std::atomic<uint64_t> bytes_read;
   std::atomic<uint64_t> credit_returned;
+  // Who copies the second half of the packet in the last invitation.
+  alignas(kApart) std::atomic<uint64_t> second_half;
 
   std::array<Packet, kPackets> packets;
   std::array<char, kBytes> bytes;
