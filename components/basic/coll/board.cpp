@@ -7,7 +7,8 @@ namespace basic {
 Board::Board(const systole_coll_team_t& team)
     : team_(team),
       own_(static_cast<Page*>(std::memset(allocate_shared(sizeof(Page)), 0, sizeof(Page)))),
-      shares_cpus_(services->job->crowded != 0 && team.size == services->job->n_pes) {}
+      shares_cpus_(services->job->crowded != 0 && team.size == services->job->n_pes),
+      uses_notes_(services->job->crowded == 0) {}
 
 Board::~Board() {
   services->shared_free(stages_);

@@ -24,6 +24,16 @@ struct alignas(kApart) Post {
 };
 static_assert(sizeof(Post) == kApart);
 
+// For the smallest collectives in which each PE reads every other. Two ranks keep their notes in
+// one cache line, so the transfer that lets a PE write its own brings it its partner's, and the
+// others have half as many lines to fetch.
+struct Note {
+  static constexpr size_t kBytes = 8;
+
+  std::atomic<uint64_t> stamp;  // the round and the signature; written last
+  std::array<char, kBytes> data;
+};
+
 class Board {
  public:
   static constexpr size_t kStageBytes = size_t{64} << 10U;
@@ -58,6 +68,13 @@ class Board {
   const Post& post_of(int rank) const { return member(rank).page->posts[round_ % kPosts]; }
   char* at(int rank, Location location) const { return member(rank).memory.at(location); }
 
+  // The same with notes, if `takes_note`. An empty post goes up too, for a PE in another call to
+  // see.
+  bool takes_note(size_t bytes) const { return bytes <= Note::kBytes && uses_notes_; }
+  void publish_note(Post& post, const void* data, size_t bytes);
+  bool have_noted();
+  const char* note_data(int rank) const { return note_of(rank).data.data(); }
+
   // Ends this PE's round: it has read all that it needs.
   void finish() {
     own_->finished.store(round_++, std::memory_order_release);  // peers may overwrite what it read
@@ -76,16 +93,24 @@ class Board {
   struct Page {
     alignas(kApart) std::atomic<uint64_t> finished;
     alignas(kApart) std::atomic<int> cpu;  // where its PE last waited; only in a crowded job
+    // Of an even rank and the next, two each: neither can be more than one note ahead of any
+    // reader.
+    alignas(kApart) std::array<Note, 4> notes;
     std::array<Post, kPosts> posts;
   };
 
   struct Member {
-    const Page* page;
+    Page* page;
     PeerMemory memory;
     uint64_t finished;  // at least; what its posts imply saves reading its counter
   };
 
   const Member& member(int rank) const { return members_[static_cast<size_t>(rank)]; }
+  Note& note_of(int rank) const {
+    return member(rank - rank % 2).page->notes[static_cast<size_t>(rank % 2) * 2 + notes_ % 2];
+  }
+  // The signature of so small a call has 24 bits.
+  uint64_t stamp() const { return round_ << 24U | signature_; }
   bool all_finished(uint64_t round) { return round <= all_finished_ || look_for_finished(round); }
   bool look_for_finished(uint64_t round);
   bool outwaits_other_cpus(int first_missing);
@@ -100,6 +125,9 @@ class Board {
   int patience_ = 0;
   // Whether PEs share CPUs, and all that might use this one are in the team.
   bool shares_cpus_;
+  // PEs that take turns on a CPU gain nothing from them.
+  bool uses_notes_;
+  uint64_t notes_ = 0;
   uint64_t outwaited_round_ = 0;
   uint64_t signature_ = 0;
   const char* function_ = nullptr;
@@ -140,6 +168,31 @@ inline bool Board::have_posted(Ranks ranks) {
     }
     if (post.signature != signature_) mismatch(rank);
     members_[static_cast<size_t>(rank)].finished = round - 1;
+  }
+  return true;
+}
+
+inline void Board::publish_note(Post& post, const void* data, size_t bytes) {
+  ++notes_;
+  Note& note = note_of(team_.rank);
+  systole_mca_copy(note.data.data(), data, bytes);
+  note.stamp.store(stamp(), std::memory_order_release);  // with it come the data
+  publish(post);
+}
+
+inline bool Board::have_noted() {
+  const uint64_t expected = stamp();
+  for (int rank = next_rank_; rank < team_.size; ++rank) {
+    if (rank == team_.rank) continue;
+    const Note& note = note_of(rank);
+    // Acquire: with the stamp come the data.
+    for (int polls = patience_; note.stamp.load(std::memory_order_acquire) != expected;) {
+      if (polls-- > 0) continue;
+      // A post follows its note, and tells of a PE that is in another call.
+      patience_ = 0;
+      return have_posted({rank, team_.size});
+    }
+    members_[static_cast<size_t>(rank)].finished = round_ - 1;
   }
   return true;
 }

@@ -141,9 +141,35 @@ Step combine(Flags& state, Board& board, const Shape& shape, bool small) {
   }
 }
 
+// A barrier, or an allreduce that fits in a note.
+Step trade_notes(Flags& state, Board& board, const Shape& shape) {
+  const Request& request = shape.request;
+  const size_t bytes = shape.combines() ? shape.items : 0;
+  if (!state.posted) {
+    Post* post = board.draft();
+    if (post == nullptr) return Step::kStuck;
+    board.publish_note(*post, request.source, bytes);
+    state.posted = true;
+  }
+  const Kernel kernel = bytes != 0 ? kernel_for(request.type, request.reduction) : nullptr;
+  if (!board.have_noted()) return Step::kStuck;
+  if (bytes != 0) {
+    if (shape.size == 1) copy_bytes(request.dest, request.source, bytes);
+    for (int rank = 1; rank < shape.size; ++rank) {
+      kernel(request.dest, rank == 1 ? board.note_data(0) : request.dest, board.note_data(rank),
+             request.count);
+    }
+  }
+  board.finish();
+  return Step::kDone;
+}
+
 template <int kOp, bool kSmall>
 [[gnu::flatten]] Step advance(Flags& state, Board& board, const Request& request) {
   const Shape shape(request, static_cast<systole_coll_op_t>(kOp));
+  if constexpr (kOp == SYSTOLE_COLL_BARRIER || kOp == SYSTOLE_COLL_ALLREDUCE) {
+    if (board.takes_note(shape.items)) return trade_notes(state, board, shape);
+  }
   if constexpr (kOp <= SYSTOLE_COLL_BARRIER) {
     return synchronize(state, board, shape);
   } else if constexpr (kOp >= SYSTOLE_COLL_REDUCE) {
