@@ -23,6 +23,10 @@ constexpr auto kLongWait = 2s;
 // A wait that never sleeps, because other traffic moves, can hang too.
 constexpr uint32_t kTurnsBetweenLooks = 1024;
 
+void exit_if_ending(const systole_boot_module_t& boot) {
+  if (int status = 0; boot.ending != nullptr && boot.ending(&status) != 0) exit_with_job(status);
+}
+
 void relax() {
 #if defined(__x86_64__) || defined(__i386__)
   __builtin_ia32_pause();
@@ -60,10 +64,9 @@ void Waiter::slow_pause() {
     return;
   }
 
-  const systole_boot_module_t& boot = *progress_.boot;
-  if (int status = 0; boot.ending != nullptr && boot.ending(&status) != 0) exit_with_job(status);
   const auto waited = Clock::now() - since_;
   if (waited < kYieldFor) {
+    exit_if_ending(*progress_.boot);
     sched_yield();
     return;
   }
@@ -73,7 +76,7 @@ void Waiter::slow_pause() {
 
 void Waiter::look_around() {
   const systole_boot_module_t& boot = *progress_.boot;
-  if (int status = 0; boot.ending != nullptr && boot.ending(&status) != 0) exit_with_job(status);
+  exit_if_ending(boot);
   if (progress_.inquiry != nullptr) {
     progress_.inquiry->attend(awaited_, age_);
     if (progress_.in_long_wait != nullptr && Clock::now() - age_.since > kLongWait)

@@ -122,11 +122,7 @@ Stack& Runtime::open(const Framework& framework) {
   return stack;
 }
 
-void Runtime::start(Globals& globals) {
-  check_settings();
-  const Environment environment;
-  verbose_ = catalog_.verbose() || environment.debug;
-  admit(*stacks_.front());
+void Runtime::drive_devices() {
   progress.device_at_work = [] { return process.owner->devices.at_work(); };
   progress.add([] {
     Runtime& runtime = *process.owner;
@@ -134,17 +130,20 @@ void Runtime::start(Globals& globals) {
     const bool called = runtime.devices.progress();
     return runtime.device_progress_.run() || called ? 1 : 0;
   });
+}
 
+void Runtime::start_aids() {
   const Params& params = catalog_.params();
-  const std::string observed = Observer::wanted(params);
-  if (!observed.empty()) observer = std::make_shared<Observer>(*this, params);
+  if (!Observer::wanted(params).empty()) observer = std::make_shared<Observer>(*this, params);
   inquiry_ = std::make_shared<Inquiry>(
       *boot, std::chrono::seconds(params.find("base_hang_timeout")->number), trace,
       [this] { observer->rescue_trace(); });
   progress.inquiry = inquiry_.get();
-  const Vigil vigil = vigil_for_all("shmem_init", job.n_pes);
+}
 
+int Runtime::meet() {
   const std::string aids = "the debugging aids that are on";
+  const std::string observed = Observer::wanted(catalog_.params());
   propose(*boot, aids, observed);
   const Neighbours neighbours = meet_neighbours(*boot, job.threads != 0);
   inquiry_->note_neighbours();
@@ -154,8 +153,11 @@ void Runtime::start(Globals& globals) {
   job.crowded = neighbours.crowded ? 1 : 0;
   threads_in_job = neighbours.threads;
   cpu_share = neighbours.share;
-  memory =
-      std::make_unique<Memory>(globals, environment, catalog_.scratch_size(), neighbours.count);
+  return neighbours.count;
+}
+
+void Runtime::make_memory(Globals& globals, const Environment& environment, int pes_on_host) {
+  memory = std::make_unique<Memory>(globals, environment, catalog_.scratch_size(), pes_on_host);
   agree(*boot, "their executable and heap size",
         cat(executable_fingerprint(), ", ", memory->layout()));
   if (const std::string banner = environment.banner(memory->heap().memory().size());
@@ -163,7 +165,9 @@ void Runtime::start(Globals& globals) {
     std::fputs(banner.c_str(), stdout);
     std::fflush(stdout);
   }
+}
 
+const Stack& Runtime::open_data_frameworks() {
   rma = &open(kRma);
   const Stack& atomics = open(kAtomic);
   atomic = atomics.table<systole_atomic_module_t>(0);
@@ -185,7 +189,10 @@ void Runtime::start(Globals& globals) {
     });
   }
   progress.add([] { return process.owner->requests.run_callbacks() ? 1 : 0; });
+  return coll;
+}
 
+void Runtime::make_teams(const Stack& coll) {
   std::vector<int> shared;
   for (int pe = 0; pe < job.n_pes; ++pe) {
     if (mapped(pe, Memory::kHeap) != nullptr) shared.push_back(pe);
@@ -194,6 +201,19 @@ void Runtime::start(Globals& globals) {
   teams =
       std::make_unique<Teams>(coll, progress, devices, slots, job.pe, job.n_pes, std::move(shared));
   contexts = std::make_unique<Contexts>(*ordering, slots, teams->world());
+}
+
+void Runtime::start(Globals& globals) {
+  check_settings();
+  const Environment environment;
+  verbose_ = catalog_.verbose() || environment.debug;
+  admit(*stacks_.front());
+  drive_devices();
+  start_aids();
+
+  const Vigil vigil = vigil_for_all("shmem_init", job.n_pes);
+  make_memory(globals, environment, meet());
+  make_teams(open_data_frameworks());
   if (observer) observer->started();
   if (progress.crowded) {
     int rank_on_host = 0;

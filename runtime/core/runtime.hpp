@@ -85,8 +85,16 @@ class Runtime {
     std::vector<char*> globals;
   };
 
-  void open_boot(const Filter& filter);
+  // The steps of `start`, in order.
   void check_settings();
+  void drive_devices();
+  void start_aids();
+  int meet();  // returns the number of PEs on this host
+  void make_memory(Globals& globals, const Environment& environment, int pes_on_host);
+  const Stack& open_data_frameworks();  // returns the last, coll
+  void make_teams(const Stack& coll);
+
+  void open_boot(const Filter& filter);
   Stack& open(const Framework& framework);
   std::unique_ptr<Stack> choose_devices();
   std::unique_ptr<Stack> open_devices();
