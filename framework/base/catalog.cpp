@@ -7,6 +7,7 @@
 #include <set>
 
 #include "framework/base/component_list.hpp"
+#include "framework/base/named_files.hpp"
 #include "framework/base/text.hpp"
 #include "framework/base/text_file.hpp"
 
@@ -76,7 +77,11 @@ std::string Filter::refusal(const std::string& file, const std::string& reason) 
 }
 
 Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
-    : params_(std::move(settings)), warnings_(params_.settings().complaints) {
+    : params_(with_named_files(std::move(settings))), warnings_(params_.settings().complaints) {
+  params_.declare("base_", {.name = "param_files",
+                            .type = SYSTOLE_MCA_STRING,
+                            .help = "More parameter files, separated by ':'. They rank just below "
+                                    "the environment, and the last one highest"});
   const Param& path = params_.declare(
       "base_", {.name = "component_path",
                 .type = SYSTOLE_MCA_STRING,

@@ -24,6 +24,12 @@ test_each_source_outranks_the_one_before() {
   is rma_basic_priority 1 "file $PWD/copy/etc/systole-mca-params.conf:1"
   printf '\nrma_basic_priority = 2' >.systole/mca-params.conf
   is rma_basic_priority 2 "file $PWD/.systole/mca-params.conf:2"
+  echo "rma_basic_priority = 6" >first.conf
+  echo "rma_basic_priority = 7" >second.conf
+  is rma_basic_priority 7 "file second.conf:1" --mca base_param_files first.conf:second.conf
+  export SYSTOLE_MCA_base_param_files=first.conf:absent.conf
+  is rma_basic_priority 6 "file first.conf:1"
+  has err "cannot read absent.conf, which base_param_files names"
   export SYSTOLE_MCA_rma_basic_priority=3
   is rma_basic_priority 3 "environment variable SYSTOLE_MCA_rma_basic_priority"
   is rma_basic_priority 4 --mca --mca rma_basic_priority 4

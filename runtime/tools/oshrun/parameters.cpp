@@ -7,7 +7,7 @@
 #include <climits>
 
 #include "framework/base/component_list.hpp"
-#include "framework/base/settings.hpp"
+#include "framework/base/named_files.hpp"
 #include "framework/base/text.hpp"
 #include "framework/base/values.hpp"
 
@@ -20,13 +20,14 @@ constexpr int kPeerTimeout = 60;
 }  // namespace
 
 Parameters::Parameters(const Options& options) : paths_(Paths::of_program()) {
-  for (const Setting& setting : Settings::gather(paths_.etc).list) {
-    values_[setting.name] = setting.value;
-  }
+  Settings settings = Settings::gather(paths_.etc);
   for (const std::string_view prefix : {"SYSTOLE_MCA_", SYSTOLE_LAUNCH_ENV_MCA}) {
     for (const auto& [name, value] : options.variables) {
-      if (name.starts_with(prefix)) values_[lower(name.substr(prefix.size()))] = trim(value);
+      if (name.starts_with(prefix)) settings.add_option(name.substr(prefix.size()), value);
     }
+  }
+  for (const Setting& setting : with_named_files(std::move(settings)).list) {
+    values_[setting.name] = setting.value;
   }
 }
 
