@@ -5,18 +5,12 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cmath>
 #include <cstdio>
 #include <new>
 
 namespace app {
 namespace {
-
-bool read_number(std::string_view text, uint64_t& target, uint64_t least, uint64_t most) {
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), target);
-  return error == std::errc() && end == text.end() && target >= least && target <= most;
-}
 
 [[noreturn]] void leave_together(int status, FILE* stream, const std::string& text) {
   if (shmem_my_pe() == 0) std::fputs(text.c_str(), stream);
@@ -37,62 +31,10 @@ void fail(const std::string& reason) {
   shmem_global_exit(kFailed);
 }
 
-Option number(const char* flag, uint64_t& target, uint64_t least, uint64_t most) {
-  std::string takes = "a whole number";
-  if (least > 0 || most < UINT64_MAX) takes += " from " + std::to_string(least);
-  if (most < UINT64_MAX) takes += " to " + std::to_string(most);
-  return {flag, takes,
-          [=, &target](std::string_view text) { return read_number(text, target, least, most); }};
-}
-
-Option extents(const char* flag, std::span<uint64_t> targets, uint64_t most) {
-  const auto set = [=](std::string_view text) {
-    const auto given = static_cast<size_t>(std::ranges::count(text, 'x')) + 1;
-    if (given != 1 && given != targets.size()) return false;
-    for (uint64_t& target : targets) {
-      const size_t end = text.find('x');
-      if (!read_number(text.substr(0, end), target, 1, most)) return false;
-      if (end != std::string_view::npos) text.remove_prefix(end + 1);
-    }
-    return true;
-  };
-  return {flag,
-          "a number from 1 to " + std::to_string(most) + ", or " + std::to_string(targets.size()) +
-              " of them joined by x",
-          set};
-}
-
-Option choice(const char* flag, std::string& target, const std::vector<std::string>& choices) {
-  std::string takes;
-  for (const std::string& each : choices) takes += (takes.empty() ? "" : " or ") + each;
-  return {flag, takes, [=, &target](std::string_view text) {
-            target = text;
-            return std::ranges::find(choices, target) != choices.end();
-          }};
-}
-
-Option file(const char* flag, std::string& target) {
-  return {flag, "a file's name", [&target](std::string_view text) {
-            target = text;
-            return !text.empty();
-          }};
-}
-
-Option toggle(const char* flag, bool& target) {
-  return {flag, "", [&target](std::string_view) { return target = true; }};
-}
-
 void parse(std::span<char*> arguments, const char* usage, const std::vector<Option>& options) {
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const std::string flag = arguments[i];
-    if (flag == "--help" || flag == "-h") leave_together(0, stdout, usage + std::string("\n"));
-    const auto option = std::ranges::find(options, flag, &Option::flag);
-    if (option == options.end()) stop(kMisused, "unknown argument '" + flag + "'\n" + usage);
-    const char* value = !option->takes.empty() && ++i < arguments.size() ? arguments[i] : "";
-    if (!option->set(value)) {
-      stop(kMisused, flag + " takes " + option->takes + ", not '" + value + "'");
-    }
-  }
+  const Reading reading = read_options(arguments, usage, options);
+  if (reading.wants_help) leave_together(0, stdout, usage + std::string("\n"));
+  if (!reading.mistake.empty()) stop(kMisused, reading.mistake);
 }
 
 int run_job(int argc, char** argv, bool (*run)(std::span<char*>)) {

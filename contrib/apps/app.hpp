@@ -1,4 +1,4 @@
-// What the applications share: options, giving up, random numbers, timing and the verdict.
+// What the applications share: giving up, random numbers, timing and the verdict.
 // Everything that takes or gives a job-wide value is collective.
 #pragma once
 
@@ -6,34 +6,18 @@
 
 #include <chrono>
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
-namespace app {
+#include "contrib/apps/options.hpp"
 
-constexpr int kFailed = 1;
-constexpr int kMisused = 2;
+namespace app {
 
 // All PEs have the same reason to stop, and one says it.
 [[noreturn]] void stop(int status, const std::string& reason);
 // Not collective: this PE has a reason of its own.
 [[noreturn]] void fail(const std::string& reason);
-
-struct Option {
-  std::string flag;
-  std::string takes;                          // for messages; empty if it takes no value
-  std::function<bool(std::string_view)> set;  // false for a bad value
-};
-
-Option number(const char* flag, uint64_t& target, uint64_t least = 0, uint64_t most = UINT64_MAX);
-// Numbers from 1 to `most`, joined by x's. A single one stands for all.
-Option extents(const char* flag, std::span<uint64_t> targets, uint64_t most);
-Option choice(const char* flag, std::string& target, const std::vector<std::string>& choices);
-Option file(const char* flag, std::string& target);
-Option toggle(const char* flag, bool& target);
 
 // Also answers --help.
 void parse(std::span<char*> arguments, const char* usage, const std::vector<Option>& options);

@@ -53,7 +53,7 @@ value_of() { awk -v name="$1" '$1 == name { print $2 }' out; }
 # ---- systole-sort ----
 
 sorts() {
-  solves "$1" sort --keys "$2" --repeat 2
+  solves "$1" sort --keys "$2" --repeat=2
   has out "keys $2" keys_per_second
 }
 define sort_on_1 sorts 1 100000
