@@ -1,4 +1,7 @@
 // coll/basic: every collective, on shared flags within a host and as schedules anywhere.
+#include <systole/mca/coll_tuning.h>
+
+#include <map>
 #include <stdexcept>
 
 #include "../../background.hpp"
@@ -12,7 +15,8 @@ int64_t radix = 0;
 int slot = 0;
 
 struct State {
-  std::vector<Rule> rules;
+  std::map<std::string, std::vector<Rule>> parsed;  // teams refer to these
+  const std::vector<Rule>* rules = nullptr;         // for new teams
   components::Background<Team> background;
 }* state = nullptr;
 
@@ -28,15 +32,42 @@ bool all_agree() {
   return first == own;
 }
 
+const char* check_rules(const char* value) {
+  static std::string problem;
+  try {
+    parse_rules(value);
+    return nullptr;
+  } catch (const std::invalid_argument& error) {
+    problem = error.what();
+    return problem.c_str();
+  }
+}
+
+void use_rules(const char* rules) {
+  if (const char* problem = check_rules(rules)) fatal("coll/basic: ", problem);
+  std::vector<Rule> all = parse_rules(rules);
+  for (const Rule& rule : parse_rules(kDefaultRules)) all.push_back(rule);
+  state->rules = &state->parsed.emplace(rules, std::move(all)).first->second;
+}
+
+const char* algorithm_at(const systole_coll_team_t* view, int op, size_t place, int* mapped_only) {
+  for (const Algorithm& algorithm : kAlgorithms) {
+    if (!algorithm.runs(op) || !team_of(view).can_run(algorithm) || place-- != 0) continue;
+    *mapped_only = &algorithm == &kDirect ? 1 : 0;
+    return algorithm.name.data();  // NOLINT(bugprone-suspicious-stringview-data-usage): a literal
+  }
+  return nullptr;
+}
+
 const char* enable() {
   if (!all_agree()) return "coll_basic_rules and coll_basic_radix must be the same as on PE 0";
-  state = new State{parse_rules(rules_text), {}};
-  for (const Rule& rule : parse_rules(kDefaultRules)) state->rules.push_back(rule);
+  state = new State;
+  use_rules(rules_text);
   return nullptr;
 }
 
 void team_create(systole_coll_team_t* view) {
-  auto* team = new Team(*view, state->rules, static_cast<int>(radix));
+  auto* team = new Team(*view, *state->rules, static_cast<int>(radix));
   view->state[slot] = team;
   state->background.expect();
   team->open();
@@ -88,17 +119,6 @@ constexpr systole_coll_module_t kModule = {
     .lend = [](const systole_coll_team_t*, size_t bytes) { return services->shared_alloc(bytes); },
     .take_back = [](const systole_coll_team_t*, void* buffer) { services->shared_free(buffer); }};
 
-const char* check_rules(const char* value) {
-  static std::string problem;
-  try {
-    parse_rules(value);
-    return nullptr;
-  } catch (const std::invalid_argument& error) {
-    problem = error.what();
-    return problem.c_str();
-  }
-}
-
 const systole_mca_param_t kParams[] = {
     {.name = "rules",
      .type = SYSTOLE_MCA_STRING,
@@ -128,6 +148,9 @@ void finalize() {
 }
 
 }  // namespace
+
+extern "C" SYSTOLE_EXPORT const systole_coll_tuning_t mca_coll_basic_tuning = {algorithm_at,
+                                                                               use_rules};
 
 BASIC_COMPONENT(coll) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                          .help = "Shared flags and direct access on one host; schedules anywhere",

@@ -23,10 +23,7 @@ void Team::open() {
   }
 
   for (const Rule& rule : setting_.rules) {
-    if (rule.algorithm == &kTwoLevel && !setting_.hosts.has_two_levels()) continue;
-    if (!rule.pes.has(static_cast<size_t>(view_.size)) ||
-        (rule.algorithm->build == nullptr && !one_host))
-      continue;
+    if (!rule.pes.has(static_cast<size_t>(view_.size)) || !can_run(*rule.algorithm)) continue;
     for (size_t op = 0; op < choices_.size(); ++op) {
       if ((rule.operations & ops(op)) == 0) continue;
       std::vector<Choice>& choices = choices_.at(op);
@@ -48,6 +45,11 @@ void Team::open() {
       break;
     }
   }
+}
+
+bool Team::can_run(const Algorithm& algorithm) const {
+  if (&algorithm == &kTwoLevel) return setting_.hosts.has_two_levels();
+  return algorithm.build != nullptr || board_ != nullptr;
 }
 
 void Team::close() {

@@ -18,6 +18,8 @@ class Team {
   // Collective and blocking, without the lock. After close no peer reads this PE's board.
   void open();
   void close();
+  // Whether the members' placement allows it. For after open.
+  bool can_run(const Algorithm& algorithm) const;
 
   // The caller holds `lock` for these.
   // False if it had to be queued.
