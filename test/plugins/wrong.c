@@ -10,35 +10,8 @@
 #include <systole/mca/device.h>
 #include <systole/mca/sched.h>
 
-static const systole_mca_services_t* services;
-
-static const char* init(const systole_mca_services_t* given, int slot) {
-  (void)slot;
-  services = given;
-  return NULL;
-}
-
-/* Priority 1 keeps each out of the way while another is checked. */
-#define COMPONENT(framework, own_params, own_progress, VERSION, ...)                          \
-  static const systole_mca_module_t* query_##framework(int* priority, const char** reason) {  \
-    static const systole_##framework##_module_t module = {                                    \
-        .base = {.version = VERSION, .flags = SYSTOLE_MCA_WRAPS, .progress = (own_progress)}, \
-        __VA_ARGS__};                                                                         \
-    *reason = "its priority was not raised";                                                  \
-    return *priority > 1 ? &module.base : NULL;                                               \
-  }                                                                                           \
-  const systole_mca_component_t mca_##framework##_wrong_component = {                         \
-      .version = SYSTOLE_MCA_COMPONENT_VERSION,                                               \
-      .priority = 1,                                                                          \
-      .param_size = sizeof(systole_mca_param_t),                                              \
-      .params = (own_params),                                                                 \
-      .init = init,                                                                           \
-      .query = query_##framework};
-
-extern const systole_mca_component_t mca_boot_wrong_component, mca_rma_wrong_component,
-    mca_atomic_wrong_component, mca_channel_wrong_component, mca_sched_wrong_component;
-#define NEXT(framework, pe) \
-  ((const systole_##framework##_module_t*)services->next(&mca_##framework##_wrong_component, pe))
+#define NAME wrong
+#include "wrapper.h"
 
 /* ---- boot: get returns what it has copied, not the value's size ---- */
 
