@@ -36,6 +36,7 @@ include runtime/tools/plugins.am
 relative = $$(realpath --canonicalize-missing --no-symlinks --relative-to='$(1)' '$(2)')
 
 include contrib/apps/apps.am
+include contrib/bench/bench.am
 include contrib/gpu/gpu.am
 
 include etc/package.am

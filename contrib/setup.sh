@@ -12,7 +12,8 @@ app_packages=(libfftw3-dev libopenblas-dev liblapacke-dev)
 optional_packages=("${app_packages[@]}" catch2 libucx-dev libopenmpi-dev openmpi-bin libpmix-dev)
 # shellcheck disable=SC2034
 test_packages=("${optional_packages[@]}"
-  clang-19 libclang-rt-19-dev cmake graphviz groff-base jq libxml2-utils procps util-linux iproute2)
+  clang-19 libclang-rt-19-dev cmake graphviz groff-base jq libxml2-utils procps util-linux iproute2
+  libtbb-dev python3)
 
 # need PACKAGE...: installs those that are missing. Where it cannot, it lists them and goes on:
 # they may be there in another form, and configure will say if they are not.

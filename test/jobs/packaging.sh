@@ -58,9 +58,9 @@ documented() {
   expect 0 groff -man -ww -z "$page"
   [ ! -s err ] || fail "groff complains"
 }
-for tool in "$PREFIX"/bin/{osh,systole_}*; do
+for tool in "$PREFIX"/bin/{osh,systole_,systole-bench}*; do
   tool=${tool##*/}
-  define "${tool/++/xx}_has_a_page_and_help" documented "$tool"
+  define "$(tr +- x_ <<<"$tool")_has_a_page_and_help" documented "$tool"
 done
 
 test_the_source_folder_is_refused_as_the_prefix() {

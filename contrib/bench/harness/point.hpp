@@ -1,0 +1,49 @@
+// Timing and checking one benchmark at one size. Every call is collective, and gives all PEs the
+// same answer.
+#pragma once
+
+#include "contrib/bench/harness/buffers.hpp"
+
+namespace bench {
+
+double now();
+double median(std::vector<double> values);
+
+class Point {
+ public:
+  // Runs it once, and checks the result.
+  Point(const Buffers& buffers, const Benchmark& benchmark, size_t bytes);
+
+  // The seconds for one operation, over a batch that lasts about that long, or else has only one.
+  double batch(double seconds);
+  // Whether the first result and the latest were right.
+  bool is_right();
+
+ private:
+  // The slowest PE's time.
+  double seconds_for(uint64_t repetitions);
+  double seconds_in_threads(uint64_t repetitions);
+
+  Job& job_;
+  const Benchmark& benchmark_;
+  std::vector<std::unique_ptr<Trial>> trials_;  // one for each thread
+  uint64_t done_ = 0;
+  uint64_t repetitions_ = 1;
+  bool right_ = true;
+};
+
+// Shares --budget among the points of a run.
+class Pace {
+ public:
+  Pace(Job& job, const Choices& choices, size_t points);
+  // The seconds for the next point.
+  double next();
+
+ private:
+  Job& job_;
+  const Choices& choices_;
+  size_t points_left_;
+  double start_ = now();
+};
+
+}  // namespace bench

@@ -1,0 +1,87 @@
+#include "contrib/bench/systole/contest.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "contrib/bench/harness/point.hpp"
+
+namespace bench {
+namespace {
+
+// A heat picks one challenger, which must then win every final. Each final has new teams, as the
+// place of a team's memory can favour it.
+constexpr size_t kHeatRounds = 3;
+constexpr size_t kFinals = 3;
+constexpr size_t kFinalRounds = 5;
+constexpr double kBatchesInTheTime = 40;
+
+constexpr double kClearWin = 1.10;
+constexpr double kNoLoss = 0.96;
+
+// The default's time over a challenger's, in each round.
+using Ratios = std::vector<double>;
+
+// In each round all run a batch, and the order turns round. Gives ratios by challenger and buffers.
+std::vector<std::vector<Ratios>> race(const Contest& contest,
+                                      const std::vector<Contender>& challengers, size_t bytes,
+                                      size_t rounds, double seconds, bool& right) {
+  std::vector<std::vector<Ratios>> ratios(challengers.size());
+  for (const Benchmark& benchmark : contest.benchmarks) {
+    std::deque<Point> points;
+    for (size_t i = 0; i <= challengers.size(); ++i) {
+      contest.use(i == 0 ? Contender() : challengers[i - 1]);
+      points.emplace_back(contest.buffers, benchmark, bytes);
+      right = points.back().is_right() && right;
+      points.back().batch(seconds);
+    }
+    for (auto& of_one : ratios) of_one.emplace_back();
+    for (size_t round = 0; round < rounds; ++round) {
+      std::vector<double> times(points.size());
+      for (size_t turn = 0; turn < points.size(); ++turn) {
+        const size_t i = round % 2 == 0 ? turn : points.size() - 1 - turn;
+        times[i] = points[i].batch(seconds);
+      }
+      for (size_t i = 1; i < times.size(); ++i) ratios[i - 1].back().push_back(times[0] / times[i]);
+    }
+  }
+  return ratios;
+}
+
+// Zero unless it wins clearly on one kind of buffers, and loses on none.
+double merit(const std::vector<Ratios>& by_buffers) {
+  double product = 1;
+  bool wins = false;
+  for (const Ratios& ratios : by_buffers) {
+    if (median(ratios) < kNoLoss) return 0;
+    product *= median(ratios);
+    const auto lost = std::ranges::count_if(ratios, [](double ratio) { return ratio <= 1; });
+    wins = wins || (median(ratios) >= kClearWin && lost <= 1);
+  }
+  return wins ? product : 0;
+}
+
+}  // namespace
+
+Verdict Contest::judge(size_t bytes, double seconds) const {
+  Verdict verdict;
+  seconds /= kBatchesInTheTime;
+  const auto heat = race(*this, challengers, bytes, kHeatRounds, seconds, verdict.right);
+  const auto best = std::ranges::max_element(heat, {}, merit);
+  if (merit(*best) == 0) return verdict;
+
+  const Contender& challenger = challengers[static_cast<size_t>(best - heat.begin())];
+  std::vector<Ratios> all(benchmarks.size());
+  for (size_t i = 0; i < kFinals; ++i) {
+    const auto ratios = race(*this, {challenger}, bytes, kFinalRounds, seconds, verdict.right)[0];
+    if (merit(ratios) == 0) return verdict;
+    for (size_t kind = 0; kind < all.size(); ++kind) all[kind].push_back(median(ratios[kind]));
+  }
+  verdict.winner = challenger;
+  verdict.speedups = {};
+  for (size_t kind = 0; kind < all.size(); ++kind) {
+    verdict.speedups.at(static_cast<size_t>(benchmarks[kind].memory)) = median(all[kind]);
+  }
+  return verdict;
+}
+
+}  // namespace bench
