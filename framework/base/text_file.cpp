@@ -91,7 +91,15 @@ std::string decode_text(std::string bytes) {
   if (bytes.find('\0') != std::string::npos) {
     throw Error("it holds a NUL character; save it as plain text in UTF-8");
   }
-  return bytes;
+  // What is pasted from a web page has no-break spaces, which nobody can see.
+  std::string text;
+  text.reserve(bytes.size());
+  size_t from = 0;
+  for (size_t at = 0; (at = bytes.find("\xc2\xa0", from)) != std::string::npos; from = at + 2) {
+    text.append(bytes, from, at - from) += ' ';
+  }
+  text.append(bytes, from);
+  return text;
 }
 
 void each_line(std::string_view text, const std::function<void(int, std::string_view)>& visit) {

@@ -16,7 +16,7 @@ handed() {
 test_any_way_of_saving() {
   mock mpirun
   for encoding in UTF-8 UTF-16LE UTF-16BE; do
-    printf '\xef\xbb\xbf# ours\r\n\ta\tSlots = 2 # why\rb:3\r\n\r\nA' | iconv -f UTF-8 -t $encoding >hosts
+    printf '\xef\xbb\xbf# ours\r\n\ta\tSlots\xc2\xa0= 2 # why\rb:3\r\n\r\nA' | iconv -f UTF-8 -t $encoding >hosts
     handed "--host a:3,b:3 " --hostfile hosts
   done
 }

@@ -39,7 +39,7 @@ test_each_source_outranks_the_one_before() {
 
 test_a_file_from_windows_reaches_the_component() {
   with_probe
-  local text='# mine\r\n\r\n\tATOMIC_Probe_Size\t= "2.5K" # why\r\natomic_probe_behaviour=Works\r\natomic_probe_flag = YES'
+  local text='# mine\r\n\r\n\tATOMIC_Probe_Size\t=\xc2\xa0"2.5K" # why\r\natomic_probe_behaviour=Works\r\natomic_probe_flag = YES'
   for encoding in UTF-8 UTF-16LE UTF-16BE; do
     printf '\xef\xbb\xbf%b' "$text" | iconv -f UTF-8 -t "$encoding" >.systole/mca-params.conf
     passes 1 calls
