@@ -2,13 +2,12 @@
 #include <algorithm>
 #include <climits>
 #include <cstdio>
-#include <map>
 
 #include "framework/base/catalog.hpp"
 #include "framework/base/paths.hpp"
 #include "framework/base/text.hpp"
 #include "framework/base/values.hpp"
-#include "runtime/tools/check/job.hpp"
+#include "runtime/tools/check/report.hpp"
 
 namespace systole::check {
 namespace {
@@ -34,11 +33,6 @@ FRAMEWORK is boot, device, rma, atomic, channel, sched or coll.
 Exit status: 0 if it keeps every rule, 1 if it breaks one, 2 for a mistake in the command, and 77
 if the component declines to run here.
 )";
-
-enum Status { kConforms = 0, kBreaks = 1, kMisused = 2, kDeclines = 77 };
-
-// A component that hangs this often would only use up the time.
-constexpr int kMostHangs = 2;
 
 struct Command {
   Settings settings;
@@ -108,88 +102,6 @@ std::vector<Rule> chosen_rules(const Framework& framework, const std::vector<std
   });
   return rules;
 }
-
-// The worst verdict of each rule, over all jobs.
-class Report {
- public:
-  explicit Report(std::vector<Rule> rules) : rules_(std::move(rules)) {}
-
-  // Runs the rules that suit the job. One that ends it is followed by a new job for the rest.
-  void run(const Job& job) {
-    std::vector<Rule> pending = rules_;
-    std::erase_if(pending, [&](const Rule& rule) {
-      return rule.run == nullptr || is_failed(rule.name) ||
-             (job.threads ? rule.ends_job_with != 0 : rule.needs_threads);
-    });
-    if (pending.empty() && !verdicts_.empty()) return;
-    while (hangs_ < kMostHangs && !is_failed(kStart.name) && !absence) {
-      const std::vector<Verdict> verdicts = run_job(job, pending);
-      if (verdicts.back().kind == Verdict::kAbsent && verdicts.size() == 1) {
-        note_absence(job, pending, verdicts.back().text);
-        return;
-      }
-      for (const Verdict& verdict : verdicts) {
-        note(verdict, cat("with ", job.n_pes, " PEs", job.threads ? " and threads" : ""));
-        std::erase_if(pending, [&](const Rule& rule) { return rule.name == verdict.rule; });
-      }
-      if (verdicts.back().rule == kFinalize.name) break;
-    }
-  }
-
-  void note(Verdict verdict, const std::string& setting) {
-    if (verdict.kind == Verdict::kHung) ++hangs_;
-    if (verdict.kind >= Verdict::kBroken) verdict.text = cat(setting, ": ", verdict.text);
-    const auto [entry, is_new] = verdicts_.try_emplace(verdict.rule, verdict);
-    if (!is_failed(verdict.rule) && verdict.kind != Verdict::kSkipped) entry->second = verdict;
-  }
-
-  Status print(const std::string& subject) const {
-    std::vector<std::string> broken;
-    int kept = 0;
-    int skipped = 0;
-    for (const Rule& rule : rules_) {
-      const auto entry = verdicts_.find(rule.name);
-      const Verdict verdict = entry != verdicts_.end() ? entry->second
-                                                       : Verdict{rule.name, Verdict::kSkipped,
-                                                                 "not run, after a failure"};
-      if (verdict.kind == Verdict::kForeign) continue;
-      const std::string name = padded(rule.name, 17);
-      if (verdict.kind == Verdict::kSkipped) {
-        std::printf("skip  %s%s\n", name.c_str(), verdict.text.c_str());
-        ++skipped;
-        continue;
-      }
-      const bool is_kept = verdict.kind == Verdict::kKept;
-      std::printf("%s  %s%s\n", is_kept ? "pass" : "FAIL", name.c_str(), rule.promise);
-      for (const std::string& line : split(verdict.text, '\n'))
-        std::printf("        %s\n", line.c_str());
-      is_kept ? void(++kept) : void(broken.emplace_back(rule.name));
-    }
-    const std::string outcome = broken.empty() ? "conforms" : "breaks " + join(broken);
-    std::printf("%s %s: %d passed, %zu failed, %d skipped\n", subject.c_str(), outcome.c_str(),
-                kept, broken.size(), skipped);
-    return broken.empty() ? kConforms : kBreaks;
-  }
-
-  std::optional<std::string> absence;  // why the component took no part
-
- private:
-  bool is_failed(const std::string& rule) const {
-    const auto entry = verdicts_.find(rule);
-    return entry != verdicts_.end() && entry->second.kind >= Verdict::kBroken;
-  }
-
-  // A component may decline threads, and still serve other jobs.
-  void note_absence(const Job& job, const std::vector<Rule>& pending, const std::string& reason) {
-    if (verdicts_.empty()) absence = reason;
-    for (const Rule& rule : pending)
-      note({rule.name, Verdict::kSkipped, cat("with ", job.n_pes, " PEs, ", reason)}, "");
-  }
-
-  std::vector<Rule> rules_;
-  std::map<std::string, Verdict> verdicts_;
-  int hangs_ = 0;
-};
 
 Status check(Command& command, const Paths& paths) {
   const Framework& framework = framework_named(command.words.front());
