@@ -20,4 +20,4 @@ if setarch -R true; then fixed=(setarch -R); fi
 # No input of this length may take much time or memory. The parsers' warnings are not shown.
 exec "${fixed[@]}" "$fuzzer" -max_len=4096 -timeout=30 -malloc_limit_mb=32 -close_fd_mask=2 \
   -dict="$here/words.dict" -artifact_prefix="$corpus-" -verbosity=0 -print_final_stats=1 \
-  "${@:4}" "$corpus"
+  -print_funcs=0 "${@:4}" "$corpus"
