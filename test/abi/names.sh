@@ -14,7 +14,7 @@ cd "$1"
       for (n = split($4, word, /[, )]+/); --n;) print file($2), $2 "=" word[n]
     }
     $3 == "old_names" { for (n = split($4, word, /[, ]+/); n; --n) print file($2), word[n] }'
-  for tool in bin/{osh,systole_}*; do
+  for tool in bin/{osh*,systole_*,systole-bench}; do
     "$tool" --help | awk -v tool="$tool" '/^  -/ { print tool, $1 }'
   done
 } | LC_ALL=C sort

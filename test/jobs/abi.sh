@@ -24,6 +24,13 @@ test_parameters_and_options_keep_their_names() {
   done
 }
 
+test_an_old_parameter_file_opens_whole() {
+  SYSTOLE_MCA_base_param_files=$frozen/mca-params.conf expect 0 oshrun -n 2 systole-sort --keys 1000
+  [ ! -s err ] || fail "it complains"
+  expect 0 systole_info --mca base_param_files "$frozen/mca-params.conf" --param coll_basic_rules
+  has out "allreduce:64k-1m:2=ring"
+}
+
 test_structures_only_grow() {
   expect 0 "$frozen/layout.sh" "$frozen/include" "$PREFIX/include"
 }
