@@ -12,7 +12,8 @@ AM_CXXFLAGS = -std=c++20 -pthread -Wall -Wextra -Wno-missing-field-initializers 
 abi_version = 1:0:1
 
 bin_PROGRAMS =
-noinst_HEADERS = components/deferred.hpp components/messages.hpp components/spin_lock.hpp
+noinst_HEADERS = \
+  components/blocks.hpp components/deferred.hpp components/messages.hpp components/spin_lock.hpp
 EXTRA_DIST =
 CLEANFILES =
 

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "../blocks.hpp"
 #include "access.hpp"
 
 namespace mpi {
@@ -45,24 +46,10 @@ void* map(int pe, int segment) {
   return access().is_self(pe) ? services->segment(segment)->base : nullptr;
 }
 
-void put_blocks(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
-                const systole_rma_blocks_t* blocks) {
-  for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(blocks->count); ++i) {
-    systole_mca_remote_t block = dest;
-    block.offset += static_cast<size_t>(i * blocks->dest_pitch);
-    put<true>(ctx, block, static_cast<const char*>(source) + i * blocks->source_pitch,
-              blocks->bytes);
-  }
-}
-
 // One round trip, where the runtime's own loop would make one for each block.
 void get_blocks(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source,
                 const systole_rma_blocks_t* blocks) {
-  for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(blocks->count); ++i) {
-    systole_mca_remote_t block = source;
-    block.offset += static_cast<size_t>(i * blocks->source_pitch);
-    get<false>(ctx, static_cast<char*>(dest) + i * blocks->dest_pitch, block, blocks->bytes);
-  }
+  components::get_each_block<get<false>>(ctx, dest, source, blocks);
   access().quiet(source.pe);
 }
 
@@ -106,7 +93,7 @@ constexpr systole_rma_module_t kModule = {
     .map = map,
     .put_nbi = put<false>,
     .get_nbi = get<false>,
-    .put_blocks = put_blocks,
+    .put_blocks = components::put_each_block<put<true>>,
     .get_blocks = get_blocks,
     .put_signal = put_signal};
 

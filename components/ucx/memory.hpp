@@ -1,6 +1,8 @@
 // This PE's segments, as the target of remote operations.
 #pragma once
 
+#include <systole/mca/copy.h>
+
 #include <atomic>
 #include <cstring>
 #include <map>
@@ -11,17 +13,10 @@
 
 namespace ucx {
 
-// A put that may be a flag. memcpy could tear it, or write it again after its reader has reset it.
 inline void store(char* dest, const void* source, size_t bytes) {
-  const auto as = [&]<class Word>(Word word) {
-    if (bytes != sizeof word || reinterpret_cast<uintptr_t>(dest) % sizeof word != 0) return false;
-    std::memcpy(&word, source, sizeof word);
-    std::atomic_ref(*reinterpret_cast<Word*>(dest)).store(word, std::memory_order_relaxed);
-    return true;
-  };
   // Release: whoever sees this put sees the earlier ones.
   std::atomic_thread_fence(std::memory_order_release);
-  if (!as(uint64_t{}) && !as(uint32_t{}) && !as(uint16_t{})) std::memmove(dest, source, bytes);
+  systole_mca_copy(dest, source, bytes);
 }
 
 // Returns the old value.

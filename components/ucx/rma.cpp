@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "../blocks.hpp"
 #include "module.hpp"
 #include "native.hpp"
 
@@ -75,22 +76,8 @@ void get(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source, size_t
 
 void get_blocks(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source,
                 const systole_rma_blocks_t* blocks) {
-  for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(blocks->count); ++i) {
-    systole_mca_remote_t block = source;
-    block.offset += static_cast<size_t>(i * blocks->source_pitch);
-    get<false>(ctx, static_cast<char*>(dest) + i * blocks->dest_pitch, block, blocks->bytes);
-  }
+  components::get_each_block<get<false>>(ctx, dest, source, blocks);
   quiet(ctx, source.pe);
-}
-
-void put_blocks(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
-                const systole_rma_blocks_t* blocks) {
-  for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(blocks->count); ++i) {
-    systole_mca_remote_t block = dest;
-    block.offset += static_cast<size_t>(i * blocks->dest_pitch);
-    put<true>(ctx, block, static_cast<const char*>(source) + i * blocks->source_pitch,
-              blocks->bytes);
-  }
 }
 
 // Data and signal leave at once, and if the data is small in one message.
@@ -144,7 +131,7 @@ constexpr systole_rma_module_t kModule = {
     .map = [](int, int) -> void* { return nullptr; },
     .put_nbi = guarded<put<false>>,
     .get_nbi = guarded<get<false>>,
-    .put_blocks = guarded<put_blocks>,
+    .put_blocks = guarded<components::put_each_block<put<true>>>,
     .get_blocks = guarded<get_blocks>,
     .put_signal = guarded<put_signal>};
 
