@@ -19,6 +19,7 @@ uint64_t part_of(uint64_t unclaimed) {
 }
 
 constexpr ptrdiff_t kLine = 64;
+constexpr size_t kSmallestTurned = 256;
 
 // As the two faces of a grid across its last dimension do: the end of one row lies beside the start
 // of the next.
@@ -115,25 +116,38 @@ bool Lane::copy() {
   return won;
 }
 
+// Where two PEs trade faces, each reads lines next to those that the other writes. In step they
+// would fight over every one, so one of them begins in the middle.
+template <class Copy>
+void Lane::copy_part(const Piece& piece, size_t position, size_t bytes, const Copy& copy) const {
+  const auto pass = [&](size_t from, size_t to) {
+    layout::for_each_stretch({piece.dest.address, piece.dest.layout, position + from},
+                             {piece.source.address, piece.source.layout, position + from},
+                             to - from, copy);
+  };
+  const size_t run = piece.dest.layout.bytes;
+  const bool turns =
+      goes_up_ && bytes >= kSmallestTurned && !layout::is_contiguous(piece.dest.layout);
+  const size_t middle = turns ? bytes / run / 2 * run : 0;
+  pass(middle, bytes);
+  if (middle != 0) pass(0, middle);
+}
+
 void Lane::copy_range(uint64_t from, uint64_t to) {
   while (from != to) {
     while (start_of(last_copied_ + 1) <= from) ++last_copied_;
-    const auto& [item, end, dest, source, has_twin] = pieces_[last_copied_];
+    const Piece& piece = pieces_[last_copied_];
+    const auto& [item, end, dest, source, has_twin] = piece;
     const uint64_t position = from - start_of(last_copied_);
     if (has_twin && position == 0 && start_of(last_copied_ + 2) <= to) {
       const Piece& twin = pieces_[last_copied_ + 1];
-      layout::for_each_stretch(
-          {dest.address, dest.layout}, {source.address, source.layout},
-          systole_layout_size(&dest.layout),
-          CopyTwice{twin.dest.address - dest.address, twin.source.address - source.address});
+      copy_part(piece, 0, systole_layout_size(&dest.layout),
+                CopyTwice{twin.dest.address - dest.address, twin.source.address - source.address});
       from = start_of(last_copied_ + 2);
       continue;
     }
     const uint64_t bytes = std::min(to, base_ + end) - from;
-    if (dest.layout.bytes != 0) {
-      layout::for_each_stretch({dest.address, dest.layout, position},
-                               {source.address, source.layout, position}, bytes, copy_blocks);
-    }
+    if (dest.layout.bytes != 0) copy_part(piece, position, bytes, copy_blocks);
     from += bytes;
   }
 }

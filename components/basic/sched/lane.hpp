@@ -38,7 +38,9 @@ class Lane {
     systole_layout_t layout;
   };
 
-  Lane(LaneState& state, End end, Role role) : state_(&state), end_(end), role_(role) {}
+  // Of the two lanes between a pair of PEs, one `goes_up`.
+  Lane(LaneState& state, End end, Role role, bool goes_up)
+      : state_(&state), end_(end), role_(role), goes_up_(goes_up) {}
 
   void add(size_t item, const Buffer& dest, const Buffer& source);
 
@@ -70,10 +72,13 @@ class Lane {
   }
   bool should_help(uint64_t claimed, uint64_t unclaimed);
   void copy_range(uint64_t from, uint64_t to);
+  template <class Copy>
+  void copy_part(const Piece& piece, size_t position, size_t bytes, const Copy& copy) const;
 
   LaneState* state_;
   End end_;
   Role role_;
+  bool goes_up_;
   std::vector<Piece> pieces_;
 
   uint64_t base_ = 0;  // where this run begins

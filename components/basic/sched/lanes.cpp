@@ -106,7 +106,8 @@ Lane* Lanes::route(size_t index, const systole_sched_item_t& item, const Card& m
 
   LaneState& state = (sends ? outgoing_ : incoming_)[item.peer]->lanes[copiers];
   const Lane::End end = sends ? Lane::kSender : Lane::kReceiver;
-  Lane& lane = lanes_.try_emplace({&state, end}, state, end, role).first->second;
+  const bool goes_up = !is_own && sends == (item.peer > services->job->pe);
+  Lane& lane = lanes_.try_emplace({&state, end}, state, end, role, goes_up).first->second;
   const Lane::Buffer here{mine.address, mine.layout};
   Lane::Buffer there{theirs.address, theirs.layout};
   if (!is_own) there.address = role != Lane::kWatches ? peer.at(theirs.buffer) : nullptr;
