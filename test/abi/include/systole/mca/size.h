@@ -67,7 +67,7 @@ static inline int64_t systole_mca_parse_size(const char* text, size_t length, in
   if (shift != 0) systole_mca_scan_one(&scan, "iI");
   systole_mca_scan_one(&scan, "bB");
   systole_mca_scan_all(&scan, blanks);
-  if (count == 0 || (scan.at != scan.end && !(lenient && shift != 0))) return -1;
+  if (count == 0 || (scan.at != scan.end && (!lenient || shift == 0))) return -1;
 
   /* Twenty zeros make any number too large, or less than a byte. */
   point = point < -20 ? -20 : point > count + 20 ? count + 20 : point;
