@@ -101,18 +101,17 @@ printf '\nBenchmarks\n'
 run bench "$bin/oshrun" -n 2 --bind-to none "$helpers/device-bench" "$put_mib"
 if [ -x "$bin/systole-cannon" ]; then
   run cannon "$bin/oshrun" -n 1 --bind-to none "$bin/systole-cannon" --devices 1 --size "$size" \
-    --repeat 3
+    --repeat 3 --compare
 else
   echo "  systole-cannon is not installed: it needs OpenBLAS"
 fi
 if $simulate; then
-  up="stream copy" across="stream copy"
-  printf '  %-48s %9s\n' "Cannon, N = $size, GFLOP/s" "$(value cannon gflops)"
+  up="stream copy" across="stream copy" product=dgemm
 else
-  up=cudaMemcpyAsync across=cudaMemcpy
-  run peers "$helpers/cuda-peers" "$put_mib" "$size" && sed -n 's/^cuda-peers:/ /p' "$logs/peers"
-  row "Cannon, N = $size, GFLOP/s" "$(value cannon gflops)" cublasDgemm "$(value peers dgemm)" 0.9
+  up=cudaMemcpyAsync across=cudaMemcpy product=cublasDgemm
+  run peers "$helpers/cuda-peers" "$put_mib"
 fi
+row "Cannon, N = $size, GFLOP/s" "$(value cannon gflops)" "$product" "$(value cannon single_gflops)" 0.9
 to_device=$(value $peers copy_to_device) on_device=$(value $peers copy_on_device)
 row "16 MiB, host VDP to device VDP, GB/s" "$(value bench vdp_channel)" "$up" "$to_device" 0.9
 row "16 MiB, systole_send to the PE's device, GB/s" "$(value bench send_to_own_device)" "$up" "$to_device" 0.9

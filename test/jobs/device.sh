@@ -162,7 +162,7 @@ test_report_over_the_simulation() {
   expect 0 systole-gpu-report --simulate --size 128
   has out "NO GPU" "0 failed"
   count 5 out passed
-  count 5 out ratio
+  count 6 out ratio
   lacks out "target 0.9"
   expect 2 systole-gpu-report --size big
 }
