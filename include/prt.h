@@ -148,6 +148,9 @@ void prt_vsa_retire(prt_vsa_t* vsa);
 void prt_vdp_name_set(prt_vdp_t* vdp, const char* name);
 /* A device VDP's stream as systole/device.h knows it, whatever the component; else NULL. */
 struct systole_stream* prt_vdp_stream(prt_vdp_t* vdp);
+/* The number in systole/device.h of this process's device `device`, in an array with `num_devices`
+ * in each process. It depends on systole_device_selected(). */
+int prt_device_number(int num_devices, int device);
 /* Switches SVG tracing on, and names the file that the first process writes. */
 void prt_vsa_svg_file_set(prt_vsa_t* vsa, const char* path);
 /* Collective: the first process writes the array as a Graphviz graph. */

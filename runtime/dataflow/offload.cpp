@@ -15,11 +15,9 @@ namespace {
 // Enough to keep a stream busy, and few enough that released memory soon comes back.
 constexpr int kFiringsAhead = 8;
 
-// The PEs of a host start on different devices, and so take different groups of them.
 int device_of(const Worker& worker) {
   const Array& array = worker.run.array;
-  return (systole_device_selected() * array.devices + worker.number - array.threads) %
-         systole_device_count();
+  return prt_device_number(array.devices, worker.number - array.threads);
 }
 
 }  // namespace
@@ -256,3 +254,13 @@ void Offload::take_further(const Step& step) {
 }
 
 }  // namespace systole::prt
+
+// The PEs of a host start on different devices, and so take different groups of them.
+int prt_device_number(int num_devices, int device) {
+  const int count = systole_device_count();
+  if (device < 0 || device >= num_devices || num_devices > count) {
+    systole::fail(__func__, "there is no device ", device, " of ", num_devices,
+                  ", where a process has ", count);
+  }
+  return (systole_device_selected() * num_devices + device) % count;
+}

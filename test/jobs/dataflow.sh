@@ -65,6 +65,7 @@ define refuses_more_than_a_device_holds device_fault memory "VDP (1,-1)" \
   "out of memory on device 0" "8388608 bytes were asked for" "of 25165824"
 define refuses_an_arrival_that_never_fits device_fault arrival "VDP (7,-1)" "out of memory on device 0"
 define refuses_a_second_release_on_a_device device_fault twice "VDP (8,-1)" "released before"
+define refuses_a_device_past_the_last device_fault number prt_device_number "no device 2 of 2"
 
 # ---- It explains itself ----
 

@@ -143,6 +143,7 @@ int main(int argc, char** argv) {
   shmem_init();
   if (strcmp(fault, "host_data") == 0) no_copy(inputs);
   if (strcmp(fault, "memory") == 0) memory(1);
+  if (strcmp(fault, "number") == 0) prt_device_number(2, 2);
   if (strcmp(fault, "arrival") == 0) pipeline((name_t){0, 0}, (name_t){7, -1}, 3);
   if (strcmp(fault, "twice") == 0) pipeline((name_t){0, 0}, (name_t){8, -1}, 1 << 20);
   for (uint64_t packet = 0; packet < PACKETS; packet++) {

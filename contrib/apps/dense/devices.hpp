@@ -15,6 +15,9 @@ class DeviceMultiplier final : public Multiplier {
  public:
   DeviceMultiplier(int devices, int tile) : devices_(devices) {
     for (int worker = 0; worker < devices; ++worker) {
+      devices_[worker].number = prt_device_number(devices, worker);
+    }
+    for (int worker = 0; worker < devices; ++worker) {
       devices_[worker].stream = systole_stream_create(number(worker));
       if (systole_device_is_gpu() == 0) continue;
       const Current current(number(worker));
@@ -81,15 +84,13 @@ class DeviceMultiplier final : public Multiplier {
   };
 
   struct Device {
+    int number = 0;
     systole_stream_t stream = nullptr;  // for what happens outside a run
     std::unique_ptr<Cublas> cublas;
   };
   using Memory = std::unique_ptr<double, void (*)(void*)>;
 
-  // As an array numbers them.
-  int number(int worker) const {
-    return (own_ * static_cast<int>(devices_.size()) + worker) % systole_device_count();
-  }
+  int number(int worker) const { return devices_[worker].number; }
 
   void copy(int worker, double* dest, const double* source, size_t count) {
     systole_stream_copy(devices_[worker].stream, dest, source, count * sizeof(double));
@@ -124,7 +125,6 @@ class DeviceMultiplier final : public Multiplier {
     product.on_host();
   }
 
-  int own_ = systole_device_selected();
   std::vector<Device> devices_;
   std::vector<Memory> placed_;
 };
