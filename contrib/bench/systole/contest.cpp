@@ -18,8 +18,20 @@ constexpr double kBatchesInTheTime = 40;
 constexpr double kClearWin = 1.10;
 constexpr double kNoLoss = 0.96;
 
-// The default's time over a challenger's, in each round.
-using Ratios = std::vector<double>;
+// The default's time over a challenger's.
+struct Ratios {
+  Ratios(const std::vector<double>& defaults, const std::vector<double>& own)
+      : of_best(std::ranges::min(defaults) / std::ranges::min(own)) {
+    std::vector<double> by_round(own.size());
+    for (size_t i = 0; i < own.size(); ++i) by_round[i] = defaults[i] / own[i];
+    typical = median(by_round);
+    rounds_lost = std::ranges::count_if(by_round, [](double ratio) { return ratio <= 1; });
+  }
+
+  double of_best;  // which other programs on the machine disturb least
+  double typical;
+  ptrdiff_t rounds_lost;
+};
 
 // In each round all run a batch, and the order turns round. Gives ratios by challenger and buffers.
 std::vector<std::vector<Ratios>> race(const Contest& contest,
@@ -34,15 +46,14 @@ std::vector<std::vector<Ratios>> race(const Contest& contest,
       right = points.back().is_right() && right;
       points.back().batch(seconds);
     }
-    for (auto& of_one : ratios) of_one.emplace_back();
+    std::vector<std::vector<double>> times(points.size());
     for (size_t round = 0; round < rounds; ++round) {
-      std::vector<double> times(points.size());
       for (size_t turn = 0; turn < points.size(); ++turn) {
         const size_t i = round % 2 == 0 ? turn : points.size() - 1 - turn;
-        times[i] = points[i].batch(seconds);
+        times[i].push_back(points[i].batch(seconds));
       }
-      for (size_t i = 1; i < times.size(); ++i) ratios[i - 1].back().push_back(times[0] / times[i]);
     }
+    for (size_t i = 1; i < times.size(); ++i) ratios[i - 1].emplace_back(times[0], times[i]);
   }
   return ratios;
 }
@@ -52,10 +63,10 @@ double merit(const std::vector<Ratios>& by_buffers) {
   double product = 1;
   bool wins = false;
   for (const Ratios& ratios : by_buffers) {
-    if (median(ratios) < kNoLoss) return 0;
-    product *= median(ratios);
-    const auto lost = std::ranges::count_if(ratios, [](double ratio) { return ratio <= 1; });
-    wins = wins || (median(ratios) >= kClearWin && lost <= 1);
+    if (ratios.typical < kNoLoss) return 0;
+    product *= ratios.typical;
+    wins =
+        wins || (std::min(ratios.typical, ratios.of_best) >= kClearWin && ratios.rounds_lost <= 1);
   }
   return wins ? product : 0;
 }
@@ -70,11 +81,11 @@ Verdict Contest::judge(size_t bytes, double seconds) const {
   if (merit(*best) == 0) return verdict;
 
   const Contender& challenger = challengers[static_cast<size_t>(best - heat.begin())];
-  std::vector<Ratios> all(benchmarks.size());
+  std::vector<std::vector<double>> all(benchmarks.size());
   for (size_t i = 0; i < kFinals; ++i) {
     const auto ratios = race(*this, {challenger}, bytes, kFinalRounds, seconds, verdict.right)[0];
     if (merit(ratios) == 0) return verdict;
-    for (size_t kind = 0; kind < all.size(); ++kind) all[kind].push_back(median(ratios[kind]));
+    for (size_t kind = 0; kind < all.size(); ++kind) all[kind].push_back(ratios[kind].typical);
   }
   verdict.winner = challenger;
   verdict.speedups = {};

@@ -101,7 +101,10 @@ bool is_outdated(const std::string& rule, const Tuning& tuning) {
          rule.find(":" + std::to_string(tuning.pes) + "=") != std::string::npos;
 }
 
-std::string merged(const std::string& old_text, const Tuning& tuning) {
+std::string merged(std::string old_text, const Tuning& tuning) {
+  for (size_t i = 0; i < old_text.size(); ++i) {
+    if (old_text[i] == '\r' && old_text[i + 1] != '\n') old_text[i] = '\n';
+  }
   std::string text;
   std::string old_rules;
   std::istringstream lines(old_text);

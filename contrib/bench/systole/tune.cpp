@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <systole/inspect.h>
 #include <systole/mca/coll_tuning.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -141,6 +142,11 @@ bool hold_contests(const std::vector<Contest>& contests, const Choices& choices,
   return true;
 }
 
+bool is_idle() {
+  double load = 0;
+  return getloadavg(&load, 1) != 1 || load <= static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
 void advise(const Job& job, const std::string& path, const Tuning& tuning) {
   const std::unique_ptr<char, void (*)(void*)> full(realpath(path.c_str(), nullptr), std::free);
   const std::string name = full ? full.get() : path;
@@ -186,6 +192,8 @@ int tune(Job& job, const Choices& choices, const Benchmarks& all, const std::str
     return stop(app::kMisused,
                 "--only names no collective with a choice of algorithms in this job");
   }
+  if (!job.all(is_idle()))
+    job.say("a host has been busy in the last minute; rules are only good if it is idle now");
   Tuning tuning{.pes = job.pes};
   if (!hold_contests(contests, choices, sizes, tuning) || tuning.operations.empty()) {
     return app::kFailed;
