@@ -2,6 +2,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,6 +67,7 @@ class Contender:
              *self.launcher, str(self.program), f"--threads={self.threads}", "--quiet", *flags],
             env=self.setup.environment(), stdin=subprocess.DEVNULL, capture_output=True, text=True,
             errors="replace", check=False)
+        sys.stderr.writelines(line for line in done.stderr.splitlines(True) if ": leaving out " in line)
         if done.returncode == 0:
             return done.stdout, ""
         said = " | ".join((done.stderr or done.stdout).strip().splitlines()[:4])

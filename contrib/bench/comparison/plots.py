@@ -60,21 +60,27 @@ def curves_panel(ratios: list[Ratio]) -> list[str]:
     return parts
 
 
+def peers_in(ratios: list[Ratio]) -> list[str]:
+    return [peer for peer in COLOURS if any(each.peer == peer for each in ratios)]
+
+
 def dots_panel(ratios: list[Ratio]) -> list[str]:
     """For benchmarks of one size, side by side."""
     parts, y_of = ratio_axis(ratios)
     names = list(dict.fromkeys(each.benchmark for each in ratios))
+    peers = peers_in(ratios)
     x_of = {name: LEFT + (RIGHT - LEFT) * (2 * i + 1) // (2 * len(names)) for i, name in enumerate(names)}
     parts += [f'<text class="b m" x="{x}" y="14">{name}</text>' for name, x in x_of.items()]
     for each in ratios:
         colour = COLOURS[each.peer]
-        parts.append(f'<circle cx="{x_of[each.benchmark]}" cy="{y_of(each.ratio)}" r="4" stroke="{colour}" '
+        x = x_of[each.benchmark] + 10 * peers.index(each.peer) - 5 * (len(peers) - 1)
+        parts.append(f'<circle cx="{x}" cy="{y_of(each.ratio)}" r="4" stroke="{colour}" '
                      f'fill="{"none" if each.buffers == "private" else colour}"/>')
     return parts
 
 
 def legend(ratios: list[Ratio]) -> list[str]:
-    peers = [peer for peer in COLOURS if any(each.peer == peer for each in ratios)]
+    peers = peers_in(ratios)
     entries = [(peer, "symmetric", peer) for peer in peers]
     if any(each.buffers == "private" for each in ratios):
         entries.append((peers[0], "private", "dashed or hollow: Systole on private buffers"))

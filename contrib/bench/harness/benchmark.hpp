@@ -87,6 +87,8 @@ class Trial : protected Lane {
   virtual void prepare(uint64_t /*repetitions*/) {}
   // Does the repetitions numbered from `first` to before `end`, and completes them.
   virtual void run(uint64_t first, uint64_t end) = 0;
+  // The part of the latest run that counts, if it has a start-up that does not.
+  virtual std::optional<double> own_seconds() const { return std::nullopt; }
   // Whether this PE has what `done` repetitions should leave.
   virtual bool is_right(uint64_t done) = 0;
 };
@@ -101,7 +103,7 @@ struct Benchmark {
   std::function<size_t(size_t bytes, size_t pes)> room = [](size_t bytes, size_t) { return bytes; };
   bool moves_bytes = true;  // whether a bandwidth means anything
   double operations = 1;    // in one repetition
-  // It starts the threads itself, in each run, and so needs longer runs to hide that.
+  // It starts the threads itself, in each run, and so needs longer runs to settle.
   bool starts_threads = false;
   std::function<std::unique_ptr<Trial>(const Lane&)> make;
 };

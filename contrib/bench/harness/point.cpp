@@ -53,7 +53,7 @@ double Point::seconds_for(uint64_t repetitions) {
     job_.meet();
     const double start = now();
     trials_[0]->run(done_, done_ + repetitions);
-    taken = now() - start;
+    taken = trials_[0]->own_seconds().value_or(now() - start);
   }
   done_ += repetitions;
   return job_.max(taken);

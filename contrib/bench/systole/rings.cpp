@@ -6,6 +6,7 @@
 #include <atomic>
 #include <climits>
 
+#include "contrib/bench/harness/point.hpp"
 #include "contrib/bench/kinds/dataflow.hpp"
 
 namespace bench {
@@ -25,6 +26,7 @@ class Ring final : public Trial {
     if (array_ != nullptr) prt_vsa_delete(array_);
     laps_ = static_cast<int>(std::min<uint64_t>(repetitions, INT_MAX - 1));
     finished_ = 0;
+    start_ = end_ = 0;
     array_ = prt_vsa_new(threads, 0, this, place);
     for (int cell = 0; cell < cells_; ++cell) {
       const bool starts = cell < starters_;
@@ -39,6 +41,9 @@ class Ring final : public Trial {
   }
 
   void run(uint64_t /*first*/, uint64_t /*end*/) override { prt_vsa_run(array_); }
+
+  // From the first packet's start to the last one's end.
+  std::optional<double> own_seconds() const override { return end_ - start_; }
 
   bool is_right(uint64_t /*done*/) override { return job.sum(finished_) == starters_; }
 
@@ -58,11 +63,15 @@ class Ring final : public Trial {
   static void fire(prt_vdp_t* vdp) {
     Ring& ring = *static_cast<Ring*>(vdp->global_store);
     const bool is_first = vdp->counter > ring.laps_;
-    if (is_first) prt_vdp_channel_on(vdp, 0);
+    if (is_first) {
+      if (ring.start_ == 0) ring.start_ = now();
+      prt_vdp_channel_on(vdp, 0);
+    }
     prt_packet_t* packet =
         is_first ? prt_vdp_packet_new(vdp, ring.bytes, ring.source + vdp->tuple[0] * ring.count())
                  : prt_vdp_channel_pop(vdp, 0);
     if (vdp->counter == 1 && vdp->tuple[0] < ring.starters_) {
+      ring.end_ = now();
       if (ring.ends_at(vdp->tuple[0], *packet)) ++ring.finished_;
     } else {
       prt_vdp_channel_push(vdp, 0, packet);
@@ -83,6 +92,8 @@ class Ring final : public Trial {
   const int starters_;
   int laps_ = 0;
   std::atomic<int> finished_ = 0;
+  std::atomic<double> start_ = 0;
+  std::atomic<double> end_ = 0;
   prt_vsa_t* array_ = nullptr;
 };
 
