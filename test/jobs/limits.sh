@@ -54,8 +54,8 @@ test_host_names() {
 test_teams() {
   passes 2 many teams 20000
   export SYSTOLE_MCA_base_scratch_size=1m
-  passes 1 many teams 450
-  expect 1 oshrun -n 2 "$BIN/many" teams 460
+  passes 1 many teams $((400000 / 1024 + 1))
+  expect 1 oshrun -n 2 "$BIN/many" teams 1000
   has err "raise the parameter base_scratch_size"
 }
 
