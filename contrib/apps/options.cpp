@@ -68,7 +68,7 @@ Reading read_options(std::span<char*> arguments, const char* usage,
       if (option->takes.empty()) return {.mistake = flag + " takes no value"};
       value = word.substr(flag.size() + 1);
     } else if (!option->takes.empty() && i + 1 < arguments.size() &&
-               !(option->may_lack_value && arguments[i + 1][0] == '-')) {
+               (!option->may_lack_value || arguments[i + 1][0] != '-')) {
       value = arguments[++i];
     }
     if (!option->set(value)) {
