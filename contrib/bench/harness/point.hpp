@@ -16,6 +16,8 @@ class Point {
 
   // The seconds for one operation, over a batch that lasts about that long, or else has only one.
   double batch(double seconds);
+  // In the latest batch. It grows when one is too short.
+  uint64_t repetitions() const { return repetitions_; }
   // Whether the first result and the latest were right.
   bool is_right();
 

@@ -21,7 +21,11 @@ Row measure(const Buffers& buffers, const Benchmark& benchmark, size_t bytes, do
   std::vector<double> times;
   while (times.size() < kFewestBatches ||
          (times.size() < kBatches && buffers.job.max(now() - start) < seconds)) {
-    times.push_back(point.batch(seconds / (kBatches + 1)));
+    const uint64_t repetitions = point.repetitions();
+    const double time = point.batch(seconds / (kBatches + 1));
+    // Then the earlier batches were long enough only because something held them up.
+    if (point.repetitions() > 4 * repetitions) times.clear();
+    times.push_back(time);
   }
   const auto [least, most] = std::ranges::minmax(times);
   return {bytes, median(times), least, most, point.is_right()};
