@@ -2,7 +2,7 @@
 # make -f programs.mk PREFIX=install SOURCE=this-folder BIN=output-folder
 
 FLAGS = -O1 -g1 -Wall -Wextra $(WERROR) -pthread $(MORE_FLAGS)
-HEADERS := $(wildcard $(SOURCE)/spmd/*.h* $(SOURCE)/plugins/*.h) \
+HEADERS := $(wildcard $(SOURCE)/spmd/*.h* $(SOURCE)/spmd/*/*.h $(SOURCE)/plugins/*.h) \
            $(shell find $(SOURCE)/../include -type f)
 
 programs := $(basename $(notdir $(wildcard $(SOURCE)/spmd/*.c $(SOURCE)/spmd/*.cpp)))

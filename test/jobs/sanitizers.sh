@@ -42,11 +42,12 @@ sanitized() {
 sample() {
   local sanitizer
   for sanitizer in ${1/both/address thread}; do
-    define "${sanitizer}_$3${4:+_$4}_on_$2" sanitized "$sanitizer" "${@:2}"
+    define "${sanitizer}_$3${4:+_${4#--}}_on_$2" sanitized "$sanitizer" "${@:2}"
   done
 }
 
 sample both 2 threads
+sample both 2 stress --rounds 3
 sample both 2 reinit
 sample both 2 schedule_cases threads completed waits check cxx outlives
 sample both 2 schedule_random 16 3 device

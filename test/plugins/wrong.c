@@ -1,5 +1,6 @@
 /* A component in each framework that wraps the next module, and breaks one rule. Those with several
  * faults have the parameter `fault`. None of them is safe for threads. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,8 +29,12 @@ static int stream_query(void* stream) { return stream != NULL; }
 
 COMPONENT(device, NULL, NULL, SYSTOLE_DEVICE_VERSION, .stream_query = stream_query)
 
-/* ---- rma: the last put is held back for progress, and quiet knows nothing of it ---- */
+/* ---- rma ---- */
 
+enum { kHoldsBack, kFlipsABit, kLeaksMemory, kLeaksDescriptors };
+static int64_t rma_fault;
+
+/* The last put is held back for progress, and quiet knows nothing of it. */
 static struct {
   systole_mca_ctx_t* ctx;
   systole_mca_remote_t dest;
@@ -48,10 +53,27 @@ static int flush_put(void) {
 static void put(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
                 size_t bytes) {
   flush_put();
-  held_put = (__typeof__(held_put)){ctx, dest, memcpy(malloc(bytes), source, bytes), bytes};
+  char* data = memcpy(malloc(bytes), source, bytes);
+  held_put = (__typeof__(held_put)){ctx, dest, data, bytes};
+  if (rma_fault == kHoldsBack) return;
+  static long calls;
+  static void* volatile lost;
+  if (rma_fault == kFlipsABit && ++calls % 100 == 0) data[bytes / 2] ^= 1;
+  if (rma_fault == kLeaksMemory) lost = memcpy(malloc(bytes), source, bytes);
+  if (rma_fault == kLeaksDescriptors && ++calls % 100 == 0) open("/", O_RDONLY | O_CLOEXEC);
+  (void)lost;
+  flush_put();
 }
 
-COMPONENT(rma, NULL, flush_put, SYSTOLE_RMA_VERSION, .put = put)
+static const systole_mca_param_t rma_params[] = {
+    {.name = "fault",
+     .type = SYSTOLE_MCA_ENUM,
+     .default_value = "holds_back",
+     .number = &rma_fault,
+     .choices = "holds_back,flips_a_bit,leaks_memory,leaks_descriptors"},
+    {0}};
+
+COMPONENT(rma, rma_params, flush_put, SYSTOLE_RMA_VERSION, .put = put)
 
 /* ---- atomic: a single fadd is lost, when the rules without contention are over ---- */
 
