@@ -15,6 +15,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTimeForLauncher = 5s;
+// They may still be removing their files when the launcher exits.
+constexpr auto kTimeForDaemons = 3s;
 // The PEs notice a silent host too, and their message says more.
 constexpr auto kTimeForPes = 2s;
 // SIGUSR1 ends a job whose daemons have not all started, kills a PE in the instant after its exec,
@@ -34,16 +36,19 @@ Handover::Handover(const Options& options, Launch launch)
     : launch_(std::move(launch)),
       timeout_(options.timeout),
       mark_("handed over by " + std::to_string(getpid())),
-      keeper_(mark_),
+      keeper_(mark_, kTimeForLauncher),
       silence_(launch_.peer_timeout + kTimeForPes) {}
 
 void Handover::start() {
   for (const auto& [name, value] : launch_.variables) set_variable(name, value);
   const std::vector<char*> argv = argv_of(launch_.command);
+  const pid_t oshrun = getpid();
   pid_ = checked(fork(), "start a process");
   if (pid_ > 0) return;
   mark_.put_on_self();
+  // Not SIGKILL: only the launcher can remove its files and the PEs' from /tmp and /dev/shm.
   prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (getppid() != oshrun) raise(SIGKILL);
   signals_.restore();
   execvp(argv[0], argv.data());
   const Error error = cannot_run(launch_.command[0], errno);
@@ -136,6 +141,7 @@ void Handover::on_time() {
 
 // The keeper then kills whatever the launcher has left on this host.
 int Handover::conclude(int wait_status) {
+  if (WIFEXITED(wait_status)) await_job(mark_, keeper_.pid(), kTimeForDaemons);
   if (!cause_ && WIFSIGNALED(wait_status)) {
     const int signal = WTERMSIG(wait_status);
     cause_.emplace(launch_.command[0] + " was killed by " + signal_name(signal),

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <memory>
 #include <set>
+#include <thread>
 
 namespace systole::oshrun {
 namespace {
@@ -22,8 +23,14 @@ class Stack {
 
 struct Orders {
   const JobMark& mark;
+  Clock::duration grace;
   Pipe lifeline;
+  Stack for_witness;  // made by oshrun, which can report a lack of memory
 };
+
+// What oshrun may write to the lifeline. The first counts.
+constexpr char kDismissed = 'd';
+constexpr char kKillNow = 'k';
 
 int witness_main(void* keeper) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -57,12 +64,12 @@ int keeper_main(void* argument) {
   orders.mark.put_on_self();
 
   pid_t self = getpid();
-  Stack stack;
-  const pid_t witness = clone(witness_main, stack.top(), CLONE_VM | SIGCHLD, &self);
+  const pid_t witness = clone(witness_main, orders.for_witness.top(), CLONE_VM | SIGCHLD, &self);
   setpgid(0, 0);
 
-  char dismissed = 0;
-  if (read(orders.lifeline.read.get(), &dismissed, 1) != 1) kill_job(orders.mark);
+  char order = 0;
+  if (read(orders.lifeline.read.get(), &order, 1) != 1) await_job(orders.mark, self, orders.grace);
+  if (order != kDismissed) kill_job(orders.mark);
   if (witness > 0) {
     kill(witness, SIGKILL);
     waitpid(witness, nullptr, 0);
@@ -72,8 +79,15 @@ int keeper_main(void* argument) {
 
 }  // namespace
 
-Keeper::Keeper(const JobMark& mark) {
-  Orders orders{.mark = mark, .lifeline = Pipe::open()};
+void await_job(const JobMark& mark, pid_t keeper, Clock::duration grace) {
+  const Time deadline = Clock::now() + grace;
+  while (Clock::now() < deadline && !ProcessTable().job(mark, {}, keeper).empty()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+Keeper::Keeper(const JobMark& mark, Clock::duration grace) {
+  Orders orders{.mark = mark, .grace = grace, .lifeline = Pipe::open()};
   Stack stack;
   // A child with no exit signal is hidden from a plain waitpid, which can therefore tell oshrun
   // that the job has left nobody behind.
@@ -82,14 +96,16 @@ Keeper::Keeper(const JobMark& mark) {
 }
 
 Keeper::~Keeper() {
-  lifeline_ = Fd();
+  order(kKillNow);
   kill(pid_, SIGCONT);  // in case it was stopped while still in our group
   waitpid(pid_, nullptr, __WALL);
 }
 
-void Keeper::dismiss() {
-  // This fails only if somebody has killed the keeper, which is then as good as dismissed.
-  [[maybe_unused]] const ssize_t written = write(lifeline_.get(), "", 1);
+void Keeper::dismiss() { order(kDismissed); }
+
+void Keeper::order(char what) const {
+  // This fails only if the keeper is gone, and then there is nobody to tell.
+  [[maybe_unused]] const ssize_t written = write(lifeline_.get(), &what, 1);
 }
 
 bool Keeper::group_received(int signal, const ProcessTable& table) const {

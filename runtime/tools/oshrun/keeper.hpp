@@ -10,10 +10,13 @@
 
 namespace systole::oshrun {
 
+// Waits until the job has no process left, for `grace` at most.
+void await_job(const JobMark& mark, pid_t keeper, Clock::duration grace);
+
 class Keeper {
  public:
-  // Must be made before any thread.
-  explicit Keeper(const JobMark& mark);
+  // Must be made before any thread. If oshrun dies, the job has `grace` to go by itself.
+  explicit Keeper(const JobMark& mark, Clock::duration grace = {});
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
   // Kills the job, unless dismiss() was called.
@@ -27,6 +30,8 @@ class Keeper {
   bool group_received(int signal, const ProcessTable& table) const;
 
  private:
+  void order(char what) const;
+
   Fd lifeline_;
   pid_t pid_;
 };
