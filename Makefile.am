@@ -13,7 +13,8 @@ abi_version = 1:0:1
 
 bin_PROGRAMS =
 noinst_HEADERS = \
-  components/blocks.hpp components/deferred.hpp components/messages.hpp components/spin_lock.hpp
+  components/blocks.hpp components/deferred.hpp components/headroom.hpp \
+  components/messages.hpp components/spin_lock.hpp
 EXTRA_DIST =
 CLEANFILES =
 

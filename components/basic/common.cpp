@@ -20,7 +20,8 @@ void* allocate_shared(size_t bytes) {
   void* memory = services->shared_alloc(bytes);
   if (memory == nullptr) {
     fatal("there is no room for ", bytes,
-          " more bytes of shared rings and flags; raise the parameter base_scratch_size");
+          " more bytes of shared rings and flags; raise the parameter base_scratch_size, whose "
+          "default shrinks under ulimit -v and -f");
   }
   return memory;
 }

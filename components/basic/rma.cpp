@@ -76,11 +76,14 @@ class Mappings {
     const std::string path = text("/proc/", ticket.pid, "/fd/", ticket.fd);
     const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);
     if (struct stat file{}; fd < 0 || fstat(fd, &file) != 0 || file.st_ino != ticket.inode) {
+      const bool is_full = fd < 0 && errno == EMFILE;
       const std::string cause = fd < 0 ? std::strerror(errno) : "it is another file";
       if (fd >= 0) close(fd);
-      return text("cannot open PE ", pe, "'s memory, ", path, ": ", cause,
-                  ". PEs must be one user's, in one PID namespace with /proc mounted, and run a "
-                  "readable program that is not set-uid");
+      return text(
+          "cannot open PE ", pe, "'s memory, ", path, ": ", cause,
+          is_full ? "; raise ulimit -n"
+                  : ". PEs must be one user's, in one PID namespace with /proc mounted, and run a "
+                    "readable program that is not set-uid");
     }
     void* memory = mmap(nullptr, segment.size, PROT_READ | (segment.writable != 0 ? PROT_WRITE : 0),
                         MAP_SHARED, fd, static_cast<off_t>(segment.fd_offset));

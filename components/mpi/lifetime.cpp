@@ -1,10 +1,12 @@
 #include "lifetime.hpp"
 
+#include <sys/uio.h>
 #include <systole/mca/ledger.h>
 #include <unistd.h>
 
 #include <cstdio>
 
+#include "../headroom.hpp"
 #include "common.hpp"
 #include "ticker.hpp"
 
@@ -80,6 +82,18 @@ int on_finalize(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* /*state*/
   return MPI_SUCCESS;
 }
 
+// Open MPI notices Yama's ban on cross-memory attach, but not a container's, and then never
+// completes a large message.
+void avoid_forbidden_cma() {
+  const pid_t self = getpid();
+  if (process_vm_readv(self, nullptr, 0, nullptr, 0, 0) == 0 &&
+      process_vm_writev(self, nullptr, 0, nullptr, 0, 0) == 0) {
+    return;
+  }
+  setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0);
+  setenv("OMPI_MCA_smsc", "^cma", 0);  // the same in Open MPI 5
+}
+
 }  // namespace
 
 bool is_running() {
@@ -117,6 +131,9 @@ const char* obstacle() {
 
 void acquire() {
   if (!is_running()) {
+    components::demand_room(
+        {.who = "MPI", .descriptors = 32, .address_space_mib = 128, .file_size_mib = 8});
+    avoid_forbidden_cma();
     // Release: libsystole-mpi reads it from any thread, and must never see MPI running without it.
     __atomic_store_n(&ledger().systole_started, 1, __ATOMIC_RELEASE);
     int provided = 0;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "../headroom.hpp"
 #include "thread.hpp"
 
 namespace ucx {
@@ -35,6 +36,8 @@ std::shared_ptr<Library> Library::share() {
 }
 
 Library::Library() {
+  components::demand_room(
+      {.who = "UCX", .descriptors = 48, .address_space_mib = 128, .file_size_mib = 8});
   open(true);
   const std::string resources = describe();
   const auto has = [&](const char* name) { return resources.find(name) != std::string::npos; };
@@ -85,7 +88,12 @@ Worker::Worker(const Library& library, ucp_am_recv_callback_t on_message, void* 
   const ucp_worker_params_t params{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                    .thread_mode = UCS_THREAD_MODE_SERIALIZED};
   ucp_worker_h worker = nullptr;
-  check(ucp_worker_create(library.get(), &params, &worker), "ucp_worker_create");
+  const ucs_status_t status = ucp_worker_create(library.get(), &params, &worker);
+  if (status == UCS_ERR_NO_MEMORY || status == UCS_ERR_NO_RESOURCE) {
+    throw std::runtime_error(
+        "there is no memory for a worker; if /dev/shm is full, enlarge it or set UCX_TLS=^posix");
+  }
+  check(status, "ucp_worker_create");
   worker_.reset(worker);
 
   const ucp_am_handler_param_t handler{

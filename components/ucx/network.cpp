@@ -2,6 +2,7 @@
 
 #include <systole/shmem/types.h>
 
+#include "../headroom.hpp"
 #include "directory.hpp"
 
 namespace ucx {
@@ -51,8 +52,16 @@ Port& Network::lend_port(long options) {
     return port;
   }
   const size_t number = n_ports_.load(std::memory_order_relaxed);  // it changes under this mutex
-  if (number > static_cast<size_t>(settings().workers)) return first_port();
-  ports_[number] = std::make_unique<Port>(*this, static_cast<uint16_t>(number));
+  if (cannot_add_ports_ || number > static_cast<size_t>(settings().workers)) return first_port();
+  if (!components::make_room({.who = "a worker", .descriptors = 48, .address_space_mib = 64})
+           .empty())
+    return first_port();
+  try {
+    ports_[number] = std::make_unique<Port>(*this, static_cast<uint16_t>(number));
+  } catch (const std::runtime_error&) {  // such as a full /dev/shm, which UCX has reported
+    cannot_add_ports_ = true;
+    return first_port();
+  }
   // Release: others use the port once they see the count.
   n_ports_.store(number + 1, std::memory_order_release);
   wake();

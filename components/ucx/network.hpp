@@ -64,6 +64,7 @@ class Network : Pinned {
   std::mutex directory_mutex_;
   std::mutex lending_mutex_;
   std::vector<Port*> idle_ports_;
+  bool cannot_add_ports_ = false;
 
   std::mutex loss_mutex_;
   std::optional<Loss> loss_;

@@ -1,5 +1,8 @@
 #include "framework/base/messages.hpp"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -35,6 +38,24 @@ std::string count_text(const RollCall::Answers& answers) {
     if (answers[static_cast<size_t>(pe)] || pe == state.boot->pe()) pes.push_back(pe);
   }
   return pes.size() > 1 ? cat(" (the same on ", pes.size(), " PEs: ", numbers_text(pes), ")") : "";
+}
+
+// A library or a component that runs into a limit seldom says which.
+const char* limit_reached(std::string_view text) {
+  constexpr int kFewDescriptors = 4;
+  constexpr size_t kLittleSpace = size_t{16} << 20U;
+  if (text.find("ulimit") != std::string_view::npos) return "";
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  int unused = 0;
+  for (int fd = 0; unused < kFewDescriptors && static_cast<rlim_t>(fd) < limit.rlim_cur; ++fd) {
+    unused += fcntl(fd, F_GETFD) < 0 ? 1 : 0;
+  }
+  if (unused < kFewDescriptors) return "\n  also: this PE is out of descriptors; raise ulimit -n";
+  void* trial = mmap(nullptr, kLittleSpace, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (trial == MAP_FAILED) return "\n  also: this PE is out of address space; raise ulimit -v";
+  munmap(trial, kLittleSpace);
+  return "";
 }
 
 [[noreturn]] void flush_and_exit(int status) {
@@ -93,7 +114,8 @@ void fatal(std::string_view text) {
   }
   if (const auto act = state.last_act.exchange(nullptr)) act();
   if (state.boot == nullptr || state.boot->abort(1) != 0) {
-    say(with_pe("error", text) + (call ? count_text(call->hear(kTimeToJoin)) : ""));
+    say(with_pe("error", text) + (call ? count_text(call->hear(kTimeToJoin)) : "") +
+        limit_reached(text));
   }
   flush_and_exit(1);
 }

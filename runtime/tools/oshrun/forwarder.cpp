@@ -150,8 +150,9 @@ void Forwarder::start() {
   try {
     thread_ = std::thread([state = state_] { state->run(); });
   } catch (const std::system_error& failure) {
-    errno = failure.code().value();
-    checked(-1, "start a thread");
+    // Its stack is as large as `ulimit -s`.
+    throw Error("cannot start a thread: " + failure.code().message() +
+                "; raise `ulimit -v` or `ulimit -u`, or lower `ulimit -s`");
   }
 }
 

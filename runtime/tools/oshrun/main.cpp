@@ -3,6 +3,8 @@
 #include <cstdio>
 
 #include "runtime/tools/oshrun/handover.hpp"
+#include "runtime/tools/oshrun/limits.hpp"
+#include "runtime/tools/oshrun/locality.hpp"
 #include "runtime/tools/oshrun/supervisor.hpp"
 
 namespace systole::oshrun {
@@ -35,6 +37,9 @@ int run(const Options& options) {
   open_standard_streams();
   forget_outer_job();
   if (const std::optional<Launcher> launcher = choose_launcher(options)) {
+    if (launcher->kind != Launcher::Kind::srun) {
+      make_room_for_launcher(other_host(options.hosts) ? 1 : options.n_pes.value_or(1));
+    }
     return Handover(options, launch_for(*launcher, options)).run();
   }
   Machine machine;
@@ -58,6 +63,9 @@ int main(int argc, char** argv) {
   } catch (const oshrun::Error& error) {
     std::fprintf(stderr, "oshrun: %s\n", error.what());
     return error.status();
+  } catch (const std::bad_alloc&) {
+    std::fputs("oshrun: out of memory; raise `ulimit -v`\n", stderr);
+    return 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "oshrun: %s\n", error.what());
     return 1;

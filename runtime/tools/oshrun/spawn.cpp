@@ -4,32 +4,11 @@
 
 #include <cstdlib>
 
+#include "runtime/tools/oshrun/limits.hpp"
 #include "runtime/tools/oshrun/program.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
-namespace {
-
-// Returns the limit as it was.
-rlimit raise_descriptor_limit(size_t n_pes) {
-  constexpr rlim_t kOwnDescriptors = 20;
-  const rlim_t needed = 2 * n_pes + kOwnDescriptors;
-  rlimit given{};
-  checked(getrlimit(RLIMIT_NOFILE, &given), "get the limit on open files");
-  if (given.rlim_max < needed) {
-    throw Error(std::to_string(n_pes) + " PEs need " + std::to_string(needed) +
-                " open files, but the hard limit is " + std::to_string(given.rlim_max) +
-                "; raise `ulimit -Hn` or run fewer PEs");
-  }
-  // All the way, as we do not know how many descriptors we inherited.
-  const rlimit raised{.rlim_cur = given.rlim_max, .rlim_max = given.rlim_max};
-  if (setrlimit(RLIMIT_NOFILE, &raised) != 0 && given.rlim_cur < needed) {
-    checked(-1, "raise the limit on open files");
-  }
-  return given;
-}
-
-}  // namespace
 
 Spawner::Spawner(const Options& options, std::vector<Cpus> places, const std::string& job_path,
                  const JobMark& mark, const Signals& signals)

@@ -1,0 +1,16 @@
+// The resource limits that oshrun, or the launcher that it hands over to, needs for a job.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <cstddef>
+
+namespace systole::oshrun {
+
+// For oshrun's own pipes. Returns the limit as it was.
+rlimit raise_descriptor_limit(size_t n_pes);
+
+// mpirun and prterun hang or crash when they run out, so this refuses limits that are too low.
+void make_room_for_launcher(size_t pes_on_host);
+
+}  // namespace systole::oshrun
