@@ -166,7 +166,9 @@ constexpr systole_channel_module_t kModule = {
              .enable = enable,
              .progress = Engine::progress<channel>},
     .send = [](Request* request) { channel->send(*request); },
-    .recv = [](Request* request) { channel->recv(*request); }};
+    .recv = [](Request* request) { channel->recv(*request); },
+    // `progress` would not do: it leaves the work to another of the modules.
+    .poll = [](int /*peer*/) { return Shared<Engine>::peek()->poll() ? 1 : 0; }};
 
 }  // namespace
 

@@ -23,7 +23,8 @@ struct Settings {
   int64_t sched_tag;
 };
 
-constexpr int64_t kLargestInline = 16 << 10;
+// Two more copies of this much still cost less than a message over TCP.
+constexpr int64_t kLargestInline = 56 << 10;
 constexpr int64_t kSmallestWindow = 128 << 10;
 // boot/mpi has this priority where the program does not run MPI: it is the last resort.
 constexpr int kFallbackPriority = 10;
