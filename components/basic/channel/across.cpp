@@ -45,6 +45,8 @@ bool Link::copy_across(Direction direction, void* own, uint64_t remote, size_t f
 
 bool Link::invite(Ring& ring, const ChannelRequest& request, const Handshake& offer) {
   if (!cma_ || request.bytes < kSmallestShared || services->job->crowded != 0) return false;
+  // In an exchange the sender has its own reading to do.
+  if (open_offers_ != 0) return false;
   if (out_ == nullptr) open();
   // Not past the backlog: packets keep their order.
   Packet* packet = backlog_.first == nullptr ? next_packet() : nullptr;

@@ -104,6 +104,7 @@ class Link {
   uint32_t packets_known_read_ = 0;
   uint64_t bytes_known_read_ = 0;
   uint64_t credit_known_returned_ = 0;
+  uint64_t open_offers_ = 0;  // not yet answered
   Queue backlog_;
   std::atomic<bool> backlogged_ = false;
 

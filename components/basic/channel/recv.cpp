@@ -98,12 +98,16 @@ bool Link::handle(const Ring& ring, const Packet& packet) {
     case Kind::kInline:
     case Kind::kOffer: return arrive(packet, packet.data.data());
     case Kind::kEager: return arrive(packet, read_chunk(ring, size));
-    case Kind::kTaken: systole_channel_complete(&own_request(handshake.send)); break;
+    case Kind::kTaken:
+      --open_offers_;
+      systole_channel_complete(&own_request(handshake.send));
+      break;
     case Kind::kWritten: systole_channel_complete(&own_request(handshake.recv)); break;
     case Kind::kInvitation: write_second_half(own_request(handshake.send), handshake); break;
     case Kind::kWriteTo:
     case Kind::kSettle:
     case Kind::kStream: {
+      --open_offers_;
       ChannelRequest& request = own_request(handshake.send);
       if (packet.kind == Kind::kWriteTo)
         std::memcpy(memory_.at(handshake.location), request.buffer, request.bytes);

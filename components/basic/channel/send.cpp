@@ -80,6 +80,7 @@ bool Link::emit_first(ChannelRequest& request) {
   if (kind == Kind::kEager && !write_chunk(request.buffer, size)) return false;
   if (kind == Kind::kInline) copy_bytes(packet->data.data(), request.buffer, size);
   if (kind == Kind::kOffer) {
+    ++open_offers_;
     packet->handshake = {.send = reinterpret_cast<uintptr_t>(&request),
                          .address = reinterpret_cast<uintptr_t>(request.buffer),
                          .location = Location::of(request.buffer, size)};

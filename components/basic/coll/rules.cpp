@@ -11,7 +11,16 @@ namespace basic {
 // direct needs buffers that peers can map, and two_level needs hosts with several members.
 constexpr const char* kDefaultRules =
     "*:4k-=direct,"
-    "*=flags,"
+    // A pair moves large private blocks as packets, in one copy where flags makes two. Among more
+    // PEs, one staged copy serves many readers.
+    "*:-12k=flags,"
+    "*:*:3-=flags,"
+    "*:*:1=flags,"
+    "alltoalls=flags,"
+    "reduce=flags,"
+    "allreduce=flags,"
+    "inscan=flags,"
+    "exscan=flags,"
     "broadcast=two_level,"
     "reduce=two_level,"
     "*:-256k=two_level,"
@@ -23,6 +32,8 @@ constexpr const char* kDefaultRules =
     "allreduce=reduce_scatter_allgather,"
     "*=knomial,"
     "allgather:-4k=bruck,"
+    "allgather:*:2=pairwise,"
+    "allgatherv:*:2=pairwise,"
     "alltoall:-256:8-=bruck,"
     "*=ring,"
     "*=pairwise,"
