@@ -43,6 +43,7 @@ def arguments() -> argparse.Namespace:
     add("--threads", type=positive, default=1, help="in each PE (%(default)s)")
     add("--rounds", type=positive, default=3, help="(%(default)s)")
     add("--time", type=positive, default=20, metavar="MS", help="for each point (%(default)s)")
+    add("--rewrite", action="store_true", help="as for systole-bench")
     add("--timeout", type=positive, default=600, metavar="S", help="for each job (%(default)s)")
     add("--out", type=Path, default=Path("comparison"), help="for the results (%(default)s)")
     add("--work", type=Path, default=ROOT / "build/peers", help="keeps the peers' programs")
@@ -58,6 +59,7 @@ def measure(sides: list[Contender], options: argparse.Namespace, families: dict[
     """Systole is the first side. A peer that fails keeps the figures that it gave."""
     times = Times()
     flags = [f"--sizes={options.sizes}", f"--step={options.step}", f"--time={options.time}"]
+    flags += ["--rewrite"] if options.rewrite else []
     wanted = {side.name: [name for name in side.benchmarks() if name in families] for side in sides}
     for number in range(options.rounds):
         for side in sides if number % 2 == 0 else reversed(sides):

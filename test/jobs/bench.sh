@@ -32,7 +32,7 @@ sweeps() {
   expect 0 oshrun -n "$1" systole-bench "${quick[@]}" --sizes 24,136k "${@:2}"
   has_every_row 24 139264
 }
-define sweeps_on_3 sweeps 3
+define sweeps_on_3 sweeps 3 --rewrite
 define sweeps_with_threads sweeps 2 --threads 2
 
 sweeps_over() {

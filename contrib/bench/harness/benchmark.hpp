@@ -52,6 +52,7 @@ inline double pattern(int pe, size_t index) { return static_cast<double>(index +
 struct Lane {
   Job& job;
   int threads;
+  bool rewrites;  // as --rewrite asks
   size_t bytes;
   double* source;
   double* dest;

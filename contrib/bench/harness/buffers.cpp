@@ -21,7 +21,10 @@ size_t in_whole_pages(size_t bytes) { return (bytes + kPage - 1) / kPage * kPage
 }  // namespace
 
 Buffers::Buffers(Job& job, const Choices& choices, const Benchmarks& benchmarks, size_t largest)
-    : job(job), threads(static_cast<int>(choices.threads)), private_(nullptr, std::free) {
+    : job(job),
+      threads(static_cast<int>(choices.threads)),
+      rewrites(choices.rewrite),
+      private_(nullptr, std::free) {
   for (const Benchmark& each : benchmarks) {
     size_t& room = arenas_.at(static_cast<size_t>(each.memory)).room;
     room = std::max({room, kPage, room_for(each, each.fixed_bytes.value_or(largest))});
@@ -64,6 +67,7 @@ Lane Buffers::lane(const Benchmark& benchmark, size_t bytes, int thread) const {
   char* own = base + static_cast<size_t>(thread) * (kPage + 2 * room);
   const Lane lane{.job = job,
                   .threads = threads,
+                  .rewrites = rewrites,
                   .bytes = bytes,
                   .source = reinterpret_cast<double*>(own + kPage),
                   .dest = reinterpret_cast<double*>(own + kPage + room),

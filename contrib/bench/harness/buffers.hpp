@@ -21,6 +21,7 @@ class Buffers {
 
   Job& job;
   const int threads;
+  bool rewrites;
 
  private:
   // For each thread: a page of words, a source and a dest.

@@ -16,6 +16,7 @@ const char* const kChoicesHelp =
     "  --time MS          for each size of each benchmark; by default 50\n"
     "  --budget SECONDS   shorten those times, so as to end by then\n"
     "  --memory SIZE      the most that a PE takes for buffers\n"
+    "  --rewrite          write to a collective's source before each call, within the time\n"
     "  --csv              print CSV instead of tables\n"
     "  --quiet            show no progress\n"
     "  --list             name the benchmarks\n"
@@ -82,6 +83,7 @@ std::vector<app::Option> Choices::options() {
           app::number("--time", milliseconds, 1, 3600000),
           app::number("--budget", budget, 1, 1U << 30U),
           {"--memory", "a size from 1m to 1024g", set_memory},
+          app::toggle("--rewrite", rewrite),
           app::toggle("--csv", csv),
           app::toggle("--quiet", quiet),
           app::toggle("--list", list)};

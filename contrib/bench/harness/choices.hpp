@@ -18,11 +18,12 @@ struct Choices {
   std::vector<std::string> only;
   std::string buffers = "both";
   std::vector<std::pair<size_t, size_t>> ranges = {{8, size_t{16} << 20U}};
-  uint64_t step = 0;
+  uint64_t step = 0;  // like the other numbers, 0 if not given
   uint64_t threads = 1;
-  uint64_t milliseconds = 50;
+  uint64_t milliseconds = 0;
   uint64_t budget = 0;  // seconds
   size_t memory = 0;
+  bool rewrite = false;
   bool csv = false;
   bool quiet = false;
   bool list = false;

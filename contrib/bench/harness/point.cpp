@@ -83,15 +83,18 @@ double Point::seconds_in_threads(uint64_t repetitions) {
   return std::ranges::max(ends) - start;
 }
 
-Pace::Pace(Job& job, const Choices& choices, size_t points)
-    : job_(job), choices_(choices), points_left_(points) {}
+Pace::Pace(Job& job, const Choices& choices, size_t points, double usual_seconds)
+    : job_(job),
+      choices_(choices),
+      points_left_(points),
+      wished_(choices.milliseconds != 0 ? static_cast<double>(choices.milliseconds) / 1e3
+                                        : usual_seconds) {}
 
 double Pace::next() {
-  const double wished = static_cast<double>(choices_.milliseconds) / 1e3;
-  if (choices_.budget == 0) return wished;
+  if (choices_.budget == 0) return wished_;
   const double left = static_cast<double>(choices_.budget) - job_.max(now() - start_);
   // A third is kept for filling and checking, and for operations that outlast their batch.
-  return std::clamp(left / 1.5 / static_cast<double>(points_left_--), 1e-4, wished);
+  return std::clamp(left / 1.5 / static_cast<double>(points_left_--), 1e-4, wished_);
 }
 
 }  // namespace bench

@@ -37,7 +37,8 @@ class Point {
 // Shares --budget among the points of a run.
 class Pace {
  public:
-  Pace(Job& job, const Choices& choices, size_t points);
+  // `usual_seconds` applies without --time.
+  Pace(Job& job, const Choices& choices, size_t points, double usual_seconds);
   // The seconds for the next point.
   double next();
 
@@ -45,6 +46,7 @@ class Pace {
   Job& job_;
   const Choices& choices_;
   size_t points_left_;
+  double wished_;
   double start_ = now();
 };
 

@@ -59,7 +59,7 @@ int sweep(Job& job, const Choices& choices, const Benchmarks& all) {
   const Buffers buffers(job, choices, chosen, sizes.back());
   size_t points = 0;
   for (const Benchmark& each : chosen) points += each.fixed_bytes ? 1 : sizes.size();
-  Pace pace(job, choices, points);
+  Pace pace(job, choices, points, 0.05);
   size_t begun = 0;
   size_t measured = 0;
   bool right = true;

@@ -79,6 +79,7 @@ class Collective final : public Trial {
   void run(uint64_t first, uint64_t end) override {
     for (uint64_t i = first; i < end; ++i) {
       if (++call_.root == job.pes) call_.root = 0;
+      if (rewrites) rewrite_source();
       group_.collective(op_, call_);
     }
   }
@@ -106,6 +107,14 @@ class Collective final : public Trial {
   }
 
  private:
+  // One store to each cache line takes it from the other cores' caches.
+  void rewrite_source() {
+    if ((op_ == Op::kBroadcast || op_ == Op::kScatter) && job.me != call_.root) return;
+    const bool deals_out = op_ == Op::kScatter || (op_ >= Op::kAlltoall && op_ <= Op::kAlltoallv);
+    const size_t length = count() * (deals_out ? counts_.size() : 1);
+    for (size_t i = 0; i < length; i += 8) source[i] = pattern(job.me, i);
+  }
+
   // The latecomer's delay begins after every other PE's clock has started.
   bool waits_for_a_latecomer() {
     constexpr std::chrono::duration<double> kDelay(2e-3);

@@ -1,19 +1,17 @@
 #include "contrib/bench/systole/contest.hpp"
 
 #include <algorithm>
-#include <deque>
 
 #include "contrib/bench/harness/point.hpp"
 
 namespace bench {
 namespace {
 
-// A heat picks one challenger, which must then win every final. Each final has new teams, as the
-// place of a team's memory can favour it.
+// A heat picks one challenger, which must then win every final. Each final has new teams, made in
+// the other order than before, as the place of a team's memory can favour it.
 constexpr size_t kHeatRounds = 3;
 constexpr size_t kFinals = 3;
 constexpr size_t kFinalRounds = 5;
-constexpr double kBatchesInTheTime = 40;
 
 constexpr double kClearWin = 1.10;
 constexpr double kNoLoss = 0.96;
@@ -36,21 +34,25 @@ struct Ratios {
 // In each round all run a batch, and the order turns round. Gives ratios by challenger and buffers.
 std::vector<std::vector<Ratios>> race(const Contest& contest,
                                       const std::vector<Contender>& challengers, size_t bytes,
-                                      size_t rounds, double seconds, bool& right) {
+                                      size_t number, size_t rounds, double seconds, bool& right) {
   std::vector<std::vector<Ratios>> ratios(challengers.size());
   for (const Benchmark& benchmark : contest.benchmarks) {
-    std::deque<Point> points;
-    for (size_t i = 0; i <= challengers.size(); ++i) {
+    std::vector<std::unique_ptr<Point>> points(challengers.size() + 1);
+    const auto in_turn = [&](size_t turn, size_t round) {
+      return (number + round) % 2 == 0 ? turn : points.size() - 1 - turn;
+    };
+    for (size_t turn = 0; turn < points.size(); ++turn) {
+      const size_t i = in_turn(turn, 0);
       contest.use(i == 0 ? Contender() : challengers[i - 1]);
-      points.emplace_back(contest.buffers, benchmark, bytes);
-      right = points.back().is_right() && right;
-      points.back().batch(seconds);
+      points[i] = std::make_unique<Point>(contest.buffers, benchmark, bytes);
+      right = points[i]->is_right() && right;
+      points[i]->batch(seconds);
     }
     std::vector<std::vector<double>> times(points.size());
     for (size_t round = 0; round < rounds; ++round) {
       for (size_t turn = 0; turn < points.size(); ++turn) {
-        const size_t i = round % 2 == 0 ? turn : points.size() - 1 - turn;
-        times[i].push_back(points[i].batch(seconds));
+        const size_t i = in_turn(turn, round);
+        times[i].push_back(points[i]->batch(seconds));
       }
     }
     for (size_t i = 1; i < times.size(); ++i) ratios[i - 1].emplace_back(times[0], times[i]);
@@ -75,15 +77,18 @@ double merit(const std::vector<Ratios>& by_buffers) {
 
 Verdict Contest::judge(size_t bytes, double seconds) const {
   Verdict verdict;
-  seconds /= kBatchesInTheTime;
-  const auto heat = race(*this, challengers, bytes, kHeatRounds, seconds, verdict.right);
+  // Most sizes end with the heat or the first final. Finding a batch's length costs one more.
+  const size_t batches = (challengers.size() + 1) * (kHeatRounds + 1) + 2 * (kFinalRounds + 1);
+  seconds /= static_cast<double>(batches * benchmarks.size());
+  const auto heat = race(*this, challengers, bytes, 0, kHeatRounds, seconds, verdict.right);
   const auto best = std::ranges::max_element(heat, {}, merit);
   if (merit(*best) == 0) return verdict;
 
   const Contender& challenger = challengers[static_cast<size_t>(best - heat.begin())];
   std::vector<std::vector<double>> all(benchmarks.size());
   for (size_t i = 0; i < kFinals; ++i) {
-    const auto ratios = race(*this, {challenger}, bytes, kFinalRounds, seconds, verdict.right)[0];
+    const auto ratios =
+        race(*this, {challenger}, bytes, i + 1, kFinalRounds, seconds, verdict.right)[0];
     if (merit(ratios) == 0) return verdict;
     for (size_t kind = 0; kind < all.size(); ++kind) all[kind].push_back(ratios[kind].typical);
   }

@@ -16,7 +16,7 @@ constexpr const char* kUsage =
     "usage: oshrun -n PES systole-bench [OPTION]...\n"
     "Times Systole's operations from 8 B to 16 MiB, and checks their results.\n\n"
     "  --tune [FILE]      write the quickest collective algorithms to a parameter file;\n"
-    "                     by default systole-tuned.conf\n"
+    "                     by default systole-tuned.conf, with --step 4 and --time 250\n"
     "  --version          print the version";
 
 Benchmarks all_benchmarks() {

@@ -111,7 +111,7 @@ bool hold_contests(const std::vector<Contest>& contests, const Choices& choices,
     std::printf(choices.csv ? "%s,%s,%s,%s,%s\n" : "%-12s%10s  %-33s%10s%10s\n", "operation",
                 "bytes", "winner", "symmetric", "private");
   }
-  Pace pace(job, choices, contests.size() * all_sizes.size());
+  Pace pace(job, choices, contests.size() * all_sizes.size(), 0.25);
   for (const Contest& contest : contests) {
     const Benchmark& one = contest.benchmarks.front();
     if (!choices.quiet) {
@@ -186,7 +186,10 @@ int tune(Job& job, const Choices& choices, const Benchmarks& all, const std::str
   if (!job.all(problem.empty())) return stop(app::kFailed, problem);
 
   const std::vector<size_t> sizes = choices.sizes(4);
-  const Buffers buffers(job, choices, chosen, sizes.back());
+  Buffers buffers(job, choices, chosen, sizes.back());
+  // Else an algorithm that reads a peer's source would find it in its own cache, as no program
+  // does.
+  buffers.rewrites = true;
   const std::vector<Contest> contests = contests_for(buffers, *hooks, chosen);
   if (contests.empty()) {
     return stop(app::kMisused,
