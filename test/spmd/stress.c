@@ -126,15 +126,15 @@ int main(int argc, char** argv) {
   connect_all();
 
   const double began = seconds_now();
-  Usage warm = show_usage(), end = warm;
+  Usage samples[7] = {show_usage()};
+  int n_samples = 1;
   for (int sixths = 0; sixths < 6;) {
     run_round();
     int reached = (int)(6 * (seconds ? (seconds_now() - began) / (double)seconds
                                      : (double)rounds_begun / (double)rounds));
     systole_broadcast(SHMEM_TEAM_WORLD, &reached, &reached, sizeof reached, 0);
     if (reached == sixths) continue;
-    end = show_usage();
-    if (sixths < 2) warm = end;
+    samples[n_samples++] = show_usage();
     sixths = reached;
   }
   for (int kind = 0; kind < kKinds; ++kind) {
@@ -143,7 +143,7 @@ int main(int argc, char** argv) {
     const uint64_t all = total((uint64_t)count);
     if (me == 0) printf("%" PRIu64 " %s%s", all, kind_names[kind], kind + 1 < kKinds ? ", " : "\n");
   }
-  verify_flat(warm, end);
+  verify_flat(samples, n_samples);
   shmem_finalize();
   return checks_done();
 }

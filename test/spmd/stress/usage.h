@@ -8,12 +8,12 @@
 #include "lane.h"
 
 typedef struct {
-  long resident_kib, allocated_kib, descriptors;
+  long resident_kib, allocated_kib, descriptors, round;
 } Usage;
 
 /* Resident memory is the PE's share, so that a peer's page does not count again when it is read. */
 static Usage usage(void) {
-  Usage now = {0};
+  Usage now = {.round = rounds_begun};
   FILE* file = fopen("/proc/self/smaps_rollup", "re");
   CHECK(file != NULL);
   char line[256];
@@ -46,7 +46,14 @@ static Usage show_usage(void) {
 }
 
 /* Pools and caches may still reach a new high. A leak passes any such margin in a long run. */
-static void verify_flat(Usage warm, Usage end) {
+static void verify_flat(const Usage* samples, int count) {
+  const Usage end = samples[count - 1];
+  /* A third of the rounds, not of the time: the machine may have been busier at first. */
+  Usage warm = samples[count > 1];
+  for (int i = 2; i < count - 1; ++i) {
+    if (labs(3 * samples[i].round - end.round) < labs(3 * warm.round - end.round))
+      warm = samples[i];
+  }
 #ifndef SANITIZED /* a sanitizer holds freed memory back, and finds leaks itself */
   const long margin_kib = 1024L * pes * (1 + n_lanes);
   VERIFY(lanes, end.resident_kib - warm.resident_kib <= margin_kib,
