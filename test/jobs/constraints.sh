@@ -70,7 +70,7 @@ sweep() {
 define hard_descriptor_sweep sweep -n n 12 23 24 32
 define soft_descriptor_sweep sweep -Sn n {5..10} 32
 define file_size_sweep sweep -f f 1 64 128 256 512 1024
-define address_space_sweep sweep -v v {12000..24000..1000} 40000 100000
+define address_space_sweep sweep -v v {12000..36000..3000} 100000
 
 define basic_with_few_descriptors using basic works "${limited[@]}" -n 32
 define basic_with_little_address_space using basic works "${limited[@]}" -v 200000

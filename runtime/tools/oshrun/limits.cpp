@@ -33,7 +33,9 @@ void demand_mib(int resource, rlim_t mib, const char* what, const char* option) 
 
 }  // namespace
 
-rlimit raise_descriptor_limit(size_t n_pes) {
+rlimit make_room_for_pes(size_t n_pes) {
+  // With less, a thread that forwards output can run out, and could not say so.
+  demand_mib(RLIMIT_AS, 32, "of address space", "-v");
   constexpr rlim_t kOwnDescriptors = 20;
   // All the way, as we do not know how many descriptors we inherited.
   return demand_descriptors(n_pes, 2 * n_pes + kOwnDescriptors, RLIM_INFINITY);

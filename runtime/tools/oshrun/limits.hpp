@@ -7,8 +7,8 @@
 
 namespace systole::oshrun {
 
-// For oshrun's own pipes. Returns the limit as it was.
-rlimit raise_descriptor_limit(size_t n_pes);
+// For a job that oshrun starts itself. Returns the limit on descriptors as it was.
+rlimit make_room_for_pes(size_t n_pes);
 
 // mpirun and prterun hang or crash when they run out, so this refuses limits that are too low.
 void make_room_for_launcher(size_t pes_on_host);

@@ -16,7 +16,7 @@ Spawner::Spawner(const Options& options, std::vector<Cpus> places, const std::st
       places_(std::move(places)),
       mark_(mark),
       signals_(signals),
-      given_descriptors_(raise_descriptor_limit(places_.size())),
+      given_descriptors_(make_room_for_pes(places_.size())),
       no_input_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       reports_(Pipe::open(O_NONBLOCK)) {
   for (const auto& [name, value] : options.variables) set_variable(name, value);
