@@ -9,7 +9,7 @@ enum { kBroadcast, kScatter, kGather, kAllgather, kAlltoall, kReduce, kAllreduce
 /* The key of what member `from` gives to member `to`. */
 static uint64_t part(const Slot* slot, int from, int to) {
   const bool personal = slot->operation == kScatter || slot->operation == kAlltoall;
-  return mix(slot->key, (uint64_t)(from * kMostPes + (personal ? to : 0)));
+  return mix(slot->key, (uint64_t)from * kMostPes + (personal ? to : 0));
 }
 
 static void verify_sum(const Lane* lane, const Slot* slot, const char* what, int members) {
