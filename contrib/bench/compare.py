@@ -99,7 +99,8 @@ def compare(setup: Setup, options: argparse.Namespace) -> None:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["benchmark", "buffers", "bytes", "peer", "systole_ns", "peer_ns", "ratio"])
         writer.writerows([*each, f"{each.ratio:.3f}"] for each in ratios)
-    title = f"{setup.provider}, {setup.pes} PEs" + (f" of {setup.threads} threads" if setup.threads > 1 else "")
+    title = f"{setup.provider}, {setup.pes} PE" + ("s" if setup.pes > 1 else "")
+    title += f" of {setup.threads} threads" if setup.threads > 1 else ""
     text = f"{title}\n{summary(ratios)}"
     (options.out / f"{stem}.txt").write_text(text)
     for family in {families[each.benchmark] for each in ratios}:

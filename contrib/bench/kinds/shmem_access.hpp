@@ -7,11 +7,12 @@
 
 namespace bench {
 
+template <long kContextOptions>
 class ShmemAccess {
  public:
   // Threads share the default context only where the library has no other to give.
   explicit ShmemAccess(const Lane& lane) {
-    if (lane.threads == 1 || shmem_ctx_create(SHMEM_CTX_SERIALIZED, &ctx_) != 0) {
+    if (lane.threads == 1 || shmem_ctx_create(kContextOptions, &ctx_) != 0) {
       ctx_ = SHMEM_CTX_DEFAULT;
     }
   }

@@ -85,7 +85,8 @@ int main(int argc, char** argv) {
   const Command command(argc, argv, "usage: oshrun -n PES oshmem [OPTION]...");
   OshmemJob job(command.choices);
   Benchmarks list;
-  add_one_sided<ShmemAccess>(list);
+  // With SHMEM_CTX_SERIALIZED, Debian 12's Open MPI aborts once two threads make progress.
+  add_one_sided<ShmemAccess<0>>(list);
   // Without teams, a PE's threads cannot run collectives at once.
   for (const Op op :
        {Op::kBarrier, Op::kBroadcast, Op::kAllgather, Op::kAlltoall, Op::kAllreduce}) {

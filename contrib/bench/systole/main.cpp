@@ -22,7 +22,7 @@ constexpr const char* kUsage =
 Benchmarks all_benchmarks() {
   constexpr std::array kMemories{Memory::kSymmetric, Memory::kPrivate};
   Benchmarks list;
-  add_one_sided<ShmemAccess>(list);
+  add_one_sided<ShmemAccess<SHMEM_CTX_SERIALIZED>>(list);
   for (const Memory memory : kMemories) add_packets<SystoleGroup>(list, memory);
   for (size_t op = 0; op < kOps.size(); ++op) {
     for (const Memory memory : kMemories) {
