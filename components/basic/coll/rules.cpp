@@ -13,7 +13,7 @@ constexpr const char* kDefaultRules =
     "*:4k-=direct,"
     // A pair moves large private blocks as packets, in one copy where flags makes two. Among more
     // PEs, one staged copy serves many readers.
-    "*:-12k=flags,"
+    "*:-31k=flags,"
     "*:*:3-=flags,"
     "*:*:1=flags,"
     "alltoalls=flags,"
