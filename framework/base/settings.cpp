@@ -80,6 +80,9 @@ void Settings::add_file(const std::filesystem::path& path) {
   try {
     // Every PE reads it, and only one would get what a pipe holds.
     add_text(read_text_file(path.string(), kMaxFileBytes, Pipes::kRefuse), path.string());
+  } catch (const FileTooLarge& error) {
+    throw Error(
+        cat("cannot read ", path.string(), ": ", error.what(), ", the limit for a parameter file"));
   } catch (const Error& error) {
     complaints.push_back(cat("cannot read ", path.string(), ": ", error.what()));
   }

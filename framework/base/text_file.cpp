@@ -51,7 +51,7 @@ class InputFile {
       if (got < 0 && errno != EAGAIN && errno != EINTR) throw Error(std::strerror(errno));
       if (got > 0) bytes.append(block.data(), static_cast<size_t>(got));
     }
-    throw Error("it is larger than " + size_text(most_bytes));
+    throw FileTooLarge("it is larger than " + size_text(most_bytes));
   }
 
  private:

@@ -5,12 +5,18 @@
 #include <string>
 #include <string_view>
 
+#include "framework/base/text.hpp"
+
 namespace systole {
 
 enum class Pipes { kRefuse, kRead };
 
-// The file as UTF-8, in bounded time and memory. Throws an Error that gives only the cause, such as
-// "it is larger than 1 MiB".
+struct FileTooLarge : Error {
+  using Error::Error;
+};
+
+// The file as UTF-8, in bounded time and memory. Throws a FileTooLarge or another Error, which
+// gives only the cause, such as "it is larger than 1 MiB".
 std::string read_text_file(const std::string& path, size_t most_bytes, Pipes pipes);
 
 // The same for a file's bytes: UTF-8, or UTF-16 with a byte-order mark.

@@ -79,7 +79,11 @@ void not_running(const char* function) {
   }
   if (process.owner == nullptr) {
     // Only to make contact with the job, so that all its PEs end with one message.
-    process.owner = new Runtime(SHMEM_THREAD_SINGLE);
+    try {
+      process.owner = new Runtime(SHMEM_THREAD_SINGLE);
+    } catch (const Error& error) {
+      fatal(error.what());
+    }
     process.owner->join_for_error();
   }
   fail(function, process.phase == Phase::kFresh ? "called before shmem_init"

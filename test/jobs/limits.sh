@@ -85,8 +85,12 @@ test_parameter_file_of_one_line() {
   printf '%1048576s' "rma_basic_priority = 7" >$params
   priority_is 7
   echo >>$params
-  priority_is 50
+  expect 2 systole_info
   has err "$params: it is larger than 1 MiB"
+  expect 1 "$BIN/calls"
+  has err "$params: it is larger than 1 MiB"
+  mv $params named
+  refused 1 "named: it is larger than 1 MiB" -n 2 --mca base_param_files named "$BIN/calls"
 }
 
 test_parameter_name() {
@@ -141,10 +145,17 @@ odd_parameter_file() {
 }
 define parameter_file_is_a_fifo odd_parameter_file fifo "it is a pipe"
 define parameter_file_is_a_folder odd_parameter_file folder "Is a directory"
-define parameter_file_is_endless odd_parameter_file endless "it is larger than 1 MiB"
-define parameter_file_is_huge odd_parameter_file huge "it is larger than 1 MiB"
 define parameter_file_is_binary odd_parameter_file binary "it holds a NUL"
 define parameter_file_is_a_loop odd_parameter_file loop "Too many levels"
+
+long_parameter_file() {
+  mkdir .systole
+  odd_file "$1" $params
+  ulimit -v 1000000
+  refused 1 "$params: it is larger than 1 MiB" -n 2 "$BIN/calls"
+}
+define parameter_file_is_endless long_parameter_file endless
+define parameter_file_is_huge long_parameter_file huge
 
 odd_hostfile() {
   mock mpirun
