@@ -93,6 +93,12 @@ define notices_wrong_atomics notices atomic \
   fetch_add,compare_swap,add_rate,contended_add,random_access
 define notices_wrong_schedules notices sched halo,strided_halo
 
+test_notices_transfers_that_go_wrong_later() {
+  export SYSTOLE_MCA_rma_spoiler_whole=1
+  notices rma put
+  notices rma get
+}
+
 test_notices_wrong_packets_and_collectives() {
   export SYSTOLE_MCA_channel_spoiler_most=8192
   export SYSTOLE_MCA_coll_basic_rules='*=linear,*=knomial,*=pairwise,*=recursive_doubling'

@@ -8,25 +8,36 @@
 #define NAME spoiler
 #include "wrapper.h"
 
-/* ---- rma: a transfer of more than a word lacks its last byte ---- */
+#define NUMBER(variable, value) \
+  {.name = #variable,           \
+   .type = SYSTOLE_MCA_INTEGER, \
+   .default_value = #value,     \
+   .number = &(variable),       \
+   .max = INT32_MAX}
+
+/* ---- rma: a transfer of more than a word lacks its last byte, but for the first few ---- */
+
+static int64_t whole;
+static const systole_mca_param_t rma_params[] = {NUMBER(whole, 0), {0}};
 
 static size_t shortened(size_t bytes) { return bytes > 8 ? bytes - 1 : bytes; }
+static size_t moved(size_t bytes) { return bytes > 8 && whole-- > 0 ? bytes : shortened(bytes); }
 
 static void put(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
                 size_t bytes) {
-  NEXT(rma, dest.pe)->put(ctx, dest, source, shortened(bytes));
+  NEXT(rma, dest.pe)->put(ctx, dest, source, moved(bytes));
 }
 
 static void get(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source, size_t bytes) {
-  NEXT(rma, source.pe)->get(ctx, dest, source, shortened(bytes));
+  NEXT(rma, source.pe)->get(ctx, dest, source, moved(bytes));
 }
 
 static void put_signal(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
                        size_t bytes, const systole_rma_signal_t* signal) {
-  NEXT(rma, dest.pe)->put_signal(ctx, dest, source, shortened(bytes), signal);
+  NEXT(rma, dest.pe)->put_signal(ctx, dest, source, moved(bytes), signal);
 }
 
-COMPONENT(rma, NULL, NULL, SYSTOLE_RMA_VERSION, .put = put, .get = get, .put_nbi = put,
+COMPONENT(rma, rma_params, NULL, SYSTOLE_RMA_VERSION, .put = put, .get = get, .put_nbi = put,
           .get_nbi = get, .put_signal = put_signal)
 
 /* ---- atomic: values are doubled ---- */
@@ -58,12 +69,6 @@ static void send(systole_channel_request_t* request) {
   NEXT(channel, request->peer)->send(request);
 }
 
-#define NUMBER(variable, value) \
-  {.name = #variable,           \
-   .type = SYSTOLE_MCA_INTEGER, \
-   .default_value = #value,     \
-   .number = &(variable),       \
-   .max = INT32_MAX}
 static const systole_mca_param_t channel_params[] = {
     NUMBER(least, 2048), NUMBER(most, 0), NUMBER(delay, 0), {0}};
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -54,6 +55,7 @@ struct Lane {
   int threads;
   bool rewrites;  // as --rewrite asks
   size_t bytes;
+  size_t room;  // the bytes of the source, and of the dest
   double* source;
   double* dest;
   uint64_t* words;  // a page of them
@@ -92,6 +94,8 @@ class Trial : protected Lane {
   virtual std::optional<double> own_seconds() const { return std::nullopt; }
   // Whether this PE has what `done` repetitions should leave.
   virtual bool is_right(uint64_t done) = 0;
+  // Clears what would let a repetition that does nothing pass for right.
+  virtual void forget() { std::memset(dest, 0, room); }
 };
 
 struct Benchmark {

@@ -69,12 +69,12 @@ Lane Buffers::lane(const Benchmark& benchmark, size_t bytes, int thread) const {
                   .threads = threads,
                   .rewrites = rewrites,
                   .bytes = bytes,
+                  .room = room_for(benchmark, bytes),
                   .source = reinterpret_cast<double*>(own + kPage),
                   .dest = reinterpret_cast<double*>(own + kPage + room),
                   .words = reinterpret_cast<uint64_t*>(own)};
-  const size_t used = room_for(benchmark, bytes);
-  for (size_t i = 0; i < used / sizeof(double); ++i) lane.source[i] = pattern(job.me, i);
-  std::memset(lane.dest, 0, used);
+  for (size_t i = 0; i < lane.room / sizeof(double); ++i) lane.source[i] = pattern(job.me, i);
+  std::memset(lane.dest, 0, lane.room);
   std::memset(lane.words, 0, kPage);
   return lane;
 }

@@ -34,6 +34,12 @@ bool Point::is_right() {
   return right_;
 }
 
+bool Point::is_right_afresh() {
+  for (const auto& trial : trials_) trial->forget();
+  seconds_for(1);
+  return is_right();
+}
+
 double Point::batch(double seconds) {
   constexpr double kMostGrowth = 100;
   for (;;) {

@@ -20,6 +20,8 @@ class Point {
   uint64_t repetitions() const { return repetitions_; }
   // Whether the first result and the latest were right.
   bool is_right();
+  // The same after one more repetition, into cleared buffers. Other points may have used them.
+  bool is_right_afresh();
 
  private:
   // The slowest PE's time.

@@ -28,7 +28,7 @@ Row measure(const Buffers& buffers, const Benchmark& benchmark, size_t bytes, do
     times.push_back(time);
   }
   const auto [least, most] = std::ranges::minmax(times);
-  return {bytes, median(times), least, most, point.is_right()};
+  return {bytes, median(times), least, most, point.is_right() && point.is_right_afresh()};
 }
 
 bool lacks_cpus(Job& job, uint64_t threads) {

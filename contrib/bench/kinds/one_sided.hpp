@@ -41,6 +41,11 @@ class Transfers final : public Trial {
     return !(kPuts ? follows() : leads()) || holds(0, filled_ * count(), partner(), 0);
   }
 
+  void forget() override {
+    Trial::forget();
+    filled_ = 0;
+  }
+
  private:
   Access access_{*this};
   const size_t window_ = kStreams ? window_for(bytes) : 1;
@@ -154,6 +159,9 @@ class RandomAccess final : public Trial {
     }
     return job.sum(static_cast<double>(updates)) == static_cast<double>(done) * job.pes && whole;
   }
+
+  // The table counts every update.
+  void forget() override {}
 
  private:
   static uint64_t mark(uint64_t at, uint64_t pe) { return at + pe + 2; }

@@ -68,6 +68,11 @@ class PacketStream final : public Trial {
     return !follows() || holds(0, filled_, partner(), 0);
   }
 
+  void forget() override {
+    Trial::forget();
+    filled_ = 0;
+  }
+
  private:
   Group group_{*this};
   size_t filled_ = 0;

@@ -45,7 +45,6 @@ std::vector<std::vector<Ratios>> race(const Contest& contest,
       const size_t i = in_turn(turn, 0);
       contest.use(i == 0 ? Contender() : challengers[i - 1]);
       points[i] = std::make_unique<Point>(contest.buffers, benchmark, bytes);
-      right = points[i]->is_right() && right;
       points[i]->batch(seconds);
     }
     std::vector<std::vector<double>> times(points.size());
@@ -55,6 +54,7 @@ std::vector<std::vector<Ratios>> race(const Contest& contest,
         times[i].push_back(points[i]->batch(seconds));
       }
     }
+    for (const auto& point : points) right = point->is_right_afresh() && right;
     for (size_t i = 1; i < times.size(); ++i) ratios[i - 1].emplace_back(times[0], times[i]);
   }
   return ratios;
