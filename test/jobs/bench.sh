@@ -56,7 +56,7 @@ test_prints_tables_from_8_bytes_to_16_mib() {
 }
 
 test_a_budget_overrides_the_time() {
-  LIMIT=30 expect 0 systole-bench --only put,get --sizes 8 --time 3600000 --budget 1 --csv
+  LIMIT=30 expect 0 systole-bench --only put,hop --sizes 8 --time 3600000 --budget 1 --csv
   count 2 out correct
 }
 
@@ -122,8 +122,9 @@ test_refuses_bad_options() {
 }
 
 test_refuses_to_lose_its_output() {
-  expect 1 sh -c 'systole-bench --only put --sizes 8 --time 1 >/dev/full'
+  expect 1 sh -c 'systole-bench --only put,get --sizes 8 --time 1 >/dev/full'
   has err "cannot write the results"
+  lacks err "get on"
 }
 
 # ---- Tuning ----

@@ -42,11 +42,15 @@ bool Point::is_right_afresh() {
 
 double Point::batch(double seconds) {
   constexpr double kMostGrowth = 100;
+  constexpr double kMostRepetitions = 0x1p30;  // a VDP counts its firings in an int
   for (;;) {
     const auto repetitions = static_cast<double>(repetitions_);
     const double taken = seconds_for(repetitions_);
-    if (taken >= seconds / 2) return taken / repetitions / benchmark_.operations;
-    repetitions_ = std::llround(repetitions * std::min(seconds / taken, kMostGrowth));
+    if (taken >= seconds / 2 || repetitions == kMostRepetitions) {
+      return taken / repetitions / benchmark_.operations;
+    }
+    repetitions_ = std::llround(
+        std::min(repetitions * std::min(seconds / taken, kMostGrowth), kMostRepetitions));
   }
 }
 
@@ -96,11 +100,13 @@ Pace::Pace(Job& job, const Choices& choices, size_t points, double usual_seconds
       wished_(choices.milliseconds != 0 ? static_cast<double>(choices.milliseconds) / 1e3
                                         : usual_seconds) {}
 
-double Pace::next() {
-  if (choices_.budget == 0) return wished_;
+double Pace::next(size_t shares) {
+  if (choices_.budget == 0) return wished_ * static_cast<double>(shares);
   const double left = static_cast<double>(choices_.budget) - job_.max(now() - start_);
   // A third is kept for filling and checking, and for operations that outlast their batch.
-  return std::clamp(left / 1.5 / static_cast<double>(points_left_--), 1e-4, wished_);
+  const double share = left / 1.5 / static_cast<double>(points_left_);
+  points_left_ -= shares;
+  return std::clamp(share, 1e-4, wished_) * static_cast<double>(shares);
 }
 
 }  // namespace bench

@@ -39,10 +39,10 @@ class Point {
 // Shares --budget among the points of a run.
 class Pace {
  public:
-  // `usual_seconds` applies without --time.
+  // A point that gets several shares counts that often. `usual_seconds` applies without --time.
   Pace(Job& job, const Choices& choices, size_t points, double usual_seconds);
   // The seconds for the next point.
-  double next();
+  double next(size_t shares = 1);
 
  private:
   Job& job_;

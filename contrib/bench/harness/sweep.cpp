@@ -11,11 +11,11 @@
 namespace bench {
 namespace {
 
+size_t shares_of_time(const Benchmark& benchmark) { return benchmark.starts_threads ? 4 : 1; }
+
 Row measure(const Buffers& buffers, const Benchmark& benchmark, size_t bytes, double seconds) {
   constexpr size_t kBatches = 7;
   constexpr size_t kFewestBatches = 3;
-  constexpr double kLongerForThreads = 4;
-  if (benchmark.starts_threads) seconds *= kLongerForThreads;
   Point point(buffers, benchmark, bytes);
   const double start = now();
   std::vector<double> times;
@@ -58,7 +58,9 @@ int sweep(Job& job, const Choices& choices, const Benchmarks& all) {
   const std::vector<size_t> sizes = choices.sizes(2);
   const Buffers buffers(job, choices, chosen, sizes.back());
   size_t points = 0;
-  for (const Benchmark& each : chosen) points += each.fixed_bytes ? 1 : sizes.size();
+  for (const Benchmark& each : chosen) {
+    points += (each.fixed_bytes ? 1 : sizes.size()) * shares_of_time(each);
+  }
   Pace pace(job, choices, points, 0.05);
   size_t begun = 0;
   size_t measured = 0;
@@ -75,17 +77,19 @@ int sweep(Job& job, const Choices& choices, const Benchmarks& all) {
         buffers.say_lacking(title, bytes);
         break;
       }
-      rows.push_back(measure(buffers, each, bytes, pace.next()));
+      rows.push_back(measure(buffers, each, bytes, pace.next(shares_of_time(each))));
       if (rows.back().right) continue;
       job.say("the result of " + title + " is wrong at " + size_text(bytes) + " bytes");
       right = false;
     }
     measured += rows.size();
     table.print(each, rows);
+    if (!job.all(std::ferror(stdout) == 0)) {
+      job.say("cannot write the results to standard output");
+      return app::kFailed;
+    }
   }
-  if (job.all(std::ferror(stdout) == 0)) return right && measured != 0 ? 0 : app::kFailed;
-  job.say("cannot write the results to standard output");
-  return app::kFailed;
+  return right && measured != 0 ? 0 : app::kFailed;
 }
 
 Command::Command(int argc, char** argv, std::string usage, std::vector<app::Option> own_options)

@@ -2,9 +2,7 @@
 
 #include <prt.h>
 
-#include <algorithm>
 #include <atomic>
-#include <climits>
 
 #include "contrib/bench/harness/point.hpp"
 #include "contrib/bench/kinds/dataflow.hpp"
@@ -24,7 +22,7 @@ class Ring final : public Trial {
 
   void prepare(uint64_t repetitions) override {
     if (array_ != nullptr) prt_vsa_delete(array_);
-    laps_ = static_cast<int>(std::min<uint64_t>(repetitions, INT_MAX - 1));
+    laps_ = static_cast<int>(repetitions);
     finished_ = 0;
     start_ = end_ = 0;
     array_ = prt_vsa_new(threads, 0, this, place);
