@@ -157,19 +157,23 @@ test_tuning_changes_the_choice() {
 test_tuning_leaves_a_default_that_wins() {
   expect 0 oshrun -n 2 --mca base_component_path "$BIN/plugins/spoiler" \
     --mca channel_spoiler_priority 100 --mca channel_spoiler_delay 15000 \
-    systole-bench --only scatter --sizes 2k --buffers private --time 40 --tune=tuned
-  lacks tuned linear
-  expect 0 systole_info --mca base_param_files tuned --param coll_basic_rules
-  has out "file tuned:2"
+    systole-bench --only scatter --sizes 2k --buffers private --time 40 --tune="my #1"
+  has err "base_param_files = '$PWD/my #1'"
+  lacks "my #1" linear
+  expect 0 systole_info --mca base_param_files "my #1" --param coll_basic_rules
+  has out "file my #1:2"
 }
 
 test_tuning_keeps_what_a_file_holds() {
   mkdir real
   printf '# mine\nCOLL_basic_rules = "barrier:*:2=flags; barrier:*:12=flags, *=ring" # old\nbase_check = 1' >real/file
   chmod 640 real/file
+  chown 1234:1234 real/file 2>/dev/null || true
+  local owned
+  owned=$(stat -c %a:%u:%g real/file)
   ln -s real/file link
   expect 0 "${tunes[@]}" link
-  [[ -L link && $(stat -c %a real/file) = 640 && $(ls real) = file ]] || fail "the file was not kept"
+  [[ -L link && $(stat -c %a:%u:%g real/file) = "$owned" && $(ls real) = file ]] || fail "the file was not kept"
   has link "# mine" "# Before: COLL_basic_rules"
   grep -qx "base_check = 1" link || fail "a line is lost"
   expect 0 systole_info --mca base_param_files link --param coll_basic_rules
@@ -190,7 +194,11 @@ test_tune_refuses_what_it_cannot_do() {
   printf 'a\0b' >binary
   expect 1 "${tunes[@]}" binary
   has err "not UTF-8 text"
-  [ "$(echo *)" = "binary err folder out" ] || fail "it left a file: $(echo *)"
+  refuses "no name with a ':'" --tune a:b
+  printf '%1048570s' "" >full
+  expect 1 "${tunes[@]}" full
+  has err "at most 1 MiB; the new rules are"
+  [ "$(echo *)" = "binary err folder full out" ] || fail "it left a file: $(echo *)"
 }
 
 # ---- The comparison ----

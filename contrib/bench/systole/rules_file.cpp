@@ -18,10 +18,14 @@ namespace bench {
 namespace {
 
 constexpr std::string_view kRulesName = "coll_basic_rules";
-constexpr off_t kLargestFile = 1000000;
+constexpr size_t kLargestFile = 1U << 20U;  // that a job reads
 
 void insist(bool succeeded) {
   if (!succeeded) throw std::runtime_error(std::strerror(errno));
+}
+
+void insist_on_size(size_t bytes) {
+  if (bytes > kLargestFile) throw std::runtime_error("a parameter file has at most 1 MiB");
 }
 
 // A file, and a new one beside it that can take its place.
@@ -45,11 +49,15 @@ class Replacement {
   Replacement& operator=(const Replacement&) = delete;
 
   void commit(std::string_view text) {
+    insist_on_size(text.size());
     while (!text.empty()) {
       const ssize_t written = write(fd_, text.data(), text.size());
       insist(written >= 0 || errno == EINTR);
       if (written > 0) text.remove_prefix(static_cast<size_t>(written));
     }
+    // As far as this user may.
+    [[maybe_unused]] const bool kept =
+        fchown(fd_, owner_, group_) == 0 || fchown(fd_, geteuid(), group_) == 0;
     insist(fchmod(fd_, mode_) == 0 && fsync(fd_) == 0 &&
            rename(draft_.c_str(), path_.c_str()) == 0);
     draft_.clear();
@@ -64,10 +72,11 @@ class Replacement {
     struct stat status{};
     insist(realpath(path_.c_str(), target) != nullptr && stat(target, &status) == 0);
     if (!S_ISREG(status.st_mode)) throw std::runtime_error("it is not a regular file");
-    if (status.st_size >= kLargestFile)
-      throw std::runtime_error("it is too large for a parameter file");
+    insist_on_size(static_cast<size_t>(status.st_size));
     path_ = target;
     mode_ = status.st_mode & 0777;
+    owner_ = status.st_uid;
+    group_ = status.st_gid;
     const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(target, "r+e"), std::fclose);
     insist(file != nullptr);
     for (int c = 0; (c = std::getc(file.get())) != EOF; old_text += static_cast<char>(c)) {
@@ -79,6 +88,8 @@ class Replacement {
   std::string path_;
   std::string draft_;
   mode_t mode_;
+  uid_t owner_ = geteuid();
+  gid_t group_ = static_cast<gid_t>(-1);  // as it is
   int fd_ = -1;
 };
 

@@ -147,9 +147,16 @@ bool is_idle() {
   return getloadavg(&load, 1) != 1 || load <= static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN));
 }
 
+// For a shell and for a parameter file alike.
+std::string quoted_if_needed(const std::string& name) {
+  if (name.find_first_of(" \t#'\"$`\\&|;<>()*?[]{}!") == std::string::npos) return name;
+  const char quote = name.find('\'') == std::string::npos ? '\'' : '"';
+  return quote + name + quote;
+}
+
 void advise(const Job& job, const std::string& path, const Tuning& tuning) {
   const std::unique_ptr<char, void (*)(void*)> full(realpath(path.c_str(), nullptr), std::free);
-  const std::string name = full ? full.get() : path;
+  const std::string name = quoted_if_needed(full ? full.get() : path);
   job.say("wrote " + name + ". " +
           (tuning.rules.empty() ? "Nothing clearly beat the defaults"
                                 : "Its new rules are for teams of " + std::to_string(job.pes) +
@@ -174,6 +181,9 @@ int tune(Job& job, const Choices& choices, const Benchmarks& all, const std::str
   if (job.pes == 1) {
     return stop(app::kMisused,
                 "--tune needs the job that it is for: oshrun -n PES, with 2 or more");
+  }
+  if (path.find(':') != std::string::npos) {
+    return stop(app::kMisused, "--tune takes no name with a ':', at which base_param_files splits");
   }
   const char* component = "";
   const systole_coll_tuning_t* hooks = find_tuning(component);
