@@ -89,6 +89,8 @@ def compare(setup: Setup, options: argparse.Namespace) -> None:
         raise Failure("no peer is left that runs these benchmarks")
     if options.build_only:
         return
+    if setup.hosts and setup.pes > setup.hosts:
+        say("a peer that uses UCX has only TCP within a host too, so these ratios flatter Systole")
     options.out.mkdir(parents=True, exist_ok=True)
     ratios = ratios_of(measure([ours, *peers], options, families))
     if not ratios:
