@@ -6,6 +6,7 @@ Systole's, so above 1 Systole is the quicker. All jobs run in a private network.
 """
 import argparse
 import csv
+import os
 import sys
 from pathlib import Path
 
@@ -114,6 +115,8 @@ def compare(setup: Setup, options: argparse.Namespace) -> None:
 
 def main() -> int:
     options = arguments()
+    if os.getloadavg()[0] > (os.cpu_count() or 1) and not options.build_only:
+        say("this machine has been busy in the last minute; ratios are only good if it is idle now")
     try:
         for provider in options.provider or ["basic"]:
             compare(Setup(options.prefix.resolve(), options.work.resolve(), provider, options.pes,
