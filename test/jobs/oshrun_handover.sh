@@ -32,6 +32,16 @@ test_launcher_by_name_or_path() {
   has called "srun --mpi=pmix"
 }
 
+# As under PBS or LSF, where mpirun finds the hosts.
+test_large_job_needs_descriptors_only_for_this_host() {
+  mock mpirun
+  ulimit -n $((5 * $(getconf _NPROCESSORS_ONLN) + 100))
+  expect 0 oshrun --launcher mpirun -n 100000 true
+  has called "-n 100000"
+  expect 1 oshrun --launcher mpirun --host localhost -n 4000 true
+  has err "4000 PEs need 20040 open files"
+}
+
 test_slurm_allocation_goes_to_srun() {
   mock srun
   export SLURM_JOB_ID=1 SLURM_JOB_CPUS_PER_NODE='2(x2),1'

@@ -1,7 +1,9 @@
 #include "runtime/tools/oshrun/limits.hpp"
 
 #include <algorithm>
+#include <thread>
 
+#include "runtime/tools/oshrun/locality.hpp"
 #include "runtime/tools/oshrun/posix.hpp"
 
 namespace systole::oshrun {
@@ -41,11 +43,14 @@ rlimit make_room_for_pes(size_t n_pes) {
   return demand_descriptors(n_pes, 2 * n_pes + kOwnDescriptors, RLIM_INFINITY);
 }
 
-void make_room_for_launcher(size_t pes_on_host) {
-  constexpr rlim_t kOwnDescriptors = 40;
-  const rlim_t needed = 5 * pes_on_host + kOwnDescriptors;
+void make_room_for_launcher(const Options& options) {
+  const auto descriptors_for = [](size_t pes) -> rlim_t { return 5 * pes + 40; };
+  const size_t most_here = other_host(options.hosts) ? 1 : options.n_pes.value_or(1);
+  // Given no hosts, the launcher may find some: in a batch system, or in a hostfile of its own.
+  const size_t cpus = std::max(std::thread::hardware_concurrency(), 1U);
+  const size_t here = options.hosts.all().empty() ? std::min(most_here, cpus) : most_here;
   // Not all the way: the PEs inherit this one.
-  demand_descriptors(pes_on_host, needed, 2 * needed);
+  demand_descriptors(here, descriptors_for(here), 2 * descriptors_for(most_here));
   demand_mib(RLIMIT_AS, 256, "of address space", "-v");
   demand_mib(RLIMIT_FSIZE, 8, "for a file", "-f");
 }

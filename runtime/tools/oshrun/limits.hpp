@@ -5,12 +5,14 @@
 
 #include <cstddef>
 
+#include "runtime/tools/oshrun/options.hpp"
+
 namespace systole::oshrun {
 
 // For a job that oshrun starts itself. Returns the limit on descriptors as it was.
 rlimit make_room_for_pes(size_t n_pes);
 
 // mpirun and prterun hang or crash when they run out, so this refuses limits that are too low.
-void make_room_for_launcher(size_t pes_on_host);
+void make_room_for_launcher(const Options& options);
 
 }  // namespace systole::oshrun

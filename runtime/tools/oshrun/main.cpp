@@ -4,7 +4,6 @@
 
 #include "runtime/tools/oshrun/handover.hpp"
 #include "runtime/tools/oshrun/limits.hpp"
-#include "runtime/tools/oshrun/locality.hpp"
 #include "runtime/tools/oshrun/supervisor.hpp"
 
 namespace systole::oshrun {
@@ -37,9 +36,7 @@ int run(const Options& options) {
   open_standard_streams();
   forget_outer_job();
   if (const std::optional<Launcher> launcher = choose_launcher(options)) {
-    if (launcher->kind != Launcher::Kind::srun) {
-      make_room_for_launcher(other_host(options.hosts) ? 1 : options.n_pes.value_or(1));
-    }
+    if (launcher->kind != Launcher::Kind::srun) make_room_for_launcher(options);
     return Handover(options, launch_for(*launcher, options)).run();
   }
   Machine machine;
