@@ -20,7 +20,8 @@ using Request = systole_channel_request_t;
 constexpr uint64_t kCreditLump = kSmallestWindow / 2;
 
 // Roughly what an early packet takes of its receiver's memory.
-uint64_t cost_of(size_t bytes) { return bytes + 128; }
+constexpr uint64_t cost_of(size_t bytes) { return bytes + 128; }
+static_assert(kCreditLump + cost_of(kLargestInline) <= kSmallestWindow);
 
 Completion completion_of(Request* request) {
   return {[](void* it) { systole_channel_complete(static_cast<Request*>(it)); }, request};

@@ -52,8 +52,9 @@ void Collective::check_step(int code) const {
 }
 
 bool Collective::may_be_large() const {
+  constexpr size_t kLargestSmall = 16 << 10;
   return request_.op == SYSTOLE_COLL_ALLTOALLV ||
-         request_.count * request_.element_size > kLargestInline;
+         request_.count * request_.element_size > kLargestSmall;
 }
 
 bool Collective::finish() {

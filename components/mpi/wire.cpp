@@ -12,6 +12,7 @@ enum Tag { kBatchTag, kPayloadTag };
 
 // Under the 64 KiB that Open MPI sends over TCP without a handshake.
 constexpr size_t kBatchBytes = 60 << 10;
+static_assert(sizeof(Record) + kLargestInline <= kBatchBytes);
 // A synchronous send ends only when the peer has taken it and all before it, which bounds what
 // MPI has to hold for a peer that is busy.
 constexpr uint64_t kSynchronousEvery = 32;
