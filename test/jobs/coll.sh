@@ -41,6 +41,27 @@ algorithm reduce_scatter_allgather "allreduce"
 
 spmd coll_ranges 3
 
+# uncrowded STATUS PES PROGRAM [ARGUMENT]...: the PEs believe that each has a CPU, and so take paths
+# that a small machine reaches only with two.
+uncrowded() {
+  cat >cpus.c <<-'END'
+	#include <string.h>
+	int sched_getaffinity(int pid, size_t bytes, void* cpus) {
+	  memset(cpus, 0xff, bytes);
+	  return 0;
+	}
+	END
+  cc -shared -fPIC cpus.c -o cpus.so
+  expect "$1" oshrun -n "$2" env "LD_PRELOAD=$PWD/cpus.so" "$BIN/$3" "${@:4}"
+}
+
+test_uncrowded_notes() {
+  uncrowded 0 5 coll barrier allreduce
+  count 5 out "checks passed"
+  uncrowded 1 3 misuse another_collective
+  has err "the PEs disagree" "allreduce of 16 bytes" barrier
+}
+
 without_cross_memory_attach() {
   SYSTOLE_MCA_channel_basic_cma=0 passes "$@"
 }
