@@ -18,15 +18,16 @@ for seed in 1 2; do
   define "in_a_wait_$seed" on_one_host "1$seed" 50 lives wait
 done
 
+# With seeds that spare start-up, where a kill can deadlock Open MPI's daemon.
 between_hosts() {
   over "$1"
   quick_open_mpi
   LIMIT=150 among 2 0 "$BIN/killer" "$2" 4 3 \
     oshrun --bind-to none --host h1:2,h2:1 "$BIN/lives" wait
-  has out "4 jobs"
+  has out "4 jobs, 0 in start-up"
 }
-define over_ucx between_hosts ucx 3
-define over_mpi between_hosts mpi 4
+define over_ucx between_hosts ucx 120
+define over_mpi between_hosts mpi 140
 
 # notices TEXT COMMAND...: the killer objects to that job.
 notices() {

@@ -120,6 +120,20 @@ static char* inventory(void) {
   return text;
 }
 
+/* Open MPI's daemons can leave these if a job ends while it starts, with or without oshrun. */
+static bool is_launchers(const char* line) {
+  return strstr(line, "/ompi.") || strstr(line, "/prte.") || strstr(line, "_segment.");
+}
+
+static void check_nothing_is_new(const char* before, const char* after, bool excuses_launcher) {
+  for (const char* end; (end = strchr(after, '\n')); after = end + 1) {
+    char* line = strndup(after, (size_t)(end + 1 - after));
+    CHECK_THAT(strstr(before, line) || (excuses_launcher && is_launchers(line)), "it left %s%s",
+               line, context());
+    free(line);
+  }
+}
+
 /* ---- One job ---- */
 
 static pid_t start(char** command) {
@@ -130,8 +144,6 @@ static pid_t start(char** command) {
   if (pid == 0) {
     dup2(out, STDOUT_FILENO);
     dup2(err, STDERR_FILENO);
-    /* A shell's background jobs inherit it ignored. */
-    signal(SIGINT, SIG_DFL);
     execvp(command[0], command);
     _exit(127);
   }
@@ -158,6 +170,8 @@ int main(int argc, char** argv) {
   const long seed = strtol(argv[1], NULL, 10), times = strtol(argv[2], NULL, 10);
   const long pes = strtol(argv[3], NULL, 10);
   srand48(seed);
+  /* A shell's background jobs inherit it ignored. After the fork would be too late for some. */
+  signal(SIGINT, SIG_DFL);
   CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
   char* before = inventory();
   double start_up = 0, slowest = 0;
@@ -191,8 +205,9 @@ int main(int argc, char** argv) {
 
     CHECK_THAT(status == 128 + signal, "status %d: %s", status, context());
     char* after = inventory();
-    CHECK_THAT(strcmp(before, after) == 0, "%s\nthere is now:\n%.1500s", context(), after);
-    free(after);
+    check_nothing_is_new(before, after, in_start_up && !is_parent_of_pes);
+    free(before);
+    before = after;
   }
   free(before);
   printf("%ld jobs, %ld in start-up; the slowest was gone after %.2f s\n", times, early, slowest);
