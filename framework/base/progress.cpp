@@ -50,16 +50,24 @@ void Waiter::slow_pause() {
     moved();
     return;
   }
-  const int first_yield = progress_.crowded ? 0 : kPausesBeforeYield;
-  if (pauses_ < first_yield) {
+  if (pauses_ < kPausesBeforeYield && !progress_.yields_at_once()) {
     ++pauses_;
     relax();
     return;
   }
+  if (pauses_ <= kPausesBeforeYield) {
+    pauses_ = kPausesBeforeYield + 1;
+    if (progress_.crowded || progress_.one_caller) {
+      sched_yield();
+    } else {
+      turn_taking::yield();
+    }
+    return;
+  }
   // Most crowded waits end within a few turns, and need not read the clock.
-  const int first_timed = first_yield + 8;
-  if (pauses_ <= first_timed) {
-    if (pauses_++ == first_timed) since_ = Clock::now();
+  constexpr int kFirstTimed = kPausesBeforeYield + 8;
+  if (pauses_ <= kFirstTimed) {
+    if (pauses_++ == kFirstTimed) since_ = Clock::now();
     sched_yield();
     return;
   }

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "framework/base/turn_taking.hpp"
+
 namespace systole {
 
 class Progress {
@@ -38,6 +40,11 @@ class Progress {
   bool (*device_at_work)() = nullptr;
   // Called between the sleeps of a wait that has lasted for seconds; may be null.
   void (*in_long_wait)() = nullptr;
+
+  // Whether what a wait is for may need this very CPU.
+  bool yields_at_once() const {
+    return crowded || turn_taking::evident.load(std::memory_order_relaxed);
+  }
 
   // Whether a wait has to look out for PEs that have left.
   bool may_stall() const {
@@ -94,7 +101,7 @@ class Waiter {
   static constexpr int kSpins = 1024;
 
   Waiter(const Progress& progress, const Awaited& awaited)
-      : progress_(progress), awaited_(awaited), spins_(progress.crowded ? 0 : kSpins) {}
+      : progress_(progress), awaited_(awaited), spins_(progress.yields_at_once() ? 0 : kSpins) {}
   ~Waiter() {
     if (watch_ != nullptr) stop_watching();
   }
