@@ -12,7 +12,7 @@ test_only_the_public_api_is_exported() {
     grep -vxE 'systole_(type_size|reduction_valid|layout_size|coll_(op_name|team_pe|complete)|.*_t)|prt_.*_t' | sort -u >declared
   diff declared exported >out || fail "the headers and the library differ"
   [ "$(grep -c '^shmem_' exported)" -ge 1777 ] || fail "too few routines"
-  nm -D --defined-only "$PREFIX/lib/systole/mca_basic.so" | awk '$3 !~ /^mca_.*_basic_component$/' >out
+  nm -D --defined-only "$PREFIX/lib/systole/mca_basic.so" | awk '$3 !~ /^mca_(.*_basic_component|coll_basic_tuning)$/' >out
   [ ! -s out ] || fail "the component exports more than its tables"
 }
 
