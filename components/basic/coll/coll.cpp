@@ -45,8 +45,11 @@ const char* check_rules(const char* value) {
 
 void use_rules(const char* rules) {
   if (const char* problem = check_rules(rules)) fatal("coll/basic: ", problem);
-  std::vector<Rule> all = parse_rules(rules);
-  for (const Rule& rule : parse_rules(kDefaultRules)) all.push_back(rule);
+  std::vector<Rule> all;
+  for (const char* part : {std::string_view(rules) != kDefaultRules ? rules : "",
+                           services->job->crowded != 0 ? kCrowdedRules : "", kDefaultRules}) {
+    for (const Rule& rule : parse_rules(part)) all.push_back(rule);
+  }
   state->rules = &state->parsed.emplace(rules, std::move(all)).first->second;
 }
 

@@ -39,6 +39,15 @@ constexpr const char* kDefaultRules =
     "*=pairwise,"
     "*=recursive_doubling";
 
+// direct has two rounds in which all wait for all, and on shared CPUs each takes every PE a turn.
+// Hosts need not agree on these, as they name only an algorithm for teams within one host.
+constexpr const char* kCrowdedRules =
+    "*:-8k=flags,"
+    "broadcast:-256k=flags,"
+    "scatter:-32k=flags,"
+    "gather:-32k=flags,"
+    "reduce:-32k=flags";
+
 namespace {
 
 [[noreturn]] void refuse(const std::string& why) { throw std::invalid_argument(why); }
