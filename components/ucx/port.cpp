@@ -14,6 +14,9 @@ constexpr std::chrono::milliseconds kPatienceAtClose{200};
 constexpr size_t kSpareParcels = 16;
 // With this many polls in a period, the program serves its peers faster than the thread could.
 constexpr unsigned kPolling = 32;
+// Each look takes the program off its core, so periods grow while it keeps polling.
+constexpr unsigned kPeriodsPerStretch = 16;
+constexpr unsigned kMostStretch = 4;
 constexpr int kRoundsInATurn = 64;
 // The runtime spins for a number of polls that suits loads from memory. Ours take a system call
 // each, and the thread that we wait for may need this core.
@@ -119,8 +122,10 @@ bool Port::send_gathered() {
 void Port::attend(Alarm& alarm) {
   const auto now = Clock::now();
   if (now >= period_end_) {
-    polled_ = polls_.exchange(0, std::memory_order_relaxed) >= kPolling;
-    period_end_ = now + std::chrono::microseconds(settings().delay);
+    const auto stretch = [&] { return 1 + periods_polled_ / kPeriodsPerStretch; };
+    polled_ = polls_.exchange(0, std::memory_order_relaxed) >= kPolling * stretch();
+    periods_polled_ = polled_ ? periods_polled_ + (stretch() < kMostStretch ? 1 : 0) : 0;
+    period_end_ = now + std::chrono::microseconds(settings().delay) * stretch();
   }
   const auto is_wanted = [&] {
     return polls_.load(std::memory_order_relaxed) >= kPolling ||

@@ -117,6 +117,7 @@ class Port : Pinned {
   // The thread's own.
   Clock::time_point period_end_;
   bool polled_ = false;
+  unsigned periods_polled_ = 0;  // in a row
 
   // Last, because it cancels operations as it goes.
   Worker worker_;
