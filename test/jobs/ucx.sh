@@ -40,7 +40,7 @@ for function in $(with_suite compgen -A function test_); do
   name=${function#test_}
   case $name in
     # These are about shared memory.
-    flags_* | direct_* | channel_pipelined_*) continue ;;
+    flags_* | direct_* | channel_pipelined_* | uncrowded_notes) continue ;;
     # Each program at three PEs, and those that are quick or differ most at other sizes.
     *_on_3 | profiling_* | queries_* | reinit_on_[12] | rma_on_1 | channel_on_[12]) ;;
     defaults_on_2 | ordering_on_2 | locks_on_5 | crowd_*) ;;
