@@ -47,7 +47,7 @@ mkdir -p "$build/.units"
       echo "$leader: override CPPFLAGS += -include $header -Wno-subobject-linkage -Wno-unknown-warning-option"
       echo "$leader: $header"
       for file in "${unit[@]}"; do joined+=("${object_of[$file]}"); done
-    done < <(units "${files[@]}")
+    done < <(units by_folder "${files[@]}")
     echo "override ${target}_OBJECTS = \$(filter-out ${joined[*]},\$(am_${target}_OBJECTS))"
   done <<<"$listing"
   cat <<-'END'

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# compile-folder.sh OBJECT 'FILE...' COMPILER...: compiles one folder's files to one object, in as few
-# units as their names allow. The files are named from the top of the checkout.
+# compile-folder.sh OBJECT 'FILE...' COMPILER...: compiles the files under a folder to one object, in as
+# few units as their names allow. The files are named from the top of the checkout.
 set -euo pipefail
 top=$(cd "$(dirname "$0")/.." && pwd)
 # shellcheck source=contrib/units.sh
@@ -20,6 +20,6 @@ while read -ra unit; do
     echo "note: these do not compile as one unit, which is slower: ${unit[*]}"
     for file in "${unit[@]}"; do compile "$file"; done
   fi
-done < <(cd "$top" && units "${files[@]}")
+done < <(cd "$top" && units by_part "${files[@]}")
 ld -r "${parts[@]}" -o "$object"
 rm -r "$object.parts"

@@ -51,7 +51,7 @@ tidy_apart() {
 }
 
 if [ "${1-}" != --unit ]; then
-  units "$@" | xargs --max-procs="${JOBS:-$(nproc)}" --max-lines=1 "$0" --unit
+  units by_part "$@" | xargs --max-procs="${JOBS:-$(nproc)}" --max-lines=1 "$0" --unit
   exit
 fi
 

@@ -59,10 +59,10 @@ SYSTOLE_ROUTINE(void, shmem_query_thread, (int* provided)) {
 
 SYSTOLE_ROUTINE(int, shmem_my_pe, ()) { return running("shmem_my_pe").job.pe; }
 SYSTOLE_ROUTINE(int, shmem_n_pes, ()) { return running("shmem_n_pes").job.n_pes; }
-// NOLINTBEGIN(bugprone-reserved-identifier): the specification's deprecated names
+// NOLINTBEGIN(*-reserved-*identifier): the specification's deprecated names
 SYSTOLE_ROUTINE(int, _my_pe, ()) { return running("_my_pe").job.pe; }
 SYSTOLE_ROUTINE(int, _num_pes, ()) { return running("_num_pes").job.n_pes; }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(*-reserved-*identifier)
 
 SYSTOLE_ROUTINE(int, shmem_pe_accessible, (int pe)) {
   return is_pe(running("shmem_pe_accessible"), pe) ? 1 : 0;

@@ -1,7 +1,7 @@
 /* Preloaded into an application, to see that it notices a wrong result. FAULT=N spoils one element
  * in the N-th call of dgemm or of an FFTW plan. FAULT=sign swaps FFTW's directions, which a round
  * trip cannot show. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>

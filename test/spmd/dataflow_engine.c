@@ -1,5 +1,5 @@
 /* What prt.h promises beyond results: order of firing, flow control, progress, threads, teams. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+#define _GNU_SOURCE
 #include <sched.h>
 #include <string.h>
 #include <unistd.h>

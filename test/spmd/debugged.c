@@ -1,5 +1,5 @@
 /* Jobs that hang, disagree or overrun, and one with known traffic. The argument names the case. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+#define _GNU_SOURCE
 #include <prt.h>
 #include <pthread.h>
 #include <signal.h>

@@ -4,7 +4,7 @@
  * The program must print something once it runs. Half of the moments lie before that. The killer
  * signals only its own descendants. It counts files and System V segments, so it needs folders and
  * an IPC namespace that nobody else uses, as in hosts.sh. */
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>

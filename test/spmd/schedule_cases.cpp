@@ -10,7 +10,7 @@
 
 #include "check.h"
 
-extern "C" void* __libc_malloc(size_t bytes);  // NOLINT(bugprone-reserved-identifier)
+extern "C" void* __libc_malloc(size_t bytes);  // NOLINT(*-reserved-*identifier)
 
 namespace {
 

@@ -1,7 +1,7 @@
 /* without_cma forbidden|absent|read_only COMMAND...: runs the command as under a kernel that
  * forbids cross-memory attach, as containers and Yama do, that was built without it, or that
  * forbids only process_vm_writev. Exits with 77 if it cannot. */
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>

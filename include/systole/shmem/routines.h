@@ -93,8 +93,8 @@ SYSTOLE_API void SYSTOLE_NAME(shmem_clear_lock)(long* lock);
 
 /* Deprecated */
 SYSTOLE_API void SYSTOLE_NAME(start_pes)(int npes);
-SYSTOLE_API int SYSTOLE_NAME(_my_pe)(void);   /* NOLINT(bugprone-reserved-identifier) */
-SYSTOLE_API int SYSTOLE_NAME(_num_pes)(void); /* NOLINT(bugprone-reserved-identifier) */
+SYSTOLE_API int SYSTOLE_NAME(_my_pe)(void);   /* NOLINT(*-reserved-*identifier) */
+SYSTOLE_API int SYSTOLE_NAME(_num_pes)(void); /* NOLINT(*-reserved-*identifier) */
 SYSTOLE_API void* SYSTOLE_NAME(shmalloc)(size_t size);
 SYSTOLE_API void* SYSTOLE_NAME(shmemalign)(size_t alignment, size_t size);
 SYSTOLE_API void* SYSTOLE_NAME(shrealloc)(void* ptr, size_t size);

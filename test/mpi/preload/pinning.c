@@ -1,5 +1,5 @@
 /* Stands in for an MPI that pins a window's memory, as one does for InfiniBand. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <mpi.h>
 
