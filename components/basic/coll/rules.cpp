@@ -20,7 +20,6 @@ constexpr const char* kDefaultRules =
     "reduce=flags,"
     "allreduce=flags,"
     "inscan=flags,"
-    "exscan=flags,"
     "broadcast=two_level,"
     "reduce=two_level,"
     "*:-256k=two_level,"

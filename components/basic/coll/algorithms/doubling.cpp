@@ -38,22 +38,35 @@ void reduce_in_order(Builder& b, bool is_lower, Place dest, Place own, Place the
   b.then();
 }
 
-// After the step at a distance d, `sum` covers this rank and the 2d - 1 before it.
+// After the step at a distance d, `sum` covers this rank and the 2d - 1 before it. An exclusive
+// scan keeps it up only while there is a later rank to send it to.
 void scan(Builder& b) {
   const bool inclusive = b.request.op == SYSTOLE_COLL_INSCAN;
-  const Place sum = inclusive ? kDest : b.temporary(b.bytes);
-  const Place incoming = b.temporary(b.bytes);
-  b.copy(sum, kSource, b.bytes);
-  b.then();
+  const auto sends_at = [&](int distance) { return distance < b.size - b.rank; };
+  // In place, dest is free only for a rank that does not send its source.
+  const bool first_to_dest = !inclusive && !sends_at(1);
+  const Place incoming = b.temporary(b.rank > (first_to_dest ? 1 : 0) ? b.bytes : 0);
+  const Place kept = inclusive ? kDest : b.temporary(b.rank > 0 && sends_at(2) ? b.bytes : 0);
+  Place sum = kSource;
   for (int distance = 1; distance < b.size; distance *= 2) {
-    if (b.rank + distance < b.size) b.send(b.rank + distance, sum, b.bytes);
+    if (sends_at(distance)) b.send(b.rank + distance, sum, b.bytes);
     if (b.rank < distance) continue;
-    b.recv(b.rank - distance, incoming, b.bytes);
+    b.recv(b.rank - distance, distance == 1 && first_to_dest ? kDest : incoming, b.bytes);
     b.then();
-    b.reduce(sum, incoming, sum, b.bytes);
-    if (!inclusive && distance == 1) b.copy(kDest, incoming, b.bytes);
+    if (inclusive || sends_at(2 * distance)) {
+      b.reduce(kept, incoming, sum, b.bytes);
+      sum = kept;
+    }
+    if (!inclusive && distance == 1 && !first_to_dest) {
+      b.then();
+      b.copy(kDest, incoming, b.bytes);
+    }
     if (!inclusive && distance > 1) b.reduce(kDest, incoming, kDest, b.bytes);
     b.then();
+  }
+  if (inclusive && b.rank == 0) {
+    b.then();
+    b.copy(kDest, kSource, b.bytes);
   }
 }
 
