@@ -9,12 +9,12 @@ AM_CXXFLAGS = -std=c++20 -pthread -Wall -Wextra -Wno-missing-field-initializers 
   -fvisibility=hidden -fvisibility-inlines-hidden $(OPTIONAL_CXXFLAGS)
 
 # Libtool's CURRENT:REVISION:AGE, for all the libraries. docs/compatibility.md says how.
-abi_version = 1:0:1
+abi_version = 2:0:2
 
 bin_PROGRAMS =
 noinst_HEADERS = \
   components/blocks.hpp components/deferred.hpp components/headroom.hpp \
-  components/messages.hpp components/spin_lock.hpp
+  components/messages.hpp components/spin_lock.hpp components/termination.hpp
 EXTRA_DIST =
 CLEANFILES =
 

@@ -56,6 +56,11 @@ void finalize() {
 }
 
 template <Part& kPart>
+int settled() {
+  return kPart.real->settled != nullptr ? kPart.real->settled() : 1;
+}
+
+template <Part& kPart>
 constexpr systole_mca_component_t component(const char* help, int priority,
                                             const systole_mca_param_t* params = nullptr) {
   return {.version = SYSTOLE_MCA_COMPONENT_VERSION,
@@ -66,7 +71,8 @@ constexpr systole_mca_component_t component(const char* help, int priority,
           .init = init<kPart>,
           .query = query<kPart>,
           .finalize = finalize<kPart>,
-          .on_demand = 1};
+          .on_demand = 1,
+          .settled = settled<kPart>};
 }
 
 }  // namespace deferred

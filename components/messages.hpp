@@ -17,6 +17,9 @@ inline const char* keep_services(const systole_mca_services_t* given, int /*slot
   return nullptr;
 }
 
+// A `settled` for a component whose transfers are copies, or are left to the channels.
+inline int always_settled() { return 1; }
+
 // Joins texts and numbers.
 template <class... Parts>
 std::string text(const Parts&... parts) {
@@ -28,6 +31,14 @@ std::string text(const Parts&... parts) {
     }
   };
   return (one(parts) + ...);
+}
+
+// Text for the runtime, valid until the next call. It has no destructor: the implicit finalize
+// comes after those of static objects.
+inline const char* lasting(std::string reason) {
+  static auto& kept = *new std::string;
+  kept = std::move(reason);
+  return kept.c_str();
 }
 
 template <class... Parts>

@@ -93,12 +93,11 @@ int end_job(int status) {
                                                                                               : 0;
 }
 
-// For a PE that is computing when the job ends. Flushing is not safe in a handler, but the
-// alternative is to lose the output, and SIGKILL follows if it gets stuck.
-void on_end_signal(int /*signal*/) {
+// For a PE that is computing when the job ends. A forked child's buffers hold its parent's output.
+void on_end_signal(int signal) {
+  if (shared(record(me).pid) == getpid() && services->flush_streams(signal) == 0) return;
   int status = 1;
   ending(&status);
-  fcloseall();
   _exit(status);
 }
 
@@ -228,6 +227,7 @@ const char* enable() {
   shared(record(me).pid) = getpid();
   struct sigaction action{};
   action.sa_handler = on_end_signal;
+  action.sa_flags = SA_RESTART;
   enabled = n_pes() > 1 && sigaction(SYSTOLE_LAUNCH_END_SIGNAL, &action, &old_end_action) == 0;
   return nullptr;
 }
@@ -257,13 +257,13 @@ constexpr systole_boot_module_t kModule = {
     .allows_thread = [] { return 1; }};
 
 const systole_mca_module_t* query(int* /*priority*/, const char** reason) {
-  static std::string problem;
+  std::string problem;
   if (job == nullptr) {
     const char* path = std::getenv(SYSTOLE_LAUNCH_ENV_JOB);
     problem = refuse_other_launchers();
     if (problem.empty()) problem = path != nullptr ? join(path) : start_alone();
   }
-  *reason = problem.c_str();
+  *reason = lasting(problem);
   return job != nullptr ? &kModule.base : nullptr;
 }
 

@@ -25,6 +25,7 @@ constexpr size_t kApart = 128;
 
 using components::fatal;
 using components::keep_services;
+using components::lasting;
 using components::services;
 using components::SpinLock;
 using components::text;

@@ -111,10 +111,9 @@ char* at(systole_mca_remote_t place) {
 }
 
 const char* enable() {
-  static std::string problem;
   mappings = new Mappings;
-  problem = mappings->connect();
-  return problem.empty() ? nullptr : problem.c_str();
+  const std::string problem = mappings->connect();
+  return problem.empty() ? nullptr : lasting(problem);
 }
 
 void put(systole_mca_ctx_t* /*ctx*/, systole_mca_remote_t dest, const void* source, size_t bytes) {

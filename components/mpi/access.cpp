@@ -89,6 +89,12 @@ void Access::fence() {
   });
 }
 
+int Access::settled() {
+  // MPI cannot be asked about a window without waiting.
+  if (const auto& windows = Shared<Access>::peek()->windows) windows->quiet(-1);
+  return Shared<Wire>::peek()->settle() ? 1 : 0;
+}
+
 void Access::quiet(int pe) {
   if (windows) windows->quiet(pe);
   messages.quiet([&](int other) { return pe < 0 || other == pe; });

@@ -28,6 +28,8 @@ class Access {
 
   void fence();
   void quiet(int pe);
+  // The `settled` of both components.
+  static int settled();
 
   Messages messages;
   std::unique_ptr<Windows> windows;

@@ -75,6 +75,7 @@ const systole_mca_module_t* query(int* priority, const char** reason) {
 MPI_COMPONENT(atomic) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                          .init = keep_services,
                          .query = query,
-                         .finalize = [] { delete std::exchange(share, nullptr); }};
+                         .finalize = [] { delete std::exchange(share, nullptr); },
+                         .settled = Access::settled};
 
 }  // namespace mpi

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <string_view>
 
+#include "../termination.hpp"
 #include "notices.hpp"
 
 namespace mpi {
@@ -25,6 +26,7 @@ struct Boot {
   Shared<Session> session;
   Comm leaving = Comm::duplicate(session->comm);
   Notices notices{*session};
+  components::FlushOnSigterm flush_on_sigterm;
   std::string unpublished;
   std::vector<std::string> published{static_cast<size_t>(session->n_pes)};
   std::atomic<uint64_t> idle_stamp = 0;
@@ -161,7 +163,9 @@ const systole_mca_module_t* query(int* priority, const char** reason) {
   if (*reason == nullptr && lifetime::is_running()) *reason = split_job();
   if (*reason != nullptr) return nullptr;
   // A job stays with the component that first started it, and oshrun's own job with oshrun.
-  if (lifetime::was_started_by_systole() || is_alone_under_oshrun()) *priority = kFallbackPriority;
+  if ((lifetime::was_started_by_systole() || is_alone_under_oshrun()) &&
+      !program_leaves_start_to_us())
+    *priority = kFallbackPriority;
   return &kModule.base;
 }
 

@@ -176,6 +176,7 @@ constexpr systole_channel_module_t kModule = {
 MPI_COMPONENT(channel) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                           .init = keep_services,
                           .query = offer<kModule>,
-                          .finalize = [] { delete std::exchange(channel, nullptr); }};
+                          .finalize = [] { delete std::exchange(channel, nullptr); },
+                          .settled = [] { return Shared<Wire>::peek()->settle() ? 1 : 0; }};
 
 }  // namespace mpi

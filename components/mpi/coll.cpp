@@ -69,6 +69,13 @@ class Coll final : Engine::Task, Wire::Handler {
     return entry->second < request.tag;
   }
 
+  bool is_settled() {
+    const std::scoped_lock guard(engine_.lock);
+    return std::ranges::none_of(busy_, [](const Team* team) {
+      return std::ranges::any_of(team->running, &Collective::may_be_moving);
+    });
+  }
+
  private:
   enum Kind : uint8_t { kAsk, kAnswer };
   static constexpr uint64_t kUnknown = UINT64_MAX;
@@ -177,6 +184,7 @@ const char* init(const systole_mca_services_t* given, int own_slot) {
 MPI_COMPONENT(coll) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                        .init = init,
                        .query = offer<kModule>,
-                       .finalize = [] { delete std::exchange(coll, nullptr); }};
+                       .finalize = [] { delete std::exchange(coll, nullptr); },
+                       .settled = [] { return coll->is_settled() ? 1 : 0; }};
 
 }  // namespace mpi

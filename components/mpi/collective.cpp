@@ -27,7 +27,7 @@ Collective::Collective(systole_coll_request_t& request, MPI_Comm comm, const Red
   if (request.op == SYSTOLE_COLL_WAIT_ALL) {
     wait_all();
   } else if (request.op == SYSTOLE_COLL_BARRIER) {
-    check_step(PMPI_Ibarrier(comm_, next()));
+    barrier();
   } else if (request.op == SYSTOLE_COLL_ALLTOALLV) {
     alltoallv();
   } else if (request.count == 0) {
@@ -57,12 +57,30 @@ bool Collective::may_be_large() const {
          request_.count * request_.element_size > kLargestSmall;
 }
 
+bool Collective::may_be_moving() const {
+  constexpr auto kTimePerByte = 100ns;
+  size_t elements = request_.count * size_;
+  for (size_t rank = 0; request_.op == SYSTOLE_COLL_ALLTOALLV && rank < size_; ++rank) {
+    elements += request_.source_counts[rank] + request_.dest_counts[rank];
+  }
+  return Clock::now() - started_ < kTimePerByte * (elements * request_.element_size);
+}
+
 bool Collective::finish() {
+  // The usual cause is a member in another call, and the runtime's report of that says more.
+  constexpr auto kTimeForRuntime = 2s;
+  if (error_ != MPI_SUCCESS) {
+    if (Clock::now() - failed_ > kTimeForRuntime) check_step(error_);
+    return false;
+  }
   for (; !pending_.empty(); pending_.pop_back()) {
     int done = 0;
-    check_step(PMPI_Test(&pending_.back(), &done, MPI_STATUS_IGNORE));
-    if (done == 0) return false;
+    error_ = PMPI_Test(&pending_.back(), &done, MPI_STATUS_IGNORE);
+    if (error_ != MPI_SUCCESS) failed_ = Clock::now();
+    if (error_ != MPI_SUCCESS || done == 0) return false;
   }
+  if (request_.op == SYSTOLE_COLL_BARRIER && signatures_ != std::array{signature(), ~signature()})
+    return false;
   if (!staged_.empty()) unstage();
   if (request_.op == SYSTOLE_COLL_EXSCAN && rank_ == 0) {
     Reductions::fill_with_identity(dest_, request_.count, request_.type, request_.reduction);
@@ -115,6 +133,13 @@ void Collective::wait_all() {
   for (int rank = 0; rank < request_.team->size; ++rank) {
     if (rank != request_.root) check_step(PMPI_Irecv(nullptr, 0, MPI_BYTE, rank, 0, comm_, next()));
   }
+}
+
+// As a reduction, which takes as many steps and shows whether all members have the same signature.
+void Collective::barrier() {
+  signatures_ = {signature(), ~signature()};
+  check_step(
+      PMPI_Iallreduce(MPI_IN_PLACE, signatures_.data(), 2, MPI_UINT64_T, MPI_MAX, comm_, next()));
 }
 
 void Collective::broadcast(char* data, size_t bytes, int root) {

@@ -3,6 +3,7 @@
 
 #include <systole/mca/coll.h>
 
+#include <array>
 #include <vector>
 
 #include "reductions.hpp"
@@ -18,6 +19,9 @@ class Collective {
   Collective& operator=(const Collective&) = delete;
 
   bool may_be_large() const;
+  // MPI does not say. So this holds for as long as a slow network would need, which on the member
+  // that came last covers the whole transfer.
+  bool may_be_moving() const;
   // Completes the request if MPI is done with it, and says so.
   bool finish();
 
@@ -36,6 +40,7 @@ class Collective {
   };
 
   void wait_all();
+  void barrier();
   void move_blocks();
   void allgatherv();
   void alltoallv();
@@ -50,6 +55,9 @@ class Collective {
 
   MPI_Request* next() { return &pending_.emplace_back(MPI_REQUEST_NULL); }
   void check_step(int code) const;
+  uint64_t signature() const {
+    return services->job->signed_collectives != 0 ? request_.signature : 0;
+  }
 
   systole_coll_request_t& request_;
   MPI_Comm comm_;
@@ -63,6 +71,11 @@ class Collective {
   Side sent_;
   Side received_;
   std::vector<char> staged_;
+  std::array<uint64_t, 2> signatures_{};  // of a barrier: the largest, and the largest complement
+
+  Clock::time_point started_ = Clock::now();
+  int error_ = MPI_SUCCESS;
+  Clock::time_point failed_;
 };
 
 }  // namespace mpi

@@ -6,12 +6,6 @@ const void* mca_impl_settings = nullptr;
 
 namespace mpi {
 
-const char* lasting(std::string reason) {
-  static auto& kept = *new std::string;
-  kept = std::move(reason);
-  return kept.c_str();
-}
-
 std::string error_text(int code) {
   std::string message(MPI_MAX_ERROR_STRING, '\0');
   int length = 0;

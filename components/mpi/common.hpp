@@ -29,13 +29,11 @@ constexpr size_t kPiece = size_t{1} << 30U;
 
 using components::fatal;
 using components::keep_services;
+using components::lasting;
 using components::services;
 using components::text;
 
 inline const Settings& settings() { return *static_cast<const Settings*>(mca_impl_settings); }
-
-// Text that outlives the call, for a reason that is handed to the runtime.
-const char* lasting(std::string reason);
 
 std::string error_text(int code);
 

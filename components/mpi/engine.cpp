@@ -1,7 +1,5 @@
 #include "engine.hpp"
 
-#include <systole/mca/boot.h>
-
 namespace mpi {
 namespace {
 
@@ -51,13 +49,9 @@ bool Engine::poll() {
   const bool moved = advance();
   const unsigned idle = moved ? 0 : idle_polls_.load(std::memory_order_relaxed) + 1;
   idle_polls_.store(idle, std::memory_order_relaxed);
-  if (idle % kPollsBeforeYield != kPollsBeforeYield - 1) return moved;
-  std::this_thread::yield();
-  if (!stays_awake_ && !is_streaming_.load(std::memory_order_relaxed)) return false;
-  // Once a PE has left, waits must be let to sleep: only then do they check that they can end.
-  const auto& boot = *static_cast<const systole_boot_module_t*>(services->table("boot", 0));
-  if (int status = 0; boot.ending != nullptr && boot.ending(&status) != 0) return false;
-  return boot.any_departed == nullptr || boot.any_departed() == 0;
+  if (stays_awake_ || is_streaming_.load(std::memory_order_relaxed)) services->stay_awake();
+  if (idle % kPollsBeforeYield == kPollsBeforeYield - 1) std::this_thread::yield();
+  return moved;
 }
 
 std::chrono::microseconds Engine::tick() {

@@ -94,6 +94,7 @@ const systole_mca_module_t* query_boot(int* priority, const char** reason) {
     *reason = kNoLauncher;
     return nullptr;
   }
+  if (program_leaves_start_to_us()) return load_boot(priority, reason);
   *priority = kFallbackPriority;
   return &kStandIn.base;
 }

@@ -67,6 +67,8 @@ void at_exit(int status, void* /*unused*/) {
 // After the program's exit handlers, and before the destructors of MPI's library.
 [[gnu::destructor]] void at_unload() {
   if (getpid() != owner || ledger().systole_uses == 0) return;
+  services->before_unload();
+  if (ledger().systole_uses == 0) return;
   Ticker::halt_all();
   if (early_exit_hook != nullptr) early_exit_hook();
 }
@@ -115,7 +117,8 @@ const char* obstacle() {
   }
   if (is_finalized()) return "the program has called MPI_Finalize, and MPI cannot start again";
   if (!is_running()) {
-    if (programs == nullptr || shared_ledger() != nullptr) return nullptr;
+    if (programs == nullptr || shared_ledger() != nullptr || program_leaves_start_to_us())
+      return nullptr;
     return lasting(
         text("the program links MPI but has not started it, and its MPI_Init would fail "
              "after Systole's; call MPI_Init before shmem_init, or ",

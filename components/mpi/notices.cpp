@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <cstdio>
-
 namespace mpi {
 namespace {
 
@@ -27,9 +25,12 @@ std::chrono::microseconds Notices::tick() {
   // This PE may be computing, and be killed before it notices.
   if (!ending_since_) {
     ending_since_ = Clock::now();
-    fcloseall();  // it only flushes, and takes no lock that the program may hold
+    services->flush_streams(0);
   }
-  if (Clock::now() - *ending_since_ > kTimeForEnder) _exit(status_);
+  if (Clock::now() - *ending_since_ > kTimeForEnder) {
+    services->flush_streams(0);
+    _exit(status_);
+  }
   return kTick;
 }
 
@@ -108,8 +109,7 @@ bool Notices::is_ending(int* status) const {
 
 void Notices::exit_with_job() {
   if (ender_ == kNobody || (ender_ == session_.pe && status_ != 0)) return;
-  // Unlike fflush(NULL), this does not wait for a thread that is blocked reading stdin.
-  fcloseall();
+  services->flush_streams(0);
   if (ender_ == session_.pe) {
     // A launcher takes status 0 without MPI_Finalize for a failure.
     PMPI_Abort(MPI_COMM_WORLD, 0);

@@ -102,6 +102,7 @@ constexpr systole_rma_module_t kModule = {
 MPI_COMPONENT(rma) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                       .init = keep_services,
                       .query = offer<kModule>,
-                      .finalize = [] { delete std::exchange(share, nullptr); }};
+                      .finalize = [] { delete std::exchange(share, nullptr); },
+                      .settled = Access::settled};
 
 }  // namespace mpi

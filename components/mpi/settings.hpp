@@ -2,10 +2,12 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <cstdint>
 #include <cstdlib>
 #include <initializer_list>
+#include <string_view>
 
 #include "../launcher.hpp"
 
@@ -33,6 +35,37 @@ constexpr int kFallbackPriority = 10;
 inline void* program_symbol(const char* name) {
   static void* const program = dlopen(nullptr, RTLD_LAZY);
   return dlsym(program, name);
+}
+
+// The names of the symbols and libraries that a loaded file uses or defines, each after a NUL.
+inline std::string_view dynamic_names(const link_map& file) {
+  uintptr_t start = 0;
+  size_t size = 0;
+  for (const ElfW(Dyn)* tag = file.l_ld; tag != nullptr && tag->d_tag != DT_NULL; ++tag) {
+    if (tag->d_tag == DT_STRTAB) start = tag->d_un.d_ptr;
+    if (tag->d_tag == DT_STRSZ) size = tag->d_un.d_val;
+  }
+  // The loader makes the address absolute only where it can write to the tags.
+  return {reinterpret_cast<const char*>(start < file.l_addr ? start + file.l_addr : start), size};
+}
+
+// Whether the executable calls MPI, and nothing in the process could call MPI_Init. Such a program
+// was written for Open MPI, whose shmem_init starts MPI.
+inline bool program_leaves_start_to_us() {
+  if (program_symbol("PMPI_Init") == nullptr) return false;
+  for (const link_map* file = _r_debug.r_map; file != nullptr; file = file->l_next) {
+    const std::string_view path = file->l_name;
+    const std::string_view name = path.substr(path.rfind('/') + 1);
+    const bool is_mpis_or_ours = name.starts_with("libmpi") || name.starts_with("libsystole") ||
+                                 name.starts_with("mca_") || name.starts_with("impl_");
+    const std::string_view names = dynamic_names(*file);
+    const auto has = [&](std::string_view part) { return names.find(part) != names.npos; };
+    using namespace std::string_view_literals;
+    if (file == _r_debug.r_map && !has("\0MPI_"sv)) return false;
+    if (!is_mpis_or_ours && (has("MPI_Init\0"sv) || has("MPI_Init_thread") || has("mpi_init")))
+      return false;
+  }
+  return true;
 }
 
 // "NAME=VALUE" if some launcher says that the job has several PEs; else empty.

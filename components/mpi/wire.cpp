@@ -75,6 +75,7 @@ void Wire::list(Peer& peer) {
 void Wire::post(int pe, const Record& record, const void* payload, Completion sent) {
   Peer& to = peer(pe);
   list(to);
+  to.is_unsettled |= record.service < Service::kProbe;
   const size_t inline_bytes = is_large(record.bytes) ? 0 : record.bytes;
   if (to.gathered.size() + sizeof record + inline_bytes > kBatchBytes) flush(to);
   if (to.gathered.capacity() == 0 && !spare_.empty()) {
@@ -106,6 +107,17 @@ void Wire::send_batch(Peer& peer, bool synchronous) {
   check(send(batch.data.data(), static_cast<int>(batch.data.size()), MPI_BYTE, peer.pe, kBatchTag,
              comm_, &batch.request),
         "send to", peer.pe);
+}
+
+// A probe is read only after all that was sent before it has landed.
+bool Wire::settle() {
+  const std::scoped_lock guard(engine->lock);
+  for (const auto& peer : peers_) {
+    if (!peer || !std::exchange(peer->is_unsettled, false)) continue;
+    ++probes_;
+    post(peer->pe, {.service = Service::kProbe});
+  }
+  return probes_ == 0 && busy_.empty();
 }
 
 // ---- Receiving ----
@@ -143,9 +155,14 @@ size_t Wire::deliver(Peer& peer, std::span<const char> records) {
       arrival.payload = records.data() + used;
       used += arrival.record.bytes;
     }
-    // There is none once its module is finalized.
-    Handler* handler = handlers_.at(static_cast<size_t>(arrival.record.service));
-    if (handler != nullptr) handler->handle(arrival);
+    const Service service = arrival.record.service;
+    if (service == Service::kProbe) {
+      post(peer.pe, {.service = Service::kEcho});
+    } else if (service == Service::kEcho) {
+      --probes_;
+    } else if (Handler* handler = handlers_.at(static_cast<size_t>(service))) {
+      handler->handle(arrival);  // there is none once its module is finalized
+    }
   }
   return used;
 }

@@ -14,7 +14,7 @@
 
 namespace mpi {
 
-enum class Service : uint8_t { kAccess, kChannel, kColl };
+enum class Service : uint8_t { kAccess, kChannel, kColl, kProbe, kEcho };
 
 // The wire reads only `service` and `bytes`.
 struct Record {
@@ -74,6 +74,9 @@ class Wire final : Engine::Task {
   // Whether the peer is so far behind that callers who can wait should.
   bool is_congested(int pe) { return peer(pe).batches.size() >= kMostInFlight; }
 
+  // As `settled` in mca.h, for all the services. It takes the engine's lock itself.
+  bool settle();
+
   // For a handler: stores the payload, and then runs `landed`.
   void land(const Arrival& arrival, void* dest, Completion landed = {});
 
@@ -103,6 +106,7 @@ class Wire final : Engine::Task {
     std::list<Buffer> held;  // records behind `incoming`
     uint64_t batches_sent = 0;
     bool is_listed = false;
+    bool is_unsettled = false;  // it was sent something since the last probe
   };
 
   Peer& peer(int pe);
@@ -120,6 +124,7 @@ class Wire final : Engine::Task {
   std::vector<std::unique_ptr<Peer>> peers_;  // made on first use
   std::vector<Peer*> busy_;
   std::vector<Buffer> spare_;
+  size_t probes_ = 0;  // without an echo
   Buffer inbox_;
   MPI_Request inbox_request_ = MPI_REQUEST_NULL;
   Clock::time_point next_sign_of_life_;

@@ -1,10 +1,11 @@
 // boot/pmix: a job that mpirun, prterun or srun started.
 #include <systole/mca/boot.h>
 
-#include <csignal>
 #include <cstdio>
+#include <thread>
 
 #include "../launcher.hpp"
+#include "../termination.hpp"
 #include "roll_calls.hpp"
 #include "rounds.hpp"
 #include "settings.hpp"
@@ -17,21 +18,25 @@ SYSTOLE_EXPORT const void* mca_impl_settings = nullptr;
 namespace pmix {
 namespace {
 
+using components::services;
+
 // From the first init to the end of the process. A launcher takes PMIx_Finalize for the process's
 // last word, while the program may yet init again, or start MPI.
 struct Session {
   Client client;
   std::vector<int> hosts = client.hosts();
-  Rounds rounds{client};
+  Rounds rounds{client, hosts};
   Ending ending{client};
   Departures departures{client};
   Watch watch{client, ending, departures};
   RollCalls roll_calls{client};
   pid_t process = getpid();
   bool in_job = false;
+  uint32_t meetings = 0;
+  std::optional<components::FlushOnSigterm> flush_on_sigterm;
+  int (*flush_streams)(int) = services->flush_streams;
 };
 
-const systole_mca_services_t* services = nullptr;
 Session* session = nullptr;
 
 template <class Step>
@@ -53,24 +58,7 @@ void on_lost_server() {
   _exit(session->ending.status().value_or(1));
 }
 
-// How launchers end a PE. As in boot/basic, flushing here is unsafe but better than lost output.
-void on_sigterm(int signal) {
-  if (session->process == getpid()) fcloseall();
-  raise(signal);
-}
-
-// Changes SIGTERM's handler, unless the program has one of its own.
-void swap_sigterm(void (*from)(int), void (*to)(int)) {
-  struct sigaction action{};
-  if (sigaction(SIGTERM, nullptr, &action) != 0 || action.sa_handler != from) return;
-  action = {};
-  action.sa_handler = to;
-  action.sa_flags = SA_RESETHAND | SA_NODEFER;
-  sigaction(SIGTERM, &action, nullptr);
-}
-
 const char* enable() {
-  static std::string problem;
   try {
     if (session == nullptr) {
       session = new Session;
@@ -82,24 +70,24 @@ const char* enable() {
     const auto& settings = *static_cast<const Settings*>(mca_impl_settings);
     const std::chrono::milliseconds patience(settings.patience_ms);
     session->rounds.begin({.collect = settings.collect != 0,
-                           .patience = patience,
                            .peer_timeout = std::chrono::seconds(services->job->peer_timeout)});
     session->departures.begin(patience);
     session->roll_calls.begin();
     session->in_job = true;
-    swap_sigterm(SIG_DFL, on_sigterm);
+    session->meetings = 0;
+    session->flush_on_sigterm.emplace();
     return nullptr;
   } catch (const std::exception& error) {
-    problem = error.what();
-    return problem.c_str();
+    return components::lasting(error.what());
   }
 }
 
 // After the program's exit handlers, which may finalize MPI or call the library.
 [[gnu::destructor]] void at_unload() {
   if (session == nullptr || session->process != getpid()) return;
+  if (session->in_job) services->before_unload();
   if (session->ending.status()) {
-    fcloseall();
+    session->flush_streams(0);
     session->ending.finish();
   } else if (!session->in_job) {
     try {
@@ -124,15 +112,34 @@ void fence() {
   });
 }
 
+// A host's PMIx server goes with its last PE, and the other hosts could then read nothing from it.
+// So between hosts this is a barrier over the channels.
 void leave() {
-  session->rounds.leave([since = Clock::now()] {
+  const auto meanwhile = [since = Clock::now()] {
     between_naps();
     session->departures.leaving(since);
     return services->progress() != 0;
-  });
+  };
+  const auto meet = [&](Clock::time_point deadline) {
+    const uint32_t number = session->meetings++;
+    const Clock::time_point sleep_from = Clock::now() + std::chrono::milliseconds(2);
+    while (services->all_have_met(number) == 0 && Clock::now() < deadline) {
+      if (meanwhile()) continue;
+      Clock::now() < sleep_from ? std::this_thread::yield()
+                                : std::this_thread::sleep_for(kShortNap);
+    }
+  };
+  if (session->client.on_one_host()) {
+    session->rounds.leave(meanwhile);
+  } else {
+    session->rounds.announce_leave();
+    meet(Clock::time_point::max());
+    // A connection that closes can lose its last packet. So all stay until the others are through
+    // the first barrier, and none depends on the second.
+    meet(Clock::now() + std::chrono::seconds(1));
+  }
   session->watch.settle();
   session->departures.end();
-  session->in_job = false;
 }
 
 void put(const char* key, const void* value, size_t bytes) {
@@ -186,17 +193,18 @@ constexpr systole_boot_module_t kModule = {
     .heard = heard,
     .allows_thread = [] { return 1; }};
 
-const char* init(const systole_mca_services_t* given, int /*slot*/) {
-  services = given;
-  return nullptr;
+void finalize() {
+  if (session == nullptr) return;
+  session->flush_on_sigterm.reset();
+  session->in_job = false;
 }
 
 }  // namespace
 
 extern "C" SYSTOLE_EXPORT const systole_mca_component_t mca_impl_boot = {
     .version = SYSTOLE_MCA_COMPONENT_VERSION,
-    .init = init,
+    .init = components::keep_services,
     .query = [](int*, const char**) { return &kModule.base; },
-    .finalize = [] { swap_sigterm(on_sigterm, SIG_DFL); }};
+    .finalize = finalize};
 
 }  // namespace pmix

@@ -41,9 +41,9 @@ pmix_info_t info_of(const char* key, pmix_data_type_t type) {
   return info;
 }
 
-pmix_info_t flag(const char* key, bool value = true) {
+pmix_info_t flag(const char* key) {
   pmix_info_t info = info_of(key, PMIX_BOOL);
-  info.value.data.flag = value;
+  info.value.data.flag = true;
   return info;
 }
 
@@ -227,9 +227,9 @@ std::future<std::optional<std::string>> Client::fetch(int pe, const std::string&
   return result;
 }
 
-std::future<void> Client::fence(bool collect) const {
+std::future<void> Client::collect() const {
   auto* call = new PlainCall{.proc = proc_of(nspace_, PMIX_RANK_WILDCARD),
-                             .infos = {flag(PMIX_COLLECT_DATA, collect)}};
+                             .infos = {flag(PMIX_COLLECT_DATA)}};
   auto result = call->result.get_future();
   const pmix_status_t status = PMIx_Fence_nb(&call->proc, 1, call->infos.data(), 1, on_done, call);
   if (status != PMIX_SUCCESS) on_done(status, call);

@@ -38,7 +38,8 @@ class Client {
   int pe() const { return pe_; }
   int n_pes() const { return n_pes_; }
   bool is_local(int pe) const;
-  // Each PE's host, as a number. Where the launcher does not say, each has its own.
+  // Each PE's host, as the number of its first PE. Where the launcher does not say, each has its
+  // own.
   std::vector<int> hosts() const;
   bool on_one_host() const { return std::ssize(locals_) == n_pes_; }
   // "PE 3 on node7".
@@ -48,7 +49,8 @@ class Client {
   // Yields nothing if the server does not find the key; `at_once` forbids it to wait or ask.
   std::future<std::optional<std::string>> fetch(int pe, const std::string& key,
                                                 bool at_once = false) const;
-  std::future<void> fence(bool collect) const;
+  // Collective: brings what all PEs have published to every host.
+  std::future<void> collect() const;
 
   // The launcher's notice board, which Slurm lacks. Events would need no polling, but one from a
   // client deadlocks the server of PMIx 4.2.2 under Open MPI 4.

@@ -9,9 +9,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kShortNap = 500us;
+constexpr size_t kHostsBelowHost = 8;
 
 std::string name_of(uint64_t round) { return "systole." + std::to_string(round); }
+// Published by a parent once all have come to the round.
+std::string release_of(uint64_t round) { return name_of(round) + ".all"; }
 
 // After its first byte, a record is keys and values in turn, each after its length.
 void append(std::string& record, std::string_view field) {
@@ -28,6 +30,19 @@ std::string_view take_field(std::string_view& rest) {
 }
 
 }  // namespace
+
+Rounds::Rounds(const Client& client, const std::vector<int>& hosts) : client_(client) {
+  const int me = client.pe();
+  std::vector<int> leaders;
+  for (int pe = 0; pe < client.n_pes(); ++pe) {
+    const int leader = hosts[static_cast<size_t>(pe)];
+    if (leader == pe) leaders.push_back(pe);
+    if (pe == 0) continue;
+    const int parent = leader != pe ? leader : leaders[(leaders.size() - 2) / kHostsBelowHost];
+    if (pe == me) parent_ = parent;
+    if (parent == me) children_.push_back(pe);
+  }
+}
 
 void Rounds::begin(const Limits& limits) {
   limits_ = limits;
@@ -88,60 +103,43 @@ void Rounds::check(int pe, const std::string& record, Purpose purpose) const {
               client_.name(leaving ? pe : client_.pe()) + " waits for it in a boot fence");
 }
 
-// The server of PMIx 4.2 can crash, and take the job's status with it, when PEs are killed in a
-// fence that spans one host. So there PE 0 awaits all the other records, and they await its one.
-void Rounds::pass_on_one_host(Purpose purpose, const std::function<bool()>& meanwhile) {
+void Rounds::await(int pe, const std::string& key, Purpose purpose,
+                   const std::function<bool()>& meanwhile) const {
   const Clock::time_point since = Clock::now();
-  const auto await = [&](int pe) {
-    for (;;) {
-      if (const auto found = client_.fetch(pe, name_of(passed_), true).get()) {
-        return check(pe, *found, purpose);
-      }
-      const Clock::time_point now = Clock::now();
-      const auto again = now + std::clamp<Clock::duration>((now - since) / 4, kShortNap, 50ms);
-      while (Clock::now() < again) {
-        if (!meanwhile()) std::this_thread::sleep_for(kShortNap);
-      }
+  for (;;) {
+    auto answer = client_.fetch(pe, key, client_.is_local(pe));
+    while (!ready(answer, kShortNap)) meanwhile();
+    if (const auto found = answer.get()) return check(pe, *found, purpose);
+    const Clock::time_point now = Clock::now();
+    const auto again = now + std::clamp<Clock::duration>((now - since) / 4, kShortNap, 50ms);
+    while (Clock::now() < again) {
+      if (!meanwhile()) std::this_thread::sleep_for(kShortNap);
     }
-  };
-  for (int pe = 1; client_.pe() == 0 && pe < client_.n_pes(); ++pe) await(pe);
-  publish(purpose);
-  if (client_.pe() != 0) await(0);
-}
-
-void Rounds::pass_fence(Purpose purpose, const std::function<bool()>& meanwhile) {
-  publish(purpose);
-  std::future<void> done = client_.fence(limits_.collect);
-  // A PE can exit in good order only between a finalize and the next init. If some do, then one
-  // that waits here comes just before one of them.
-  const bool may_have_exited = passed_ == first_ && first_ != 0;
-  std::future<std::optional<std::string>> look;
-  Clock::time_point look_at = Clock::now() + limits_.patience;
-  while (!ready(done, meanwhile() ? 0us : kShortNap)) {
-    if (!may_have_exited || Clock::now() < look_at) continue;
-    if (!look.valid()) look = client_.fetch(next_pe(), name_of(passed_));
-    if (!ready(look)) continue;
-    if (const auto found = look.get()) check(next_pe(), *found, purpose);
-    look_at = Clock::now() + limits_.patience;
   }
-  done.get();
 }
 
 void Rounds::pass(Purpose purpose, const std::function<bool()>& meanwhile) {
-  client_.on_one_host() ? pass_on_one_host(purpose, meanwhile) : pass_fence(purpose, meanwhile);
+  for (const int child : children_) await(child, name_of(passed_), purpose, meanwhile);
+  publish(purpose);
+  if (parent_ >= 0) await(parent_, release_of(passed_), purpose, meanwhile);
+  if (!children_.empty()) client_.publish(release_of(passed_), {static_cast<char>(purpose)});
   ++passed_;
 }
 
-void Rounds::fence(const std::function<bool()>& meanwhile) { pass(Purpose::kFence, meanwhile); }
-
-void Rounds::leave(const std::function<bool()>& meanwhile) {
-  pass(Purpose::kLeave, meanwhile);
-  if (client_.on_one_host()) return;
-  // To PMIx all fences are alike. If any PE came for another, one that leaves is just before it.
-  check(next_pe(), record(next_pe(), passed_ - 1), Purpose::kLeave);
-  pass(Purpose::kLeave, meanwhile);
+void Rounds::fence(const std::function<bool()>& meanwhile) {
+  pass(Purpose::kFence, meanwhile);
+  if (!limits_.collect || client_.on_one_host()) return;
+  std::future<void> collected = client_.collect();
+  while (!ready(collected, kShortNap)) meanwhile();
+  collected.get();
 }
 
-void Rounds::announce_exit() { publish(Purpose::kExit); }
+void Rounds::leave(const std::function<bool()>& meanwhile) { pass(Purpose::kLeave, meanwhile); }
+
+void Rounds::announce(Purpose purpose) {
+  publish(purpose);
+  if (!children_.empty()) client_.publish(release_of(passed_), {static_cast<char>(purpose)});
+  ++passed_;
+}
 
 }  // namespace pmix

@@ -3,6 +3,9 @@
 // Before each barrier, or round, a PE publishes one record: why it is there, and the keys that it
 // has put since the last round. PMIx waits for a key that is missing, and a launcher may not notice
 // that one has changed. A record has neither problem: it always exists, under a name of its own.
+//
+// The barrier is made of these records, not of PMIx_Fence. Under Slurm that may return before all
+// have come, and fails after 300 s; Open MPI's server can crash when PEs are killed in one.
 #pragma once
 
 #include <atomic>
@@ -13,15 +16,16 @@
 
 namespace pmix {
 
+constexpr std::chrono::microseconds kShortNap{500};
+
 class Rounds {
  public:
   struct Limits {
     bool collect;
-    Clock::duration patience;           // before a wait looks for a PE that will never come
     std::chrono::seconds peer_timeout;  // for an answer from another host; zero for none
   };
 
-  explicit Rounds(const Client& client) : client_(client) {}
+  Rounds(const Client& client, const std::vector<int>& hosts);
 
   // Forgets the keys of the last init.
   void begin(const Limits& limits);
@@ -32,21 +36,25 @@ class Rounds {
   // These call `meanwhile` while they wait, and nap unless it returns true.
   void fence(const std::function<bool()>& meanwhile);
   void leave(const std::function<bool()>& meanwhile);
-  // For PEs that init again when this one exits.
-  void announce_exit();
+  // In place of a round, for PEs that come to one when this PE leaves, or init again when it exits.
+  void announce_leave() { announce(Purpose::kLeave); }
+  void announce_exit() { announce(Purpose::kExit); }
 
  private:
   enum class Purpose : char { kFence = 'f', kLeave = 'l', kExit = 'x' };
 
   void pass(Purpose purpose, const std::function<bool()>& meanwhile);
-  void pass_on_one_host(Purpose purpose, const std::function<bool()>& meanwhile);
-  void pass_fence(Purpose purpose, const std::function<bool()>& meanwhile);
+  void await(int pe, const std::string& key, Purpose purpose,
+             const std::function<bool()>& meanwhile) const;
+  void announce(Purpose purpose);
   void check(int pe, const std::string& record, Purpose purpose) const;
   void publish(Purpose purpose);
   std::string record(int pe, uint64_t round);
-  int next_pe() const { return (client_.pe() + 1) % client_.n_pes(); }
 
   const Client& client_;
+  // The first PE of each host is the parent of the others there, and these first PEs form a tree.
+  int parent_ = -1;
+  std::vector<int> children_;
   Limits limits_{};
   std::mutex putting_;
   std::string unpublished_;

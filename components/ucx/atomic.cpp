@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* kPathKey = "ucx.atomic_path";
 
-Member member;
+Member& member = *new Member;
 
 uint64_t operate(systole_mca_ctx_t* ctx, Amo amo, systole_mca_remote_t word, size_t size,
                  uint64_t value, uint64_t expected, bool fetching) {
@@ -122,6 +122,7 @@ UCX_COMPONENT(atomic) = {
     .version = SYSTOLE_MCA_COMPONENT_VERSION,
     .init = [](const systole_mca_services_t* given, int slot) { return member.init(given, slot); },
     .query = guarded<query>,
-    .finalize = guarded<finalize>};
+    .finalize = guarded<finalize>,
+    .settled = guarded<settled>};
 
 }  // namespace ucx

@@ -4,7 +4,7 @@
 namespace ucx {
 namespace {
 
-Member member;
+Member& member = *new Member;
 
 void send(systole_channel_request_t* request) {
   Port& port = network->first_port();
@@ -57,6 +57,7 @@ UCX_COMPONENT(channel) = {
     .version = SYSTOLE_MCA_COMPONENT_VERSION,
     .init = [](const systole_mca_services_t* given, int slot) { return member.init(given, slot); },
     .query = guarded<query>,
-    .finalize = guarded<finalize>};
+    .finalize = guarded<finalize>,
+    .settled = guarded<settled>};
 
 }  // namespace ucx

@@ -29,7 +29,7 @@ void check(ucs_status_t status, const char* call) {
 }
 
 std::shared_ptr<Library> Library::share() {
-  static std::weak_ptr<Library> existing;
+  static auto& existing = *new std::weak_ptr<Library>;
   std::shared_ptr<Library> library = existing.lock();
   if (!library) existing = library = std::make_shared<Library>();
   return library;

@@ -63,6 +63,10 @@ void Link::on_fetched(void* request, ucs_status_t status, size_t /*bytes*/, void
 // Whoever waits for an operation that failed goes on waiting, until the job ends.
 void Link::finish(Operation* operation, ucs_status_t status) {
   --port.unfinished;
+  if (operation->fetches) {
+    --fetching_;
+    unsettle();  // UCX has yet to tell the sender
+  }
   if (status == UCS_OK) {
     operation->succeeded();
   } else {
@@ -72,6 +76,8 @@ void Link::finish(Operation* operation, ucs_status_t status) {
 }
 
 void Link::fetch(void* descriptor, void* dest, size_t bytes, Operation* operation) {
+  operation->fetches = true;
+  ++fetching_;
   ucp_request_param_t params = begin(operation);
   params.cb.recv_am = guarded<on_fetched>;
   began(operation, ucp_am_recv_data_nbx(port.worker().get(), descriptor, dest, bytes, &params));
@@ -138,6 +144,11 @@ Mark Link::mark() {
     });
   }
   return marked_;
+}
+
+bool Link::settle() {
+  if (std::exchange(unsettled_, false)) owe_message();
+  return has_reached(mark()) && fetching_ == 0;
 }
 
 const Key& Link::key(Region region) {

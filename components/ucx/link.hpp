@@ -18,6 +18,7 @@ struct Operation : Pinned {
   virtual void release() { delete this; }
 
   Link* link = nullptr;
+  bool fetches = false;
 };
 
 // Sets a flag, if there is one, for which the caller waits.
@@ -114,6 +115,10 @@ class Link : Pinned {
   }
   bool owes() const { return messages_unmarked_ || native_unmarked_ || !has_reached(marked_); }
 
+  // As `settled` in mca.h. Unlike a mark, this also covers packets and the end of each fetch.
+  bool settle();
+  void unsettle() { unsettled_ = true; }
+
   // Asks the peer on first use.
   const Key& key(Region region);
 
@@ -175,6 +180,8 @@ class Link : Pinned {
 
   bool messages_unmarked_ = false;
   bool native_unmarked_ = false;
+  bool unsettled_ = false;
+  size_t fetching_ = 0;
   Mark marked_;
   Mark reached_;
   std::map<Region, Key> keys_;

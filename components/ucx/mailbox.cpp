@@ -60,6 +60,7 @@ std::optional<typename Map::mapped_type> take_oldest(Map& map, const typename Ma
 }  // namespace
 
 void Mailbox::send(Link& link, Request& request) {
+  link.unsettle();
   if (!takes_window(link.window_used, request.bytes)) {
     auto* transfer = new Transfer(request);
     link.send_body({.body = Body::kPacket,

@@ -15,7 +15,9 @@ pid_t owner = 0;
 // A PE that exits with an error does not finalize, and UCX's destructors, which run after this
 // one, would crash the threads and so hide its status. A forked child has no threads to stop.
 [[gnu::destructor]] void at_exit() {
-  if (network != nullptr && getpid() == owner) network->stop_threads();
+  if (network == nullptr || getpid() != owner) return;
+  services->before_unload();
+  if (network != nullptr) network->stop_threads();
 }
 
 }  // namespace
@@ -31,8 +33,8 @@ bool Member::offer(const char** reason) {
     library_ = Library::share();
     return true;
   } catch (const std::exception& error) {
-    problem_ = text("UCX cannot start (", error.what(), "); see UCX_TLS and UCX_NET_DEVICES");
-    *reason = problem_.c_str();
+    *reason = components::lasting(
+        text("UCX cannot start (", error.what(), "); see UCX_TLS and UCX_NET_DEVICES"));
     return false;
   }
 }

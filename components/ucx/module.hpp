@@ -18,7 +18,7 @@ inline Port& port_of(const systole_mca_ctx_t* ctx) {
   return *static_cast<Port*>(ctx->state[port_slot]);
 }
 
-// One framework's hold on UCX.
+// One framework's hold on UCX. Never destroyed: the implicit finalize comes after destructors.
 class Member {
  public:
   const char* init(const systole_mca_services_t* given, int slot);
@@ -34,10 +34,11 @@ class Member {
  private:
   int slot_ = 0;
   std::shared_ptr<Library> library_;
-  std::string problem_;
   bool joined_ = false;
   bool polls_ = false;
 };
+
+inline int settled() { return network->settle() ? 1 : 0; }
 
 // Both the rma and the atomic module have these, and the second call finds nothing left to do.
 int create_context(systole_mca_ctx_t* ctx);

@@ -83,6 +83,16 @@ bool Network::poll() const {
   return first_port().poll() || moved;
 }
 
+bool Network::settle() const {
+  bool settled = true;
+  // Acquire: pairs with lend_port.
+  for (size_t i = n_ports_.load(std::memory_order_acquire); i-- > 0;) {
+    const std::scoped_lock guard(*ports_[i]);
+    settled = ports_[i]->settle() && settled;
+  }
+  return settled;
+}
+
 void Network::turn(Alarm& alarm) {
   // Acquire: pairs with lend_port.
   for (size_t i = n_ports_.load(std::memory_order_acquire); i-- > 0;) ports_[i]->attend(alarm);

@@ -26,6 +26,7 @@ class Network : Pinned {
   void take_back(Port& port);
 
   bool poll() const;
+  bool settle() const;
   void wake() const { thread_.wake(); }
   void stop_threads();
 

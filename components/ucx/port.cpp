@@ -227,6 +227,12 @@ void Port::complete(Link& link, const char* function) {
   wait(function, [&] { return link.has_reached(mark); });
 }
 
+bool Port::settle() {
+  bool settled = true;
+  for (auto& [name, link] : links_) settled = link.settle() && settled;
+  return settled;
+}
+
 void Port::quiet(int pe) {
   if (pe >= 0) {
     const auto found = links_.find(name_of(pe, 0));

@@ -57,6 +57,7 @@ class Port : Pinned {
   void fence();
   void quiet(int pe);
   void complete(Link& link, const char* function);
+  bool settle();
 
   template <class Condition>
   void wait(const char* function, const Condition& holds) {

@@ -10,7 +10,7 @@
 namespace ucx {
 namespace {
 
-Member member;
+Member& member = *new Member;
 
 // What a body holds while it waits: an operation, a request and the peer's descriptor.
 constexpr size_t kBodyCost = 8192;
@@ -154,6 +154,7 @@ UCX_COMPONENT(rma) = {
     .version = SYSTOLE_MCA_COMPONENT_VERSION,
     .init = [](const systole_mca_services_t* given, int slot) { return member.init(given, slot); },
     .query = guarded<query>,
-    .finalize = guarded<finalize>};
+    .finalize = guarded<finalize>,
+    .settled = guarded<settled>};
 
 }  // namespace ucx

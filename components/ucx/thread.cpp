@@ -53,6 +53,7 @@ void Thread::run(const std::function<void(Alarm&)>& turn) const {
     const timespec limit{left.count() / std::nano::den, left.count() % std::nano::den};
     ppoll(alarm.descriptors.data(), alarm.descriptors.size(),
           alarm.deadline != Clock::time_point::max() ? &limit : nullptr, nullptr);
+    if (alarm.descriptors[0].revents == POLLNVAL) fatal("ucx: a descriptor has been closed");
     if (eventfd_t rings = 0; alarm.descriptors[0].revents != 0) eventfd_read(bell_, &rings);
   }
 }

@@ -17,7 +17,19 @@ namespace {
 // Of one kind. A file can hold a hundred thousand, and the PEs hold a roll call for each warning.
 constexpr size_t kMostMistakesShown = 20;
 
-constexpr std::array<systole_mca_param_t, 5> kDebuggingParams = {{
+constexpr std::array<systole_mca_param_t, 7> kDebuggingParams = {{
+    {.name = "deadlock",
+     .type = SYSTOLE_MCA_ENUM,
+     .default_value = "end",
+     .help = "What to do when every PE waits and nothing is in flight; report lets the job go on, "
+             "so that a debugger can be attached",
+     .choices = "end,report,ignore"},
+    {.name = "strict",
+     .type = SYSTOLE_MCA_INTEGER,
+     .default_value = "0",
+     .help = "Complete one-sided operations as late, and in as odd an order, as the specification "
+             "allows; the value seeds the order, and 0 is off",
+     .max = INT64_MAX},
     {.name = "hang_timeout",
      .type = SYSTOLE_MCA_INTEGER,
      .default_value = "0",

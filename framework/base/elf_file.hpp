@@ -17,6 +17,11 @@ class ElfFile {
  public:
   using Segment = ElfW(Phdr);
   using Section = ElfW(Shdr);
+  struct Symbol {
+    uintptr_t start;  // before loading
+    size_t size;
+    std::string name;
+  };
 
   explicit ElfFile(const std::filesystem::path& path) {
     std::error_code error;
@@ -47,6 +52,24 @@ class ElfFile {
               static_cast<std::streamsize>(items.size() * sizeof(T)));
     if (!file_) items.clear();
     return items;
+  }
+
+  // Those of a type such as STT_FUNC, from the table that `strip` removes or from the dynamic one.
+  std::vector<Symbol> symbols(int type, uint32_t table_type = SHT_SYMTAB) {
+    std::vector<Symbol> found;
+    const std::vector<Section> all = sections();
+    for (const Section& table : all) {
+      if (table.sh_type != table_type || table.sh_link >= all.size()) continue;
+      std::vector<char> names =
+          read<char>(all[table.sh_link].sh_offset, all[table.sh_link].sh_size);
+      names.push_back('\0');
+      for (const ElfW(Sym) & it :
+           read<ElfW(Sym)>(table.sh_offset, table.sh_size / sizeof(ElfW(Sym)))) {
+        if (ELF64_ST_TYPE(it.st_info) == type && it.st_name < names.size())
+          found.push_back({it.st_value, it.st_size, &names[it.st_name]});
+      }
+    }
+    return found;
   }
 
   std::string interpreter() {

@@ -65,6 +65,10 @@ Vigil::Vigil(const char* function, std::function<Description()> describe)
 
 Vigil::~Vigil() { innermost_vigil = outer_; }
 
+void Vigil::moved() {
+  if (innermost_vigil != nullptr) innermost_vigil->age_.still_since = {};
+}
+
 Inquiry::Inquiry(const systole_boot_module_t& boot, std::chrono::seconds timeout,
                  const Trace& trace, std::function<void()> save_trace)
     : boot_(boot),
@@ -136,6 +140,9 @@ void Inquiry::attend(const Awaited& awaited, Waiter::Age& age) {
   if (age.since == Clock::time_point()) age.since = now;
   const Wait wait{awaited, age};
   if (gathering_) enter(wait);
+  if (age.still_since == Clock::time_point() || (awaited.is_transfer && innermost_vigil == nullptr))
+    age.still_since = now;
+  if (in_long_wait) in_long_wait(awaited, age);
 
   const bool overdue = timeout_ != 0s && is_overdue(age, now);
   if (!overdue && !waits_look_) return;
@@ -224,6 +231,12 @@ std::string Inquiry::own_answer(const Wait* own) {
     answer += hang_sighting(pe, systole_launch_activity(process));
   }
   return answer;
+}
+
+std::string Inquiry::describe_waits(const Awaited& awaited, Waiter::Age& age) {
+  const std::scoped_lock lock(look_mutex_);
+  const Wait wait{awaited, age};
+  return own_answer(&wait);
 }
 
 void Inquiry::take_part(uint64_t topic, const Wait* own, bool alone) {

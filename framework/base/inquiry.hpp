@@ -24,6 +24,9 @@ class Vigil {
   Vigil(const Vigil&) = delete;
   Vigil& operator=(const Vigil&) = delete;
 
+  // Something has moved, while this thread may be waiting in a boot module.
+  static void moved();
+
  private:
   friend class Inquiry;
 
@@ -49,6 +52,12 @@ class Inquiry {
   void attend(const Awaited& awaited, Waiter::Age& age);
   // The same for this thread's Vigil, if it has one.
   void attend();
+
+  // This PE's entries for a hang table, from inside `in_long_wait`.
+  std::string describe_waits(const Awaited& awaited, Waiter::Age& age);
+
+  // Called in each `attend`, if it is set.
+  std::function<void(const Awaited&, Waiter::Age&)> in_long_wait;
 
  private:
   using Clock = std::chrono::steady_clock;

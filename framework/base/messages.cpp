@@ -12,6 +12,7 @@
 #include "framework/base/hang_table.hpp"
 #include "framework/base/last_act.hpp"
 #include "framework/base/roll_call.hpp"
+#include "framework/base/streams.hpp"
 
 namespace systole {
 namespace {
@@ -23,7 +24,10 @@ constexpr std::chrono::milliseconds kTimeToJoin{250};
 struct {
   const systole_boot_module_t* boot = nullptr;
   std::atomic<pid_t> ending_thread = 0;
-  std::atomic<void (*)()> last_act = nullptr;  // sequentially consistent: on no fast path
+  // Sequentially consistent: on no fast path.
+  std::atomic<void (*)()> last_act = nullptr;
+  std::atomic<bool (*)()> descriptors_are_open = nullptr;
+  std::atomic<bool> is_past_exit_handlers = false;
 } constinit state;
 
 std::string with_pe(std::string_view kind, std::string_view text) {
@@ -59,8 +63,7 @@ const char* limit_reached(std::string_view text) {
 }
 
 [[noreturn]] void flush_and_exit(int status) {
-  // Unlike fflush(NULL), this does not wait for a thread that is blocked reading stdin.
-  fcloseall();
+  flush_streams_for_good();
   if (state.boot != nullptr && state.boot->before_exit != nullptr) state.boot->before_exit();
   _exit(status);
 }
@@ -78,6 +81,7 @@ bool take_over_ending() {
 void attach_messages(const systole_boot_module_t* boot) {
   state.boot = boot;
   state.last_act = nullptr;
+  state.descriptors_are_open = nullptr;
 }
 
 void set_last_act(void (*act)()) { state.last_act = act; }
@@ -106,7 +110,22 @@ void warn(std::string_view text) {
   say(with_pe("warning", text) + count);
 }
 
+void watch_descriptors(bool (*are_open)()) { state.descriptors_are_open = are_open; }
+
+void check_descriptors() {
+  if (const auto are_open = state.descriptors_are_open.load(); are_open == nullptr || are_open())
+    return;
+  // The launcher is out of reach as well, and ends the job when it sees this process go.
+  take_over_ending();
+  say(with_pe("error",
+              "the program has closed descriptors that it did not open, and with them this PE's "
+              "connections to the job"));
+  flush_streams_for_good();
+  _exit(1);
+}
+
 void fatal(std::string_view text) {
+  check_descriptors();  // then that is the cause
   // An error in the roll call itself comes back here.
   std::optional<RollCall> call;
   if (take_over_ending() && has_peers()) {
@@ -122,9 +141,11 @@ void fatal(std::string_view text) {
 
 void exit_with_job(int status) {
   // An exit handler that waits for a peer comes back here, and exit must not be called twice.
-  if (!take_over_ending()) flush_and_exit(status);
+  if (!take_over_ending() || state.is_past_exit_handlers) flush_and_exit(status);
   std::exit(status);
 }
+
+void pass_exit_handlers() { state.is_past_exit_handlers = true; }
 
 bool exiting_with_job() { return state.ending_thread.load() != 0; }
 

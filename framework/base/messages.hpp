@@ -27,8 +27,15 @@ template <class... Parts>
   fatal(cat(function, ": ", parts...));
 }
 
+// For a job whose components need their descriptors. attach_messages undoes it.
+void watch_descriptors(bool (*are_open)());
+// Ends the process, and so the job, if the program has closed them.
+void check_descriptors();
+
 // Ends this process as exit does, because the job is over.
 [[noreturn]] void exit_with_job(int status);
 bool exiting_with_job();
+// The exit handlers have run, so from now on exit_with_job only flushes.
+void pass_exit_handlers();
 
 }  // namespace systole

@@ -19,7 +19,6 @@ constexpr auto kYieldFor = 4ms;
 // A plain store wakes nobody, so sleeps stay short: a small share of the time waited so far.
 constexpr auto kLongestSleep = 900us;
 constexpr int kSleepShare = 32;
-constexpr auto kLongWait = 2s;
 // A wait that never sleeps, because other traffic moves, can hang too.
 constexpr uint32_t kTurnsBetweenLooks = 1024;
 
@@ -40,6 +39,8 @@ void relax() {
 bool Progress::poll() const {
   if (run()) return true;
   if (crowded) sched_yield();
+  thread_local uint32_t failures = 0;
+  if (++failures % kTurnsBetweenLooks == 0 && in_test_loop != nullptr) in_test_loop();
   return false;
 }
 
@@ -79,17 +80,17 @@ void Waiter::slow_pause() {
     return;
   }
   look_around();
+  if (progress_.stays_awake.exchange(false, std::memory_order_relaxed)) {
+    sched_yield();
+    return;
+  }
   std::this_thread::sleep_for(std::min<Clock::duration>(waited / kSleepShare, kLongestSleep));
 }
 
 void Waiter::look_around() {
   const systole_boot_module_t& boot = *progress_.boot;
   exit_if_ending(boot);
-  if (progress_.inquiry != nullptr) {
-    progress_.inquiry->attend(awaited_, age_);
-    if (progress_.in_long_wait != nullptr && Clock::now() - age_.since > kLongWait)
-      progress_.in_long_wait();
-  }
+  if (progress_.inquiry != nullptr) progress_.inquiry->attend(awaited_, age_);
   if (progress_.may_stall()) {
     if (watch_ == nullptr) watch_ = new StallWatch(boot, progress_.one_caller || has_one_thread());
     watch_->check(awaited_);

@@ -3,6 +3,7 @@
 
 #include <systole/mca/boot.h>
 
+#include <atomic>
 #include <chrono>
 #include <string>
 #include <utility>
@@ -38,8 +39,11 @@ class Progress {
   class Inquiry* inquiry = nullptr;  // makes the hang table
   // Whether a device is at work, which may end a wait without any PE's help; may be null.
   bool (*device_at_work)() = nullptr;
-  // Called between the sleeps of a wait that has lasted for seconds; may be null.
-  void (*in_long_wait)() = nullptr;
+  // Called now and then in a loop of the program's own around a test; may be null.
+  void (*in_test_loop)() = nullptr;
+  bool all_have_come = false;  // to their last finalize, so that none counts as gone
+  // Set by a module whose transfers move only while it is polled. Relaxed: it is a hint.
+  mutable std::atomic<bool> stays_awake = false;
 
   // Whether what a wait is for may need this very CPU.
   bool yields_at_once() const {
@@ -48,12 +52,27 @@ class Progress {
 
   // Whether a wait has to look out for PEs that have left.
   bool may_stall() const {
-    return boot->any_departed != nullptr && boot->any_departed() != 0 &&
+    return !all_have_come && boot->any_departed != nullptr && boot->any_departed() != 0 &&
            (device_at_work == nullptr || !device_at_work());
   }
 
  private:
   std::vector<Hook> hooks_;
+};
+
+// While one lives, progress in its thread runs none of the program's callbacks.
+class NoCallbacks {
+ public:
+  NoCallbacks() : before_(std::exchange(here_, true)) {}
+  ~NoCallbacks() { here_ = before_; }
+  NoCallbacks(const NoCallbacks&) = delete;
+  NoCallbacks& operator=(const NoCallbacks&) = delete;
+
+  static bool here() { return here_; }
+
+ private:
+  static inline thread_local bool here_ = false;
+  bool before_;
 };
 
 // Of a module's request. Acquire: another thread's progress call may have written its result.
@@ -83,6 +102,8 @@ struct Awaited {
   // Called only when a hang table is made, by the waiting thread, inside pause(). Without it the
   // table names the PEs that `awaits` does.
   Description (*describe)(void* argument) = nullptr;
+  // A module waits for a transfer of its own, which no deadlock can hold up.
+  bool is_transfer = false;
 };
 
 // The `awaits` of a wait for one PE, whose number the argument points at.
@@ -119,6 +140,7 @@ class Waiter {
   // Something happened, so more is likely to happen soon.
   void moved() {
     pauses_ = 0;
+    age_.still_since = {};
     if (watch_ != nullptr) stop_watching();
   }
 
@@ -134,7 +156,8 @@ class Waiter {
 
   // What the Inquiry keeps for each wait.
   struct Age {
-    Clock::time_point since;  // zero until the wait has lasted
+    Clock::time_point since;        // zero until the wait has lasted
+    Clock::time_point still_since;  // likewise, since anything moved
     uint32_t turns = 0;
     uint32_t described_for = 0;  // which table
   };

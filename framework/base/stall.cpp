@@ -19,10 +19,10 @@ const char* how_it_went(systole_boot_state_t state) {
 
 }  // namespace
 
-bool has_one_thread() {
+long count_threads() {
   // The folder has a link for each thread, besides its own two.
   struct stat tasks{};
-  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
+  return stat("/proc/self/task", &tasks) == 0 ? static_cast<long>(tasks.st_nlink) - 2 : -1;
 }
 
 StallWatch::StallWatch(const systole_boot_module_t& boot, bool blocks_process)

@@ -9,7 +9,9 @@
 
 namespace systole {
 
-bool has_one_thread();
+// In this process; -1 if that cannot be told.
+long count_threads();
+inline bool has_one_thread() { return count_threads() == 1; }
 
 // Lives while one wait makes no progress. A wait is hopeless when it needs the PE that left, or,
 // where that cannot be told (a wait on the user's memory), when all the remaining PEs are stuck

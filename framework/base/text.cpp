@@ -1,10 +1,13 @@
 #include "framework/base/text.hpp"
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
 #include <cstdint>
+#include <memory>
 #include <numeric>
 
 namespace systole {
@@ -55,6 +58,15 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string padded(std::string text, size_t width) {
   text.resize(std::max(width, text.size() + 1), ' ');
   return text;
+}
+
+std::string demangled(const std::string& symbol) {
+  // The demangler would take a C name such as "i" for a type.
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
+                               : nullptr,
+      std::free);
+  return plain ? plain.get() : symbol;
 }
 
 size_t utf8_length(std::string_view text) {

@@ -47,6 +47,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 // With spaces up to the width, and at least one.
 std::string padded(std::string text, size_t width);
 
+// A C++ symbol as it is written in a program; any other as it is.
+std::string demangled(const std::string& symbol);
+
 // The bytes of the character that a text starts with; 0 if that is not valid UTF-8.
 size_t utf8_length(std::string_view text);
 

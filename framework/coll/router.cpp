@@ -25,6 +25,7 @@ T* advanced(T* buffer, size_t bytes) {
 Router::Router(const Stack& stack, const Progress& progress, const Devices& devices,
                systole_coll_team_t& team)
     : progress_(progress), devices_(devices), team_(team) {
+  log.is_shared = !progress.one_caller;
   for (auto entry = stack.modules().rbegin(); entry != stack.modules().rend(); ++entry) {
     const auto& module = entry->as<systole_coll_module_t>();
     if (module.team_create != nullptr) module.team_create(&team);
@@ -94,12 +95,13 @@ void Router::divert(Detour detour, void* argument) {
   best_ = {};
 }
 
-void Router::count_device_request(systole_coll_request_t& request) {
-  request.tag = ++device_requests_;
-  if (on_device_request) on_device_request(request);
+void Router::sign(systole_coll_request_t& request) {
+  const bool on_device = devices_.in_use() && names_device_memory(request);
+  request.signature = log.add(CollectiveCall::of(request, team_.size, on_device));
 }
 
 void Router::run_slowly(systole_coll_request_t& request) {
+  sign(request);
   detour_ != nullptr ? detour_(detour_argument_, request) : run_pieces(request);
 }
 
@@ -109,7 +111,9 @@ void Router::run_pieces(const systole_coll_request_t& request) {
   do {
     systole_coll_request_t part = piece(request, way, first);
     first += part.count;
-    run_piece(*way.module, part);
+    part.polled = way.module->poll != nullptr ? 1 : 0;
+    dispatch(*way.module, part);
+    finish(*way.module, part);
   } while (first < request.count);
 }
 

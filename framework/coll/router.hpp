@@ -4,14 +4,13 @@
 #include <systole/mca/coll.h>
 
 #include <array>
-#include <atomic>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <vector>
 
 #include "framework/base/progress.hpp"
 #include "framework/base/stack.hpp"
+#include "framework/coll/call_log.hpp"
 #include "framework/device/devices.hpp"
 
 namespace systole {
@@ -38,25 +37,26 @@ class Router {
   static systole_coll_request_t piece(const systole_coll_request_t& whole, Route route,
                                       size_t first);
 
+  // Enters a call in the log, before its first piece is dispatched.
+  void sign(systole_coll_request_t& request);
+
   void dispatch(const systole_coll_module_t& module, systole_coll_request_t& request) {
     request.team = &team_;
-    if (&module == for_devices_.module) [[unlikely]] {
-      count_device_request(request);
-    } else {
-      request.tag = host_requests() + 1;
-      requests_.store(request.tag, std::memory_order_relaxed);
-    }
+    request.tag = ++(&module == for_devices_.module ? device_requests_ : requests_);
     module.dispatch(&request);
   }
-  // Relaxed: one thread at a time counts, and any other only needs a number that once was true.
-  uint64_t host_requests() const { return requests_.load(std::memory_order_relaxed); }
 
-  // Dispatches and waits.
+  // Signs, dispatches and waits.
   [[gnu::always_inline]] void run(systole_coll_request_t& request) {
     const Offer& best = best_[request.op];
     if (request.count * request.element_size <= best.max_bytes && best.module != nullptr &&
         !devices_.in_use()) [[likely]] {
-      run_piece(*best.module, request);
+      request.signature = log.add(CollectiveCall::of(request, team_.size, false));
+      request.polled = best.module->poll != nullptr ? 1 : 0;
+      request.team = &team_;
+      request.tag = ++requests_;
+      best.module->dispatch(&request);
+      finish(*best.module, request);
     } else {
       run_slowly(request);
     }
@@ -75,8 +75,7 @@ class Router {
   bool take_back(void* buffer);  // false if it was not lent
 
   const char* name = nullptr;  // of a predefined team
-  // Called before each dispatch on device memory, if set.
-  std::function<void(const systole_coll_request_t&)> on_device_request;
+  CallLog log;
 
  private:
   struct Offer {
@@ -86,21 +85,18 @@ class Router {
   };
 
   static bool takes(const Offer& offer, int op);
-  void count_device_request(systole_coll_request_t& request);
   void run_slowly(systole_coll_request_t& request);
-  [[gnu::always_inline]] void run_piece(const systole_coll_module_t& module,
-                                        systole_coll_request_t& request) {
-    request.polled = module.poll != nullptr ? 1 : 0;
-    dispatch(module, request);
+  [[gnu::always_inline]] void finish(const systole_coll_module_t& module,
+                                     systole_coll_request_t& request) {
     // A loop of collectives that never have to wait must still drive progress now and then.
-    if (!is_done(request) || host_requests() % 32 == 0) wait(module, request);
+    if (!is_done(request) || request.tag % 32 == 0) wait(module, request);
   }
   void wait(const systole_coll_module_t& module, systole_coll_request_t& request);
 
   const Progress& progress_;
   const Devices& devices_;
   systole_coll_team_t& team_;
-  std::atomic<uint64_t> requests_ = 0;
+  uint64_t requests_ = 0;
   uint64_t device_requests_ = 0;
   Offer for_devices_{};
   std::array<Offer, SYSTOLE_COLL_N_OPS> best_{};

@@ -12,9 +12,10 @@
 #include <mutex>
 #include <string>
 
+#include "framework/base/progress.hpp"
+
 namespace systole {
 
-class Progress;
 class Stack;
 class Trace;
 
@@ -38,7 +39,7 @@ class Devices {
   bool holds(const void* address) const { return locate(address) >= 0; }
   // Runs the callbacks that are due, and says whether there were any. The progress engine calls
   // it; so may a thread that must not enter the other modules.
-  bool progress() { return in_use() && advance(); }
+  bool progress() { return in_use() && !NoCallbacks::here() && advance(); }
   // Whether any stream has work or a callback left, and a wait until none has.
   bool at_work() const;
   void drain(const char* function);

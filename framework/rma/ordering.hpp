@@ -17,6 +17,12 @@ class Ordering {
   bool create(systole_mca_ctx_t& ctx) const;
   void destroy(systole_mca_ctx_t& ctx) const { destroy_first(modules_.size(), ctx); }
 
+  // For a layer above the modules that holds operations back.
+  void lead_with(void (*fence)(systole_mca_ctx_t*), void (*quiet)(systole_mca_ctx_t*, int)) {
+    fences_.insert(fences_.begin(), fence);
+    quiets_.insert(quiets_.begin(), quiet);
+  }
+
   void fence(systole_mca_ctx_t& ctx) const {
     if (devices_in_use()) order_devices(ctx);
     for (const auto call : fences_) call(&ctx);

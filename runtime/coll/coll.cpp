@@ -165,6 +165,7 @@ class Call {
 
 // All pieces start now: a later collective must come after them on every PE.
 systole_request_t Call::start() {
+  team_.router->sign(request_);
   const Router::Route route = team_.router->route(request_);
   const size_t pieces = request_.count <= route.piece ? 1 : (request_.count - 1) / route.piece + 1;
   Request& request = process.runtime->requests.create(request_.function, pieces);

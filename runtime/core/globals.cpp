@@ -2,7 +2,6 @@
 
 #include <link.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,7 +9,6 @@
 #include <cstring>
 
 #include "framework/base/messages.hpp"
-#include "runtime/core/memory_file.hpp"
 #include "runtime/core/pages.hpp"
 #include "runtime/core/write_guard.hpp"
 
@@ -103,21 +101,12 @@ void Globals::add(uintptr_t start, uintptr_t end, uintptr_t initialised_end, int
   file_size_ += end - start;
 }
 
-bool Globals::file_is_ours() const {
-  struct stat file{};
-  return fstat(fd_, &file) == 0 && file.st_ino == inode_ && file.st_dev == device_;
-}
-
 void Globals::share() {
-  if (fd_ < 0) {
+  if (file_.fd() < 0) {
     if (count_ == 0) survey();
-    fd_ = create_memory_file("systole-globals", file_size_);
-    struct stat file{};
-    fstat(fd_, &file);
-    inode_ = file.st_ino;
-    device_ = file.st_dev;
-  } else if (!file_is_ours()) {
-    throw Error(cat("the program has closed descriptor ", fd_, ", which holds them"));
+    file_ = MemoryFile("systole-globals", file_size_);
+  } else if (!file_.is_open()) {
+    throw Error(cat("the program has closed descriptor ", file_.fd(), ", which holds them"));
   }
   for (; moved_ < count_; ++moved_) move(moved_);
 }
@@ -126,14 +115,14 @@ void Globals::move(size_t index) {
   systole_mca_segment_t& segment = segments_.at(index);
   const Detail& detail = details_.at(index);
   char* base = static_cast<char*>(segment.base);
-  segment.fd = fd_;
+  segment.fd = file_.fd();
 
   // Pages of zeros stay holes in the file, and so take no memory.
   const auto copy_in = [&](char* first, size_t bytes) {
     for (char *end = first + bytes, *run = first; run < end;) {
       char* stop = run;
       while (stop < end && !page_is_zero(stop)) stop += page_size();
-      if (!transfer(SYS_pwrite64, fd_, run, static_cast<size_t>(stop - run),
+      if (!transfer(SYS_pwrite64, segment.fd, run, static_cast<size_t>(stop - run),
                     segment.fd_offset + static_cast<size_t>(run - base))) {
         throw Error(cat("cannot copy them: ", std::strerror(errno)));
       }
@@ -150,7 +139,7 @@ void Globals::move(size_t index) {
   copy_in(base, detail.initialised);
   each_touched_run(base + detail.initialised, segment.size - detail.initialised, visit);
   // Raw, because a sanitizer's wrapper would forget its red zones, or write to the guarded pages.
-  if (syscall(SYS_mmap, base, segment.size, detail.protection, MAP_SHARED | MAP_FIXED, fd_,
+  if (syscall(SYS_mmap, base, segment.size, detail.protection, MAP_SHARED | MAP_FIXED, segment.fd,
               segment.fd_offset) == -1) {
     throw Error(cat("cannot map them: ", std::strerror(errno)));
   }
@@ -164,13 +153,20 @@ bool Globals::is_constant(const void* address, size_t bytes) const {
   });
 }
 
+void Globals::omit_untouched_from_core() const {
+  for (const auto& segment : segments().first(moved_)) {
+    if (segment.writable != 0)
+      file_.omit_holes_from_core(segment.base, segment.fd_offset, segment.size);
+  }
+}
+
 void Globals::copy_out(const systole_mca_segment_t& segment, char* copy) const {
-  if (!file_is_ours()) {
+  if (!file_.is_open()) {
     std::memcpy(copy + segment.fd_offset, segment.base, segment.size);
     return;
   }
-  each_data_run(fd_, segment.fd_offset, segment.size, [this, copy](size_t offset, size_t bytes) {
-    transfer(SYS_pread64, fd_, copy + offset, bytes, offset);
+  file_.each_data_run(segment.fd_offset, segment.size, [this, copy](size_t offset, size_t bytes) {
+    transfer(SYS_pread64, file_.fd(), copy + offset, bytes, offset);
   });
 }
 
@@ -195,16 +191,16 @@ void Globals::after_fork_in_child() {
     if (fork_copy != MAP_FAILED && segment.writable == 0) {
       munmap(fork_copy + segment.fd_offset, segment.size);
     } else if (fork_copy == MAP_FAILED ||
-               mremap(fork_copy + segment.fd_offset, segment.size, segment.size,
-                      MREMAP_MAYMOVE | MREMAP_FIXED, segment.base) == MAP_FAILED) {
+               // Raw, because UCX 1.13 replaces mremap with a form that drops the last argument.
+               syscall(SYS_mremap, fork_copy + segment.fd_offset, segment.size, segment.size,
+                       MREMAP_MAYMOVE | MREMAP_FIXED, segment.base) == -1) {
       say("error: there is no memory for a forked child's copy of the global variables");
       _exit(127);
     } else {
       mprotect(segment.base, segment.size, details_.at(i).protection);
     }
   }
-  if (file_is_ours()) close(fd_);
-  fd_ = -1;
+  file_.close();
   moved_ = 0;
 }
 

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <link.h>
-#include <sys/types.h>
 #include <systole/mca/mca.h>
 
 #include <array>
 #include <span>
+
+#include "runtime/core/memory_file.hpp"
 
 namespace systole {
 
@@ -24,6 +25,9 @@ class Globals {
   // Whether this lies in the executable's read-only data, which is the same on every PE.
   bool is_constant(const void* address, size_t bytes) const;
 
+  // Safe in a signal handler.
+  void omit_untouched_from_core() const;
+
   // A child gets a private copy of the variables as they were at the fork.
   void before_fork() const;
   void after_fork_in_parent() const;
@@ -40,7 +44,6 @@ class Globals {
   void survey();
   void add(uintptr_t start, uintptr_t end, uintptr_t initialised_end, int protection);
   void move(size_t index);
-  bool file_is_ours() const;
   void copy_out(const systole_mca_segment_t& segment, char* copy) const;
 
   std::array<systole_mca_segment_t, kMost> segments_{};
@@ -48,9 +51,7 @@ class Globals {
   size_t count_ = 0;
   std::array<std::span<const char>, kMost> constants_{};
   size_t file_size_ = 0;
-  int fd_ = -1;
-  ino_t inode_ = 0;
-  dev_t device_ = 0;
+  MemoryFile file_;
   size_t moved_ = 0;  // how many of the segments are in the file
 };
 

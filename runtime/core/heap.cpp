@@ -32,8 +32,8 @@ Heap::Heap(size_t size, std::string variable)
       allocator_(memory_.size()),
       variable_(std::move(variable)) {}
 
-void Heap::explain_once(const std::string& text) {
-  if (!std::exchange(explained_, true)) warn(text);
+void Heap::explain_once(const char* reason, const std::string& text) {
+  if (explained_.insert(reason).second) warn(text);
 }
 
 size_t Heap::offset_of(const void* block) const {
@@ -42,8 +42,8 @@ size_t Heap::offset_of(const void* block) const {
 
 void* Heap::allocate(const char* function, size_t bytes, size_t alignment) {
   if (alignment > alignment_) {
-    explain_once(
-        cat(function, " returns NULL: this heap aligns to at most ", size_text(alignment_)));
+    explain_once("large alignment", cat(function, " returns NULL: this heap aligns to at most ",
+                                        size_text(alignment_)));
     return nullptr;
   }
   const size_t mark = allocator_.high_water();
@@ -52,9 +52,9 @@ void* Heap::allocate(const char* function, size_t bytes, size_t alignment) {
                                     std::max(alignment, bytes >= kCacheLine ? kCacheLine : 0));
   if (!offset) offset = allocator_.allocate(bytes, alignment);
   if (!offset) {
-    explain_once(cat(function, " returns NULL: there is no room for ", size_text(bytes),
-                     " in the symmetric heap, with ", size_text(allocator_.used()), " of ",
-                     size_text(memory_.size()), " in use; raise ", variable_));
+    explain_once("no room", cat(function, " returns NULL: there is no room for ", size_text(bytes),
+                                " in the symmetric heap, with ", size_text(allocator_.used()),
+                                " of ", size_text(memory_.size()), " in use; raise ", variable_));
     return nullptr;
   }
   if (allocator_.high_water() > round_up(mark, page_size())) {
@@ -91,7 +91,7 @@ void* Heap::reallocate(const char* function, void* block, size_t bytes) {
   } else {
     // What was never touched stays so, on both sides.
     memory_.discard(offset_of(moved), old_bytes);
-    each_data_run(memory_.fd(), offset_of(block), old_bytes, [&](size_t offset, size_t length) {
+    memory_.file().each_data_run(offset_of(block), old_bytes, [&](size_t offset, size_t length) {
       std::memcpy(static_cast<char*>(moved) + (offset - offset_of(block)), memory_.base() + offset,
                   length);
     });

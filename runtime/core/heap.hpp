@@ -1,6 +1,7 @@
 // The symmetric heap of one PE. The barriers that make its calls collective are the caller's.
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "framework/base/allocator.hpp"
@@ -22,18 +23,21 @@ class Heap {
   // Ends the job unless this is the start of a block.
   size_t size_of(const char* function, const void* block) const;
 
+  // Warns why an allocation returns NULL, unless it has given that reason before.
+  void explain_once(const char* reason, const std::string& text);
+
   void keep_pages() { memory_.keep_pages(); }
+  void add_twin(char* base) { memory_.add_twin(base); }
   const SharedMemory& memory() const { return memory_; }
 
  private:
   size_t offset_of(const void* block) const;
-  void explain_once(const std::string& text);
 
   size_t alignment_;  // of the base, on every PE
   SharedMemory memory_;
   Allocator allocator_;
   std::string variable_;
-  bool explained_ = false;
+  std::set<std::string> explained_;
 };
 
 }  // namespace systole

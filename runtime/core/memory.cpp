@@ -36,7 +36,7 @@ void explained(const char* what, const std::string& remedy, const Step& step) {
 }
 
 systole_mca_segment_t segment_of(const SharedMemory& memory) {
-  return {.base = memory.base(), .size = memory.size(), .fd = memory.fd(), .writable = 1};
+  return {.base = memory.base(), .size = memory.size(), .fd = memory.file().fd(), .writable = 1};
 }
 
 }  // namespace

@@ -7,8 +7,13 @@
 #include <utility>
 
 #include "framework/base/messages.hpp"
+#include "framework/base/streams.hpp"
+#include "runtime/core/footprint.hpp"
+#include "runtime/core/helpers.hpp"
 #include "runtime/core/runtime.hpp"
+#include "runtime/debug/crash.hpp"
 #include "runtime/debug/observer.hpp"
+#include "runtime/debug/strict.hpp"
 
 namespace systole {
 
@@ -29,28 +34,45 @@ void rescue_trace(const Runtime& runtime) {
   if (runtime.observer) runtime.observer->rescue_trace();
 }
 
-// Returning from main without shmem_finalize.
+// A PE that fails must not wait for the others: its launcher ends them. Nor can one finalize under
+// the threads of a running array.
+bool can_finalize_at_exit() {
+  return process.exit_status == 0 && !exiting_with_job() && process.running_arrays == 0;
+}
+
 void at_exit(int status, void* /*unused*/) {
-  // A PE that fails must not wait for the others: its launcher ends them. Nor can one finalize
-  // under the threads of a running array.
-  if (process.runtime == nullptr || (status & 0xff) != 0 || exiting_with_job() ||
-      process.running_arrays != 0) {
-    if (process.runtime == nullptr) return;
+  process.exit_status = status & 0xff;
+  if (process.runtime == nullptr) return;
+  if (!can_finalize_at_exit()) {
     // Its other threads may still be making calls, which must not replace its status by an error.
     process.phase = Phase::kExited;
+    if (process.runtime->strict) process.runtime->strict->abandon_thread();
     rescue_trace(*process.runtime);
     return;
   }
-  Runtime& runtime = *process.runtime;
-  if (const Request* request = runtime.requests.any_unfinished()) {
-    // Its buffers may have been on main's stack.
-    fail(request->function, "the program exits while this operation is unfinished");
-  }
-  std::fflush(stdout);
-  runtime.leave();
-  close_to_users(Phase::kExited);
-  // The object stays, and with it the heap, which destructors that run later may read.
-  runtime.stop();
+  if (process.runtime->components_clean_up_at_exit()) process.finalizes_early = true;
+  if (process.finalizes_early) finalize_at_exit();
+}
+
+void after_destructors(int status, void* /*unused*/) {
+  if (process.phase == Phase::kForked) return;
+  // The flush in exit takes no locks, and other threads may still be writing.
+  if (process.runtime != nullptr) flush_streams_for_good();
+  if ((status & 0xff) == 0 && process.runtime == nullptr && process.pe_with_helpers >= 0)
+    await_helpers(process.pe_with_helpers);
+}
+
+// After the destructors of the program and of the libraries that use this one.
+[[gnu::destructor]] void at_unload() {
+  finalize_at_exit();
+  on_exit(after_destructors, nullptr);
+}
+
+void omit_untouched_from_core() {
+  process.globals.omit_untouched_from_core();
+  if (process.owner == nullptr || !process.owner->memory) return;
+  const SharedMemory& heap = process.owner->memory->heap().memory();
+  heap.file().omit_holes_from_core(heap.base(), 0, heap.size());
 }
 
 void in_forked_child() {
@@ -65,6 +87,7 @@ void in_forked_child() {
 [[gnu::constructor]] void at_load() {
   pthread_atfork([] { process.globals.before_fork(); },
                  [] { process.globals.after_fork_in_parent(); }, in_forked_child);
+  exit_with_last_thread();
   try {
     process.globals.share();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): shmem_init tries again, and reports it
@@ -89,11 +112,29 @@ void not_running(const char* function) {
   fail(function, process.phase == Phase::kFresh ? "called before shmem_init"
                  : process.phase == Phase::kFinalized
                      ? "called after shmem_finalize"
-                     : "called after the implicit finalize, by an exit handler or destructor that "
-                       "was registered before shmem_init");
+                     : "called after the implicit finalize, which a device or a component has "
+                       "brought before this exit handler; call shmem_finalize in main");
 }
 
-void renew_exit_handler() { on_exit(at_exit, nullptr); }
+void finalize_at_exit() {
+  if (process.phase != Phase::kRunning || !can_finalize_at_exit()) return;
+  Runtime& runtime = *process.runtime;
+  if (const Request* request = runtime.requests.any_unfinished()) {
+    // Its buffers may have been on main's stack.
+    fail(request->function, "the program exits while this operation is unfinished");
+  }
+  if (!process.finalizes_early) pass_exit_handlers();
+  std::fflush(stdout);
+  runtime.leave();
+  close_to_users(Phase::kExited);
+  // The object stays, and with it the heap, which destructors that run later may read.
+  runtime.stop();
+}
+
+void finalize_before_exit_handlers() {
+  process.finalizes_early = true;
+  on_exit(at_exit, nullptr);
+}
 
 bool is_past_exit() { return process.phase == Phase::kExited || exiting_with_job(); }
 
@@ -104,6 +145,8 @@ int initialize(const char* function, int requested) {
   }
   if (process.owner != nullptr || process.phase == Phase::kForked) not_running(function);
   try {
+    const LibraryStart starting;
+    report_crashes(omit_untouched_from_core);
     process.owner = new Runtime(requested);
     process.owner->start(process.globals);
   } catch (const std::exception& error) {
@@ -114,6 +157,8 @@ int initialize(const char* function, int requested) {
   process.runtime = process.owner;
   process.phase = Phase::kRunning;
   process.inits = 1;
+  if (process.owner->boot->activity == nullptr && process.owner->job.n_pes > 1)
+    process.pe_with_helpers = process.owner->job.pe;
   // Registered after the components were loaded, so that it runs before their destructors.
   if (!std::exchange(process.exit_handler, true)) on_exit(at_exit, nullptr);
   return requested;

@@ -81,7 +81,10 @@ struct Process {
   Runtime* owner = nullptr;    // also while it starts and stops, when components do
   Phase phase = Phase::kFresh;
   int inits = 0;  // not yet matched by a finalize
+  int exit_status = 0;
   bool exit_handler = false;
+  bool finalizes_early = false;         // see finalize_before_exit_handlers
+  int pe_with_helpers = -1;             // this PE, if its launcher does not look after its children
   bool implicit = false;                // the first of the inits was the library's own
   size_t selection_shown = 0;           // a hash of base_verbose's last table
   std::atomic<int> running_arrays = 0;  // of the dataflow runtime
@@ -108,10 +111,13 @@ void initialize_implicitly(const char* function, int requested);
 bool finalize_implicit(const char* function);
 [[noreturn]] void exit_job(const char* function, int status);
 
-// Makes the implicit finalize run before all exit handlers that have been registered so far.
-void renew_exit_handler();
+// The implicit finalize, if it is due. It comes after the program's exit handlers and destructors.
+void finalize_at_exit();
+// Makes it come before all exit handlers that have been registered so far, for a library whose own
+// handler would take away what the finalize needs.
+void finalize_before_exit_handlers();
 
-// Whether exit is under way, when destructors may still free memory or finalize.
+// Whether the job is over, while destructors may still free memory or finalize.
 bool is_past_exit();
 
 }  // namespace systole

@@ -126,13 +126,14 @@ bool Requests::run_callbacks() {
   if (!any_due_.load(std::memory_order_relaxed)) return false;
   // A callback that polls must not run the next one inside itself, and so on down the stack.
   thread_local bool inside = false;
-  if (std::exchange(inside, true)) return false;
+  if (NoCallbacks::here() || std::exchange(inside, true)) return false;
   std::unique_lock lock(due_mutex_);
   // Only those due now: a chain of callbacks must not keep the caller here.
   for (size_t left = due_.size(); left > 0 && !due_.empty(); --left) {
     Request& request = *due_.front();
     due_.pop_front();
     any_due_ = !due_.empty();
+    ++callbacks_run_;
     lock.unlock();
     const auto callback = request.callback;
     void* argument = request.argument;
@@ -151,13 +152,17 @@ void Requests::drain() {
     for (size_t i = 0; i < pool_.all().size(); ++i) {
       Request& request = pool_.all()[i];
       Waiter waiter(progress_, {request.function, &request, awaits, describe_request});
-      while (is_unfinished(request) &&
-             (request.team != nullptr || request.state == Request::kHandedOver)) {
+      while (is_unfinished(request) && request.team != nullptr) {
         again = true;
         waiter.after_poll(progress_.run());
       }
     }
   }
+}
+
+bool Requests::any_listening() {
+  return std::ranges::any_of(
+      pool_.all(), [](const Request& request) { return request.state == Request::kHandedOver; });
 }
 
 const Request* Requests::any_unfinished() {

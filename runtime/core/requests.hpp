@@ -52,9 +52,15 @@ class Requests {
   // Whether there were any.
   bool run_callbacks();
 
-  // Waits for all collectives, and for whatever has a callback.
+  uint64_t callbacks_run() const { return callbacks_run_; }
+
+  // The rest only while no other thread calls the library.
+
+  // Waits for all collectives, and runs the callbacks that are due.
   void drain();
-  // One that is not complete, or null. Only while no other thread calls the library.
+  // Whether a packet with a callback is not complete.
+  bool any_listening();
+  // One that is not complete, or null.
   const Request* any_unfinished();
 
  private:
@@ -67,6 +73,7 @@ class Requests {
   std::mutex due_mutex_;
   std::deque<Request*> due_;
   std::atomic<bool> any_due_ = false;
+  uint64_t callbacks_run_ = 0;  // under due_mutex_
 };
 
 }  // namespace systole

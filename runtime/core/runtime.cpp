@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "framework/base/inquiry.hpp"
+#include "framework/base/elf_file.hpp"
 #include "framework/base/messages.hpp"
 #include "framework/base/paths.hpp"
 #include "framework/base/selection.hpp"
@@ -11,10 +11,14 @@
 #include "framework/coll/describe.hpp"
 #include "framework/frameworks.hpp"
 #include "framework/sched/groups.hpp"
+#include "runtime/core/farewell.hpp"
 #include "runtime/core/fingerprint.hpp"
 #include "runtime/core/placement.hpp"
+#include "runtime/debug/call_audit.hpp"
+#include "runtime/debug/crash.hpp"
+#include "runtime/debug/deadlock.hpp"
 #include "runtime/debug/observer.hpp"
-#include "runtime/device/agreement.hpp"
+#include "runtime/debug/strict.hpp"
 
 namespace systole {
 namespace {
@@ -28,15 +32,14 @@ const Paths& paths() {
 
 bool is_direct(const systole_mca_module_t& best) { return (best.flags & SYSTOLE_MCA_DIRECT) != 0; }
 
-// For the waits of a routine that the whole job calls.
+}  // namespace
+
 Vigil vigil_for_all(const char* function, int n_pes) {
   return {function, [=] {
             return describe_meeting("for the whole job", {std::hash<std::string_view>()(function)},
                                     members_of({.size = n_pes, .stride = 1}));
           }};
 }
-
-}  // namespace
 
 Runtime::Runtime(int level)
     : thread_level(level),
@@ -56,6 +59,7 @@ void Runtime::open_boot(const Filter& filter) {
   job.pe = boot->pe();
   job.n_pes = boot->n_pes();
   attach_messages(boot);
+  name_crashes(job.pe);
 }
 
 void Runtime::join_for_error() {
@@ -108,7 +112,7 @@ std::unique_ptr<Stack> Runtime::open_devices() {
   stack->enable();
   __atomic_store_n(&process.rma.host_above, UINTPTR_MAX, __ATOMIC_RELAXED);  // see is_host
   // A GPU's runtime has just registered an exit handler, which frees what peers may still use.
-  renew_exit_handler();
+  finalize_before_exit_handlers();
   return stack;
 }
 
@@ -134,6 +138,11 @@ void Runtime::drive_devices() {
 
 void Runtime::start_aids() {
   const Params& params = catalog_.params();
+  // Its thread calls the modules.
+  if (params.find("base_strict")->number != 0 && boot->allows_thread != nullptr &&
+      boot->allows_thread() != 0) {
+    job.threads = 1;
+  }
   if (!Observer::wanted(params).empty()) observer = std::make_shared<Observer>(*this, params);
   inquiry_ = std::make_shared<Inquiry>(
       *boot, std::chrono::seconds(params.find("base_hang_timeout")->number), trace,
@@ -145,7 +154,7 @@ int Runtime::meet() {
   const std::string aids = "the debugging aids that are on";
   const std::string observed = Observer::wanted(catalog_.params());
   propose(*boot, aids, observed);
-  const Neighbours neighbours = meet_neighbours(*boot, job.threads != 0);
+  const Neighbours neighbours = meet_neighbours(*boot, thread_level == SHMEM_THREAD_MULTIPLE);
   inquiry_->note_neighbours();
   for (const std::string& warning : catalog_.warnings()) warn(warning);
   compare(*boot, aids, observed);
@@ -168,25 +177,30 @@ void Runtime::make_memory(Globals& globals, const Environment& environment, int 
 }
 
 const Stack& Runtime::open_data_frameworks() {
-  rma = &open(kRma);
-  const Stack& atomics = open(kAtomic);
+  Stack& transfers = open(kRma);
+  rma = &transfers;
+  Stack& atomics = open(kAtomic);
   atomic = atomics.table<systole_atomic_module_t>(0);
   find_views();
   ordering = std::make_unique<Ordering>(*rma, atomics, job);
   Stack& channels = open(kChannel);
   channels.lead_with_device_module();
   channel = &channels;
-  Courier courier(channels, progress, job);
+  letters_ = std::make_shared<Letters>(Courier(channels, progress, job));
+  audit = std::make_shared<CallAudit>(*letters_, progress);
+  farewell = std::make_shared<Farewell>(*this, *letters_);
   if (observer) observer->intercept(channels);
   check_sched_groups(open(kSched));
   const Stack& coll = open(kColl);
-  if (coll.for_devices() != nullptr) {
-    memory_agreement = std::make_shared<MemoryAgreement>(std::move(courier));
-    progress.in_long_wait = [] { process.owner->memory_agreement->advance(); };
-    device_progress_.add([] {
-      process.owner->memory_agreement->advance();
-      return 0;
-    });
+  const auto knows_signatures = [](const Stack::Module& it) { return it.as().version.minor >= 1; };
+  job.signed_collectives =
+      std::ranges::all_of(coll.modules(), knows_signatures) &&
+              (coll.device_module() == nullptr || knows_signatures(*coll.device_module()))
+          ? 1
+          : 0;
+  if (const int64_t seed = catalog_.params().find("base_strict")->number; seed != 0) {
+    strict = std::make_shared<Strict>(*this, transfers, atomics, seed);
+    all_direct_ = false;
   }
   progress.add([] { return process.owner->requests.run_callbacks() ? 1 : 0; });
   return coll;
@@ -203,6 +217,30 @@ void Runtime::make_teams(const Stack& coll) {
   contexts = std::make_unique<Contexts>(*ordering, slots, teams->world());
 }
 
+void Runtime::watch_waits() {
+  const auto policy =
+      static_cast<DeadlockWatch::Policy>(catalog_.params().find("base_deadlock")->number);
+  if (policy != DeadlockWatch::Policy::kIgnore)
+    deadlock_ = std::make_shared<DeadlockWatch>(*this, *letters_, policy);
+  inquiry_->in_long_wait = [this](const Awaited& awaited, Waiter::Age& age) {
+    if (Waiter::Clock::now() - age.since < CallAudit::kLongWait) return;
+    check_descriptors();
+    audit->attend();
+    if (deadlock_) deadlock_->attend(awaited, age);
+  };
+  progress.in_test_loop = [] {
+    thread_local Waiter::Clock::time_point last = Waiter::Clock::now();
+    if (Waiter::Clock::now() - last < std::chrono::milliseconds(500)) return;
+    last = Waiter::Clock::now();
+    process.owner->audit->attend();
+  };
+  // Memory that is mapped needs no descriptor; a launcher or a network does. A program that closes
+  // theirs closes the heap's too.
+  if (boot->activity == nullptr ||
+      teams->get("shmem_init", SHMEM_TEAM_SHARED).view.size != job.n_pes)
+    watch_descriptors([] { return process.owner->memory->heap().memory().file().is_open(); });
+}
+
 void Runtime::start(Globals& globals) {
   check_settings();
   const Environment environment;
@@ -215,6 +253,8 @@ void Runtime::start(Globals& globals) {
   make_memory(globals, environment, meet());
   make_teams(open_data_frameworks());
   if (observer) observer->started();
+  watch_waits();
+  if (strict && job.threads != 0) strict->start_thread();
   if (progress.crowded) {
     int rank_on_host = 0;
     for (int pe = 0; pe < job.pe; ++pe) rank_on_host += boot->is_local(pe) != 0 ? 1 : 0;
@@ -257,12 +297,14 @@ void Runtime::find_views() {
   for (int pe = 0; pe < job.n_pes; ++pe) {
     add(rma_views_, pe, is_direct(*rma->table<systole_mca_module_t>(pe)));
     add(atomic_views_, pe, is_direct(atomic->base));
+    if (char* heap = mapped(pe, Memory::kHeap); heap != nullptr && pe != job.pe)
+      memory->heap().add_twin(heap);
   }
 }
 
 Direct Runtime::direct(const Views& views) const {
-  const uintptr_t host_above = devices.in_use() ? UINTPTR_MAX : 0;
-  if (observer) return {.host_above = host_above};
+  const uintptr_t host_above = devices.in_use() || strict ? UINTPTR_MAX : 0;
+  if (observer || strict) return {.host_above = host_above};
   const auto window = [&](size_t index, const std::vector<char*>& by_pe) {
     const systole_mca_segment_t& segment = memory->segments().at(index);
     if (segment.writable == 0) return Window();
@@ -280,30 +322,45 @@ const Stack* Runtime::stack(std::string_view framework) const {
   return nullptr;
 }
 
+bool Runtime::is_settled() const {
+  bool settled = true;
+  for (const auto& stack : stacks_) {
+    for (const Stack::Module& module : stack->modules()) {
+      const auto ask = module.component->table.settled;
+      settled = (ask == nullptr || ask() != 0) && settled;
+    }
+  }
+  return settled;
+}
+
+bool Runtime::components_clean_up_at_exit() const {
+  std::set<std::filesystem::path> files;
+  for (const auto& stack : stacks_) {
+    for (const Stack::Module& module : stack->modules()) files.insert(module.component->file);
+    if (const Stack::Module* module = stack->device_module()) files.insert(module->component->file);
+  }
+  return std::ranges::any_of(files, [](const std::filesystem::path& file) {
+    return std::ranges::count(ElfFile(file).symbols(STT_FUNC, SHT_DYNSYM), "__cxa_atexit",
+                              &ElfFile::Symbol::name) != 0;
+  });
+}
+
 void Runtime::leave() {
-  requests.drain();
-  dependents.detach_all();
-  contexts->quiet_all();
-  if (devices.in_use()) {
-    devices.drain("shmem_finalize");
-    requests.drain();  // what the streams' callbacks started
-    // Before the barrier, after which the owners free that memory.
-    devices.unmap_all();
-  }
-  if (observer) observer->leaving();
-  {
-    const Vigil vigil = vigil_for_all("shmem_finalize", job.n_pes);
-    boot->leave();
-  }
-  if (!observer) return;
-  observer->report();
-  boot->leave();  // the report's packets must arrive before any component stops
+  check_descriptors();
+  if (strict) strict->stop_thread();
+  farewell->meet();
+  // Before the last barrier, after which the owners free that memory.
+  if (devices.in_use()) devices.unmap_all();
+  if (observer) observer->finish_checks();
+  audit->close_all("shmem_finalize");
+  progress.inquiry = nullptr;  // writing a trace may take long
+  if (observer) observer->report();
+  boot->leave();  // the packets since the first barrier must arrive before any component stops
 }
 
 void Runtime::stop() {
   progress.clear();
   device_progress_.clear();
-  progress.inquiry = nullptr;
   inquiry_.reset();
   contexts.reset();
   teams.reset();

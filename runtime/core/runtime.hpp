@@ -4,6 +4,7 @@
 #include <systole/mca/atomic.h>
 
 #include "framework/base/catalog.hpp"
+#include "framework/base/inquiry.hpp"
 #include "framework/base/trace.hpp"
 #include "framework/boot/exchange.hpp"
 #include "framework/device/devices.hpp"
@@ -51,6 +52,11 @@ class Runtime {
     teams->world().router->barrier(function);
   }
 
+  // Whether no module has anything in flight; see `settled` in mca.h.
+  bool is_settled() const;
+  // Whether a component in use has exit handlers or static destructors.
+  bool components_clean_up_at_exit() const;
+
   const int thread_level;
   systole_mca_job_t job{};
   bool threads_in_job = false;  // on any PE
@@ -65,8 +71,10 @@ class Runtime {
   Statistics statistics;
   // Null unless base_check, base_trace or base_stats is on, which closes the direct path.
   std::shared_ptr<class Observer> observer;
-  // Null if no coll module serves device memory.
-  std::shared_ptr<class MemoryAgreement> memory_agreement;
+  // Null without base_strict, which closes it too.
+  std::shared_ptr<class Strict> strict;
+  std::shared_ptr<class CallAudit> audit;
+  std::shared_ptr<class Farewell> farewell;
 
   const systole_boot_module_t* boot = nullptr;
   std::atomic<const Stack*> device_stack = nullptr;  // from its modules' enable on
@@ -93,6 +101,7 @@ class Runtime {
   void make_memory(Globals& globals, const Environment& environment, int pes_on_host);
   const Stack& open_data_frameworks();  // returns the last, coll
   void make_teams(const Stack& coll);
+  void watch_waits();
 
   void open_boot(const Filter& filter);
   Stack& open(const Framework& framework);
@@ -112,7 +121,12 @@ class Runtime {
   Views atomic_views_;
   bool all_direct_ = false;
   std::shared_ptr<Inquiry> inquiry_;
+  std::shared_ptr<class Letters> letters_;
+  std::shared_ptr<class DeadlockWatch> deadlock_;
 };
+
+// For the waits of a routine that the whole job calls.
+Vigil vigil_for_all(const char* function, int n_pes);
 
 // The calls through which components reach the runtime that process.owner names.
 systole_mca_services_t make_services(const systole_mca_job_t& job);

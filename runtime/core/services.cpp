@@ -2,6 +2,8 @@
 #include "runtime/device/services.hpp"
 #include "framework/base/inquiry.hpp"
 #include "framework/base/messages.hpp"
+#include "framework/base/streams.hpp"
+#include "runtime/core/farewell.hpp"
 #include "runtime/core/runtime.hpp"
 
 namespace systole {
@@ -59,8 +61,9 @@ struct ComponentWait {
 
 void wait_described(const systole_mca_wait_t* wait, systole_mca_describe_t describe) {
   ComponentWait call{*wait, describe};
-  Waiter waiter(runtime().progress, {wait->function, &call, ComponentWait::awaits,
-                                     describe != nullptr ? ComponentWait::description : nullptr});
+  Waiter waiter(runtime().progress,
+                {wait->function, &call, ComponentWait::awaits,
+                 describe != nullptr ? ComponentWait::description : nullptr, true});
   for (systole_mca_poll_t found; (found = wait->poll(wait->argument)) != SYSTOLE_MCA_DONE;) {
     waiter.after_poll(found == SYSTOLE_MCA_MOVED);
   }
@@ -78,7 +81,12 @@ systole_mca_services_t make_services(const systole_mca_job_t& job) {
       .locate = locate,
       .shared_alloc = shared_alloc,
       .shared_free = [](void* address) { runtime().memory->free_scratch(address); },
-      .progress = [] { return runtime().progress.run() ? 1 : 0; },
+      .progress =
+          [] {
+            if (!runtime().progress.run()) return 0;
+            Vigil::moved();
+            return 1;
+          },
       .wait = [](const systole_mca_wait_t* wait) { wait_described(wait, nullptr); },
       .warn = [](const char* message) { warn(message); },
       .fatal = [](const char* message) { fatal(message); },
@@ -106,8 +114,17 @@ systole_mca_services_t make_services(const systole_mca_job_t& job) {
                   size_t bytes) { runtime().statistics.count(component, operation, peer, bytes); },
       .devices = &device_services(),
       .device_segment = [](int index) { return runtime().device_heap.segment(index); },
-      .finalize_implicit =
-          [](const char* function) { return finalize_implicit(function) ? 1 : 0; }};
+      .finalize_implicit = [](const char* function) { return finalize_implicit(function) ? 1 : 0; },
+      .before_unload = finalize_at_exit,
+      .flush_streams =
+          [](int signal) {
+            if (signal != 0) return flush_streams_in_handler(signal) ? 1 : 0;
+            flush_streams();
+            return 1;
+          },
+      .stay_awake = [] { runtime().progress.stays_awake.store(true, std::memory_order_relaxed); },
+      .all_have_met =
+          [](uint32_t number) { return runtime().farewell->all_have_met(number) ? 1 : 0; }};
 }
 
 }  // namespace systole

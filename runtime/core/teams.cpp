@@ -3,14 +3,20 @@
 #include <algorithm>
 
 #include "framework/base/messages.hpp"
+#include "runtime/debug/call_audit.hpp"
+#include "runtime/debug/call_check.hpp"
 #include "runtime/debug/observer.hpp"
-#include "runtime/device/agreement.hpp"
 
 int systole_team::rank_of(int pe) const {
   if (view.members == nullptr)
     return systole::Triplet{view.start, view.stride, view.size}.index_of(pe);
   const auto found = std::ranges::find(members, pe);
   return found == members.end() ? -1 : static_cast<int>(found - members.begin());
+}
+
+uint64_t systole_team::agree_on(const systole::CollectiveCall& call) const {
+  if (check) check->agree(call.function, call.arguments());
+  return router->log.add(call);
 }
 
 namespace systole {
@@ -83,7 +89,7 @@ Team& Teams::create(systole_coll_team_t view, std::vector<int> members) {
   team.splits = 0;
   team.router = std::make_unique<Router>(coll_, progress_, devices_, team.view);
   if (const auto& observer = process.owner->observer) observer->adopt(team);
-  if (const auto& agreement = process.owner->memory_agreement) agreement->adopt(team);
+  process.owner->audit->adopt(team);
   return team;
 }
 
@@ -97,7 +103,8 @@ Team& Teams::get_other(const char* function, shmem_team_t handle) const {
 }
 
 Team* Teams::split(Team& parent, Triplet ranks) {
-  const uint64_t id = derive_id(parent.view.id, {++parent.splits});
+  // Members that disagree on the split then never meet, and their waits bring that to light.
+  const uint64_t id = derive_id(parent.view.id, {++parent.splits, parent.split_signature});
   const int rank = ranks.index_of(parent.view.rank);
   if (rank < 0) return nullptr;
   std::vector<int> members;
@@ -114,7 +121,7 @@ Team* Teams::split(Team& parent, Triplet ranks) {
 
 void Teams::destroy(Team& team) {
   if (const auto& observer = process.owner->observer) observer->forget(team);
-  if (const auto& agreement = process.owner->memory_agreement) agreement->forget(team);
+  process.owner->audit->close(team, "shmem_team_destroy");
   team.router->close(false);
   team.router.reset();
   team.handle = SHMEM_TEAM_INVALID;

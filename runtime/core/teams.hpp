@@ -19,12 +19,15 @@ struct systole_team {
   // The rank of a PE of the job, or -1.
   int rank_of(int pe) const;
   int pe_of(int rank) const { return systole_coll_team_pe(&view, rank); }
+  // For arguments that all members must share, but that no module sees. Returns the signature.
+  uint64_t agree_on(const systole::CollectiveCall& call) const;
 
   systole_coll_team_t view{};
   std::unique_ptr<systole::Router> router;  // null once the team is destroyed
   shmem_team_t handle = SHMEM_TEAM_INVALID;
   shmem_team_config_t config{};
   uint64_t splits = 0;
+  uint64_t split_signature = 0;            // of the call that is splitting it
   std::atomic<size_t> in_flight = 0;       // nonblocking collectives
   std::vector<size_t> counts_and_offsets;  // kept between calls of shmem_collect
   std::vector<int> members;

@@ -53,6 +53,16 @@ void install_handler() {
 
 }  // namespace
 
+void sigaction_behind_guard(int signal, const struct sigaction* action, struct sigaction* old) {
+  if (struct sigaction top{};
+      sigaction(signal, nullptr, &top) != 0 || top.sa_sigaction != on_fault) {
+    sigaction(signal, action, old);
+    return;
+  }
+  if (old != nullptr) *old = state.previous;
+  if (action != nullptr) state.previous = *action;
+}
+
 WriteGuard::WriteGuard(char* base, size_t bytes, int protection)
     : base_(base), bytes_(bytes), protection_(protection), threads_(__libc_single_threaded == 0) {
   sigset_t all;

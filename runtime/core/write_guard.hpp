@@ -23,4 +23,8 @@ class WriteGuard {
   sigset_t mask_{};
 };
 
+// As sigaction. A guard may have left a handler of SIGSEGV; this then is about the one that it
+// passes other faults to.
+void sigaction_behind_guard(int signal, const struct sigaction* action, struct sigaction* old);
+
 }  // namespace systole

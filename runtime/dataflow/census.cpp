@@ -13,7 +13,8 @@ void Census::answer(const Counts& mine) {
 
 void Census::dispatch() {
   Router& router = *group_.team().router;
-  const systole_coll_request_t whole = group_.reduction(sums_, SYSTOLE_SUM);
+  systole_coll_request_t whole = group_.reduction(sums_, SYSTOLE_SUM);
+  router.sign(whole);
   const Router::Route route = router.route(whole);
   request_ = Router::piece(whole, route, summed_);
   summed_ += request_.count;

@@ -13,14 +13,6 @@ namespace {
 constexpr uint64_t kCallTag = 0;
 constexpr uint64_t kCountsTag = 1;
 
-// One name for the routines that may stand in for each other.
-std::string_view family_of(std::string_view function, const systole_coll_request_t* request) {
-  if (request != nullptr && function.starts_with("systole_")) {
-    return systole_coll_op_name(request->op);
-  }
-  return function == "shmem_sync_all" ? "shmem_team_sync" : function;
-}
-
 uint64_t hash_of(std::string_view bytes) { return std::hash<std::string_view>()(bytes); }
 
 }  // namespace
@@ -90,7 +82,8 @@ void CallCheck::submit(Call new_call, const systole_coll_request_t* request) {
   const auto size = static_cast<size_t>(team_.view.size);
   call.signatures.resize(judges ? size : 1);
   Signature& own = call.signatures[0];
-  own.hash = hash_of(cat(family_of(call.function, request), "(", call.arguments));
+  own.hash = hash_of(
+      cat(family_of(call.function), request != nullptr ? request->op + 1 : 0, "(", call.arguments));
   cat(call.function, "(", call.arguments, ")", std::exchange(skipped_, {}))
       .copy(own.text.data(), own.text.size() - 1);
   if (request != nullptr && request->op == SYSTOLE_COLL_ALLGATHERV) {

@@ -1,4 +1,4 @@
-// The packets of the debugging aids themselves, which are neither traced nor counted.
+// The packets of the runtime's checks and debugging aids, which are neither traced nor counted.
 #pragma once
 
 #include <systole/mca/channel.h>
@@ -28,15 +28,7 @@ class Courier {
   void start_send(Packet& packet) const { table(packet).send(&packet); }
   void start_recv(Packet& packet) const { table(packet).recv(&packet); }
 
-  // Once all PEs are in their last finalize, none is late or lost for being there.
-  void ignore_departures() {
-    patient_boot_ = *progress_.boot;
-    patient_boot_.any_departed = nullptr;
-    patient_ = progress_;
-    patient_.boot = &patient_boot_;
-    patient_.inquiry = nullptr;
-  }
-  const Progress& progress() const { return patient_.boot != nullptr ? patient_ : progress_; }
+  const Progress& progress() const { return progress_; }
 
   // These block. They are for one thread, while the runtime starts or ends.
   void send(int pe, const void* buffer, size_t bytes) const {
@@ -88,8 +80,6 @@ class Courier {
   const Progress& progress_;
   int pe_;
   std::vector<systole_channel_module_t> tables_;  // by peer, as they were before the Observer's
-  systole_boot_module_t patient_boot_{};
-  Progress patient_;
 };
 
 }  // namespace systole

@@ -71,9 +71,11 @@ void Observer::leaving() {
   for (CallCheck* check : checks_) check->announce("shmem_finalize");
 }
 
-void Observer::report() {
-  courier_->ignore_departures();
+void Observer::finish_checks() {
   for (CallCheck* check : checks_) check->drain();
+}
+
+void Observer::report() {
   runtime_.trace.span("shmem_finalize", finalize_began_, Trace::now());
   if (counts_) print_counts();
   try {

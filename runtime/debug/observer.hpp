@@ -33,6 +33,7 @@ class Observer {
   void intercept(Stack& channel);
   void started();
   void leaving();
+  void finish_checks();
   void report();
   void rescue_trace();
 

@@ -1,7 +1,5 @@
 #include "runtime/debug/places.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -23,19 +21,8 @@ std::vector<Variable> read_variables() {
   }
 
   std::vector<Variable> all;
-  const std::vector<ElfFile::Section> sections = file.sections();
-  for (const ElfW(Shdr) & table : sections) {
-    if (table.sh_type != SHT_SYMTAB || table.sh_link >= sections.size()) continue;
-    const ElfW(Shdr)& strings = sections[table.sh_link];
-    std::vector<char> names = file.read<char>(strings.sh_offset, strings.sh_size);
-    names.push_back('\0');
-    for (const ElfW(Sym) & symbol :
-         file.read<ElfW(Sym)>(table.sh_offset, table.sh_size / sizeof(ElfW(Sym)))) {
-      if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_size != 0 &&
-          symbol.st_name < names.size()) {
-        all.push_back({loaded.dlpi_addr + symbol.st_value, symbol.st_size, &names[symbol.st_name]});
-      }
-    }
+  for (auto& [start, size, name] : file.symbols(STT_OBJECT)) {
+    if (size != 0) all.push_back({loaded.dlpi_addr + start, size, std::move(name)});
   }
   // Of variables that lie inside one another, as aliases do, only the largest counts.
   std::ranges::sort(all, {}, [](const Variable& it) { return std::pair(it.start, ~it.size); });
@@ -51,13 +38,8 @@ std::vector<Variable> read_variables() {
 }  // namespace
 
 std::string Variable::name() const {
-  // The demangler would take a C name such as "i" for a type.
-  const std::unique_ptr<char, decltype(&std::free)> plain(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
-                               : nullptr,
-      std::free);
   // A C function's static variable is "name.0".
-  return plain ? plain.get() : symbol.substr(0, symbol.find('.'));
+  return demangled(symbol.substr(0, symbol.find('.')));
 }
 
 const Variable* variable_at(const void* address) {
@@ -69,13 +51,17 @@ const Variable* variable_at(const void* address) {
   return at - after[-1].start < after[-1].size ? &after[-1] : nullptr;
 }
 
+std::string heap_place_text(systole_mca_remote_t place) {
+  if (place.segment == Memory::kHeap) return cat("heap+", place.offset);
+  return cat("device segment ", place.segment - SYSTOLE_DEVICE_SEGMENTS, "+", place.offset);
+}
+
 std::string place_text(const void* address) {
   systole_mca_remote_t place{};
   const bool located = process.owner->memory->locate(address, 1, place);
-  if (located && place.segment == Memory::kHeap) return cat("heap+", place.offset);
-  if (!located && process.owner->device_heap.locate(address, 1, place)) {
-    return cat("device segment ", place.segment - SYSTOLE_DEVICE_SEGMENTS, "+", place.offset);
-  }
+  if (located ? place.segment == Memory::kHeap
+              : process.owner->device_heap.locate(address, 1, place))
+    return heap_place_text(place);
   if (const Variable* variable = variable_at(address)) {
     const size_t offset = reinterpret_cast<uintptr_t>(address) - variable->start;
     return variable->name() + (offset != 0 ? cat("+", offset) : "");

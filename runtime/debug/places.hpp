@@ -23,6 +23,9 @@ const Variable* variable_at(const void* address);
 // Such as "flags+8" or "heap+4096".
 std::string place_text(const void* address);
 
+// The same for a place in the heap or the device heap.
+std::string heap_place_text(systole_mca_remote_t place);
+
 // Of a packet that is not complete: "with PE 3, tag 7".
 std::string packet_text(const systole_channel_request_t& packet);
 

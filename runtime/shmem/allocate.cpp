@@ -14,11 +14,44 @@ using namespace systole;
 
 namespace {
 
-// For base_check. A call with a size of 0 or a null block is not collective.
-void agree_on(const char* function, bool is_collective, const auto& arguments) {
-  CallCheck* check = process.runtime->teams->world().check.get();
-  if (check == nullptr) return;
-  is_collective ? check->agree(function, arguments()) : check->skip(function, arguments());
+constexpr uint64_t kOnDevice = 1;
+
+// The words are the size, the alignment or 0, and the kind of memory.
+std::string describe_allocation(const CollectiveCall& call) {
+  const auto [size, alignment, kind] = call.words;
+  return cat(size, " bytes", alignment != 0 ? cat(", alignment ", alignment) : "",
+             kind == kOnDevice ? ", SHMEMX_MALLOC_DEVICE" : "");
+}
+
+// The words are the block's segment and offset, and its new size or 0.
+std::string describe_block(const CollectiveCall& call) {
+  const auto [segment, offset, size] = call.words;
+  return cat(heap_place_text({.segment = static_cast<int>(segment), .offset = offset}),
+             size != 0 ? cat(", ", size, " bytes") : "");
+}
+
+// A call with a size of 0 or a null block is not collective, which base_check may have to explain.
+void skip(const char* function, const char* arguments) {
+  if (const auto& check = process.runtime->teams->world().check) check->skip(function, arguments);
+}
+
+// Whether there is anything to allocate.
+bool agree_on_size(const char* function, size_t size, size_t alignment = 0, uint64_t kind = 0) {
+  if (size == 0) {
+    skip(function, "0 bytes");
+    return false;
+  }
+  process.runtime->teams->world().agree_on(
+      {function, {size, alignment, kind}, describe_allocation});
+  return true;
+}
+
+void agree_on_block(const char* function, const void* block, size_t size) {
+  const Runtime& runtime = *process.runtime;
+  systole_mca_remote_t place{};
+  if (!runtime.memory->locate(block, 1, place)) runtime.device_heap.locate(block, 1, place);
+  runtime.teams->world().agree_on(
+      {function, {static_cast<uint64_t>(place.segment), place.offset, size}, describe_block});
 }
 
 void note_size(const void* block, size_t size) {
@@ -29,10 +62,7 @@ void note_size(const void* block, size_t size) {
 // The block has at least `least` bytes, of which the user may touch `size`.
 void* allocate(const char* function, size_t size, size_t alignment = 0, size_t least = 0) {
   const Runtime& runtime = running(function);
-  agree_on(function, size != 0, [&] {
-    return cat(size, " bytes", alignment != 0 ? cat(", alignment ", alignment) : "");
-  });
-  if (size == 0) return nullptr;
+  if (!agree_on_size(function, size, alignment)) return nullptr;
   void* block = runtime.memory->heap().allocate(function, std::max(size, least), alignment);
   if (least > size) note_size(block, size);
   runtime.barrier_all(function);
@@ -40,17 +70,20 @@ void* allocate(const char* function, size_t size, size_t alignment = 0, size_t l
 }
 
 void* allocate_aligned(const char* function, size_t alignment, size_t size) {
-  running(function);
-  if (size != 0 && !std::has_single_bit(alignment)) {
-    fail(function, "the alignment is ", alignment, ", not a power of two");
+  const Runtime& runtime = running(function);
+  if (std::has_single_bit(alignment)) return allocate(function, size, alignment);
+  if (agree_on_size(function, size, alignment)) {
+    runtime.barrier_all(function);
+    runtime.memory->heap().explain_once(
+        "bad alignment",
+        cat(function, " returns NULL: the alignment is ", alignment, ", not a power of two"));
   }
-  return allocate(function, size, alignment);
+  return nullptr;
 }
 
 void* allocate_on_device(const char* function, size_t size) {
   Runtime& runtime = running(function);
-  agree_on(function, size != 0, [&] { return cat(size, " bytes, SHMEMX_MALLOC_DEVICE"); });
-  if (size == 0) return nullptr;
+  if (!agree_on_size(function, size, 0, kOnDevice)) return nullptr;
   void* block = runtime.device_heap.allocate(function, size);
   note_size(block, size);
   runtime.barrier_all(function);
@@ -63,18 +96,18 @@ bool in_device_heap(const Runtime& runtime, const void* block) {
 }
 
 void release(const char* function, void* block) {
-  // Destructors of static objects free their blocks after the implicit finalize.
+  // Destructors free their blocks also when the job fails, or after an early implicit finalize.
   if (is_past_exit()) return;
   Runtime& runtime = running(function);
   if (block == nullptr) {
-    agree_on(function, false, [] { return "NULL"; });
+    skip(function, "NULL");
     return;
   }
   const bool on_device = in_device_heap(runtime, block);
   // Before the barrier, where a PE that is alone in its mistake would wait.
   on_device ? runtime.device_heap.size_of(function, block)
             : runtime.memory->heap().size_of(function, block);
-  agree_on(function, true, [&] { return place_text(block); });
+  agree_on_block(function, block, 0);
   runtime.barrier_all(function);
   if (on_device) {
     runtime.device_heap.free(block);
@@ -103,7 +136,7 @@ void* reallocate(const char* function, void* block, size_t size) {
   const Runtime& runtime = running(function);
   if (in_device_heap(runtime, block)) return reallocate_on_device(function, block, size);
   runtime.memory->heap().size_of(function, block);
-  agree_on(function, true, [&] { return cat(place_text(block), ", ", size, " bytes"); });
+  agree_on_block(function, block, size);
   runtime.barrier_all(function);
   void* result = runtime.memory->heap().reallocate(function, block, size);
   runtime.barrier_all(function);
@@ -117,19 +150,19 @@ SYSTOLE_ROUTINE(void*, shmalloc, (size_t size)) { return allocate("shmalloc", si
 
 // Words that PEs contend for get cache lines of their own.
 SYSTOLE_ROUTINE(void*, shmem_malloc_with_hints, (size_t size, long hints)) {
-  if ((hints & SHMEMX_MALLOC_DEVICE) != 0)
+  constexpr long kContended = SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE;
+  // Among other undefined bits, this one is no request for a device.
+  if ((hints & ~kContended) == SHMEMX_MALLOC_DEVICE)
     return allocate_on_device("shmem_malloc_with_hints", size);
   constexpr size_t kApart = 128;
-  const bool contended = (hints & (SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE)) != 0;
+  const bool contended = (hints & kContended) != 0;
   return contended && size != 0 ? allocate("shmem_malloc_with_hints", size, kApart, kApart)
                                 : allocate("shmem_malloc_with_hints", size);
 }
 
 SYSTOLE_ROUTINE(void*, shmem_calloc, (size_t count, size_t size)) {
   const Runtime& runtime = running("shmem_calloc");
-  agree_on("shmem_calloc", count != 0 && size != 0,
-           [&] { return cat(saturated(count, size), " bytes"); });
-  if (count == 0 || size == 0) return nullptr;
+  if (!agree_on_size("shmem_calloc", saturated(count, size))) return nullptr;
   void* block = runtime.memory->heap().allocate_zeroed("shmem_calloc", saturated(count, size));
   runtime.barrier_all("shmem_calloc");
   return block;

@@ -2,6 +2,7 @@
 #include "runtime/shmem/define.hpp"
 
 #include "runtime/debug/observer.hpp"
+#include "runtime/debug/strict.hpp"
 #include "runtime/shmem/atomic.hpp"
 #include "runtime/shmem/transfer.hpp"
 
@@ -43,9 +44,14 @@ namespace api {
 namespace {
 
 template <class T>
-[[gnu::noinline]] void store_fetched(const char* function, T* fetch, T old) {
+[[gnu::noinline]] void store_fetched(const char* function, shmem_ctx_t ctx, T* fetch, T old) {
   check_not_null(function, "fetch", fetch);
-  copy_from_host(function, fetch, &old, sizeof old);
+  const Runtime& runtime = *process.runtime;
+  if (runtime.strict && !runtime.devices.holds(fetch)) {
+    runtime.strict->at_quiet(&runtime.contexts->get(function, ctx).view, -1, [=] { *fetch = old; });
+  } else {
+    copy_from_host(function, fetch, &old, sizeof old);
+  }
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
@@ -53,14 +59,15 @@ template <class T>
   template <class T>    \
   [[gnu::always_inline]] inline
 
-// The nonblocking form of a fetching routine. Its result is there on return.
+// The nonblocking form of a fetching routine. Its result is there on return, except under
+// base_strict.
 #define NBI(NAME)                                                                                  \
   INLINE_TEMPLATE void NAME##_nbi(const char* function, shmem_ctx_t ctx, T* fetch, auto... rest) { \
     const T old = NAME<T>(function, ctx, rest...);                                                 \
     if (process.rma.is_host(fetch)) [[likely]] {                                                   \
       *fetch = old;                                                                                \
     } else {                                                                                       \
-      store_fetched(function, fetch, old);                                                         \
+      store_fetched(function, ctx, fetch, old);                                                    \
     }                                                                                              \
   }
 

@@ -99,16 +99,16 @@ void put_bytes_and_signal(const char* function, shmem_ctx_t ctx, void* dest, con
   }
 }
 
-template <class T>
+template <class T, Blocking kBlocking = Blocking::kYes>
 void put_signal(const char* function, shmem_ctx_t ctx, void* dest, const void* source,
                 size_t nelems, uint64_t* sig_addr, uint64_t signal, int sig_op, int pe) {
   put_bytes_and_signal(function, ctx, dest, source, saturated(nelems, sizeof(T)),
-                       {sig_addr, signal, sig_op}, pe);
+                       {sig_addr, signal, sig_op, kBlocking}, pe);
 }
 
 template <class T>
 void put_signal_nbi(auto... arguments) {
-  put_signal<T>(arguments...);
+  put_signal<T, Blocking::kNo>(arguments...);
 }
 
 template <int kOp>

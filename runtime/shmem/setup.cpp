@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/debug/strict.hpp"
 #include "runtime/shmem/access.hpp"
 
 using namespace systole;
@@ -21,6 +22,7 @@ void* pointer_to(const Runtime& runtime, const Team& team, const void* address, 
   if (!find_symmetric(*runtime.memory, address, 1, place)) return nullptr;
   if (place.segment == kConstants) return const_cast<void*>(address);
   char* view = runtime.mapped(pe, place.segment);
+  if (view != nullptr && runtime.strict) runtime.strict->expect_stores();
   return view != nullptr ? view + place.offset : nullptr;
 }
 

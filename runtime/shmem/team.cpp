@@ -24,6 +24,13 @@ bool names_contexts(const char* function, const shmem_team_config_t* config, lon
   return true;
 }
 
+uint64_t word(int value) { return static_cast<uint64_t>(value); }
+int number(uint64_t word) { return static_cast<int>(word); }
+
+void agree_on_split(Team* parent, const CollectiveCall& call) {
+  if (parent != nullptr) parent->split_signature = parent->agree_on(call);
+}
+
 shmem_team_t split(const char* function, Team& parent, Triplet ranks,
                    const shmem_team_config_t* config, long mask) {
   const bool configured = names_contexts(function, config, mask);
@@ -80,9 +87,11 @@ SYSTOLE_ROUTINE(int, shmem_team_split_strided,
   check_not_null(function, "new_team", new_team);
   *new_team = SHMEM_TEAM_INVALID;
   const Triplet ranks{start, stride, size};
-  if (parent != nullptr && parent->check) {
-    parent->check->agree(function, cat("start ", start, ", stride ", stride, ", size ", size));
-  }
+  agree_on_split(
+      parent, {function, {word(start), word(stride), word(size)}, [](const CollectiveCall& call) {
+                 return cat("start ", number(call.words[0]), ", stride ", number(call.words[1]),
+                            ", size ", number(call.words[2]));
+               }});
   if (parent == nullptr || !ranks.fits_in(parent->view.size)) return 1;
   *new_team = split(function, *parent, ranks, config, config_mask);
   return 0;
@@ -97,7 +106,9 @@ SYSTOLE_ROUTINE(int, shmem_team_split_2d,
   check_not_null(function, "xaxis_team", xaxis_team);
   check_not_null(function, "yaxis_team", yaxis_team);
   *xaxis_team = *yaxis_team = SHMEM_TEAM_INVALID;
-  if (parent != nullptr && parent->check) parent->check->agree(function, cat("xrange ", xrange));
+  agree_on_split(parent, {function, {word(xrange)}, [](const CollectiveCall& call) {
+                            return cat("xrange ", number(call.words[0]));
+                          }});
   if (parent == nullptr || xrange < 1) return 1;
 
   const int size = parent->view.size;

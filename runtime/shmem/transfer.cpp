@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/debug/observer.hpp"
+#include "runtime/debug/strict.hpp"
 #include "runtime/shmem/access.hpp"
 
 namespace systole {
@@ -101,6 +102,11 @@ void checked_put_signal(const char* function, shmem_ctx_t ctx, void* dest, const
   const systole_rma_module_t& rma = access.rma(function, target, bytes != 0 ? source : nullptr);
   const ObservedAccess observed(
       access.runtime, {OneSided::kPutSignal, function, &rma.base, access.pe, bytes, source, bytes});
+  if (Strict* strict = access.runtime.strict.get();
+      strict != nullptr && !access.runtime.devices.in_use()) [[unlikely]] {
+    strict->put_signal(&view, target, source, bytes, update, signal.blocking == Blocking::kYes);
+    return;
+  }
   // Each peer's rma module may add in its own way, which is safe only if all ways are the CPU's.
   if (rma.put_signal != nullptr && !is_on_device(update.word) &&
       (update.add == 0 || (atomic.base.flags & SYSTOLE_MCA_DIRECT) != 0)) {

@@ -19,6 +19,7 @@ struct Signal {
   uint64_t* address;
   uint64_t value;
   int op;
+  Blocking blocking = Blocking::kYes;
 };
 
 void checked_put_signal(const char* function, shmem_ctx_t ctx, void* dest, const void* source,

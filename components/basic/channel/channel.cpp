@@ -51,6 +51,13 @@ class Links {
     return moved;
   }
 
+  bool is_settled() const {
+    for (Link* link = first_.load(std::memory_order_acquire); link != nullptr; link = link->next) {
+      if (link->has_work()) return false;
+    }
+    return true;
+  }
+
  private:
   static bool poll(Link& link) {
     if (!link.has_work() || !link.lock.try_lock()) return false;
@@ -148,6 +155,7 @@ BASIC_COMPONENT(channel) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                             .params = kParams,
                             .init = keep_services,
                             .query = [](int*, const char**) { return &kModule.base; },
-                            .finalize = finalize};
+                            .finalize = finalize,
+                            .settled = [] { return links->is_settled() ? 1 : 0; }};
 
 }  // namespace basic

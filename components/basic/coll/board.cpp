@@ -87,16 +87,16 @@ bool Board::awaits(int rank) const {
                                   : member(rank).page->finished < missing_finish_;
 }
 
-void Board::mismatch(int rank) const {
-  const auto describe = [](uint64_t signature) {
-    const std::string name = systole_coll_op_name(static_cast<int>(signature & 0xfU));
-    return signature >> 20U != 0 ? text(name, " of ", signature >> 20U, " bytes") : name;
-  };
-  const std::string ours = describe(signature_);
-  const std::string theirs = describe(post_of(rank).signature);
-  fatal(function_, ": the PEs disagree: this one is in ", ours, ", and PE ",
-        systole_coll_team_pe(&team_, rank), " in ",
-        ours == theirs ? "one with another root, type or operator" : theirs);
+// The runtime names both calls, unless that PE has gone on and never waits again.
+void Board::mismatch(int rank) {
+  constexpr std::chrono::seconds kTimeForRuntime{3};
+  const auto now = std::chrono::steady_clock::now();
+  if (mismatched_at_ == decltype(mismatched_at_)()) mismatched_at_ = now;
+  missing_posts_ = {};
+  missing_finish_ = 0;
+  if (now - mismatched_at_ < kTimeForRuntime) return;
+  fatal(function_, ": this collective call, or an earlier one on its team, does not match PE ",
+        systole_coll_team_pe(&team_, rank), "'s; base_check shows which");
 }
 
 }  // namespace basic

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <vector>
 
 #include "shape.hpp"
@@ -109,12 +110,11 @@ class Board {
   Note& note_of(int rank) const {
     return member(rank - rank % 2).page->notes[static_cast<size_t>(rank % 2) * 2 + notes_ % 2];
   }
-  // The signature of so small a call has 24 bits.
-  uint64_t stamp() const { return round_ << 24U | signature_; }
+  uint64_t stamp() const { return round_ + signature_; }
   bool all_finished(uint64_t round) { return round <= all_finished_ || look_for_finished(round); }
   bool look_for_finished(uint64_t round);
   bool outwaits_other_cpus(int first_missing);
-  [[noreturn]] void mismatch(int rank) const;
+  [[gnu::cold, gnu::noinline]] void mismatch(int rank);
 
   const systole_coll_team_t& team_;
   Page* own_;
@@ -127,6 +127,7 @@ class Board {
   bool shares_cpus_;
   // PEs that take turns on a CPU gain nothing from them.
   bool uses_notes_;
+  bool is_signed_ = services->job->signed_collectives != 0;
   uint64_t notes_ = 0;
   uint64_t outwaited_round_ = 0;
   uint64_t signature_ = 0;
@@ -139,15 +140,12 @@ class Board {
 
   Ranks missing_posts_{};
   uint64_t missing_finish_ = 0;
+  std::chrono::steady_clock::time_point mismatched_at_;
 };
 
 inline void Board::begin(const Request& request) {
   function_ = request.function;
-  // The operation, the size, and a few bits that depend on the rest.
-  const uint64_t rest =
-      static_cast<uint64_t>(request.root) * 91 + uint64_t{request.type} * 7 + request.reduction;
-  signature_ =
-      static_cast<uint64_t>(request.op) | (rest & 0xffffU) << 4U | block_bytes(request) << 20U;
+  signature_ = signature_of(request, is_signed_);
 }
 
 inline bool Board::have_posted(Ranks ranks) {
@@ -166,7 +164,10 @@ inline bool Board::have_posted(Ranks ranks) {
       missing_finish_ = 0;
       return false;
     }
-    if (post.signature != signature_) mismatch(rank);
+    if (post.signature != signature_) [[unlikely]] {
+      mismatch(rank);
+      return false;
+    }
     members_[static_cast<size_t>(rank)].finished = round - 1;
   }
   return true;

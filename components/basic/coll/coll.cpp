@@ -33,13 +33,11 @@ bool all_agree() {
 }
 
 const char* check_rules(const char* value) {
-  static std::string problem;
   try {
     parse_rules(value);
     return nullptr;
   } catch (const std::invalid_argument& error) {
-    problem = error.what();
-    return problem.c_str();
+    return lasting(error.what());
   }
 }
 
@@ -162,6 +160,7 @@ BASIC_COMPONENT(coll) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                          .params = kParams,
                          .init = init,
                          .query = [](int*, const char**) { return &kModule.base; },
-                         .finalize = finalize};
+                         .finalize = finalize,
+                         .settled = components::always_settled};
 
 }  // namespace basic

@@ -116,7 +116,8 @@ bool Plans::start(const Algorithm& algorithm, Request& request) {
   plan.buffers[Place::kSource] = const_cast<void*>(request.source);
   plan.buffers[Place::kDest] = request.dest;
   plan.run = {.context = request.team->id,
-              .tag = request.tag,
+              // Packets of another call then match no receive.
+              .tag = request.tag + signature_of(request, services->job->signed_collectives != 0),
               .buffers = plan.buffers.data(),
               .function = request.function,
               .polled = request.polled,

@@ -22,6 +22,16 @@ struct Ranks {
 
 inline size_t block_bytes(const Request& request) { return request.count * request.element_size; }
 
+// What the members of one collective have in common. For a request that the runtime has not signed,
+// it is the arguments that would otherwise make them read past each other's data.
+inline uint64_t signature_of(const Request& request, bool is_signed) {
+  if (is_signed && request.signature != 0) [[likely]]
+    return request.signature;
+  const uint64_t rest =
+      static_cast<uint64_t>(request.root) * 91 + uint64_t{request.type} * 7 + request.reduction;
+  return (request.op | (rest & 0xffffU) << 4U | block_bytes(request) << 20U) * 0x9e3779b97f4a7c15;
+}
+
 // A block is a number of items that lie a pitch apart. An item is a byte, except in a strided
 // all-to-all. Given a constant operation, all of this folds away.
 struct Shape {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -13,7 +14,7 @@ namespace basic {
 namespace {
 
 struct SharedRegion {
-  int64_t pid, fd, offset, size;
+  int64_t pid, fd, offset, size, inode;
 };
 static_assert(sizeof(SharedRegion) <= sizeof(systole_device_handle_t::module));
 
@@ -42,7 +43,13 @@ DeviceMemory::~DeviceMemory() {
     sigaction(SIGSEGV, &displaced_, nullptr);
   }
   while (!regions_.empty()) release(regions_.begin()->second.shown);
-  if (fd_ >= 0) close(fd_);
+  if (has_file()) close(fd_);
+}
+
+// The program may have closed the descriptor, and got its number for a file of its own.
+bool DeviceMemory::has_file() const {
+  struct stat now{};
+  return fstat(fd_, &now) == 0 && now.st_ino == file_.st_ino && now.st_dev == file_.st_dev;
 }
 
 void DeviceMemory::catch_faults(void (*handler)(int, siginfo_t*, void*)) {
@@ -97,7 +104,11 @@ void* DeviceMemory::allocate(int device, size_t bytes) {
   if (device == SYSTOLE_DEVICE_PINNED) return add(device, -1, 0, bytes, false);
   size_t& used = used_[static_cast<size_t>(device)];
   if (bytes > limit_ - used) return nullptr;
-  if (fd_ < 0) fd_ = memfd_create("systole-device", MFD_CLOEXEC);
+  if (!has_file()) {
+    fd_ = memfd_create("systole-device", MFD_CLOEXEC);
+    fstat(fd_, &file_);
+    first_offset_ = end_;
+  }
   const off_t end = end_ + static_cast<off_t>(whole_pages(bytes));
   if (fd_ < 0 || ftruncate(fd_, end) != 0) return nullptr;
   void* address = add(device, fd_, end_, bytes, true);
@@ -113,8 +124,7 @@ void DeviceMemory::release(void* address) {
   regions_.erase(address);
   if (region.owned) {
     used_[static_cast<size_t>(region.device)] -= region.size;
-    fallocate(fd_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, region.offset,
-              static_cast<off_t>(whole_pages(region.size)));
+    madvise(region.real, whole_pages(region.size), MADV_REMOVE);
   }
   munmap(region.real, region.size);
   if (region.shown != region.real) munmap(region.shown, region.size);
@@ -145,7 +155,9 @@ char* DeviceMemory::reach(const void* address, size_t bytes) const {
 void DeviceMemory::share(const void* address, systole_device_handle_t& handle) const {
   const std::shared_lock lock(mutex_);
   const Region& region = regions_.at(address);
-  const SharedRegion shared{getpid(), fd_, region.offset, static_cast<int64_t>(region.size)};
+  const int fd = has_file() && region.offset >= first_offset_ ? fd_ : -1;
+  const SharedRegion shared{getpid(), fd, region.offset, static_cast<int64_t>(region.size),
+                            static_cast<int64_t>(file_.st_ino)};
   std::memset(handle.module, 0, sizeof handle.module);
   std::memcpy(handle.module, &shared, sizeof shared);
 }
@@ -156,7 +168,10 @@ void* DeviceMemory::map(int device, const systole_device_handle_t& handle) {
   const int fd = open(text("/proc/", shared.pid, "/fd/", shared.fd).c_str(), O_RDWR | O_CLOEXEC);
   if (fd < 0) return nullptr;
   const std::scoped_lock lock(mutex_);
-  void* address = add(device, fd, shared.offset, static_cast<size_t>(shared.size), false);
+  struct stat file{};
+  void* address = fstat(fd, &file) == 0 && file.st_ino == static_cast<ino_t>(shared.inode)
+                      ? add(device, fd, shared.offset, static_cast<size_t>(shared.size), false)
+                      : nullptr;
   close(fd);
   return address;
 }

@@ -3,6 +3,7 @@
 // catches every stray access, on any thread and at any moment.
 #pragma once
 
+#include <sys/stat.h>
 #include <systole/mca/device.h>
 
 #include <csignal>
@@ -44,6 +45,7 @@ class DeviceMemory {
     off_t offset;  // in the owner's file
   };
 
+  bool has_file() const;
   const Region* find(const void* address) const;
   void* add(int device, int fd, off_t offset, size_t size, bool owned);
 
@@ -52,6 +54,8 @@ class DeviceMemory {
   std::vector<size_t> used_;
   const size_t limit_;
   int fd_ = -1;
+  struct stat file_{};
+  off_t first_offset_ = 0;  // regions below it lie in a file that the program has closed
   off_t end_ = 0;  // no part of the file is used twice, so a handle never names other memory
   void (*handler_)(int, siginfo_t*, void*) = nullptr;
   struct sigaction displaced_{};

@@ -55,6 +55,7 @@ BASIC_COMPONENT(sched) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                           .params = kSchedParams,
                           .init = keep_services,
                           .query = [](int*, const char**) { return &Sched::kModule.base; },
-                          .finalize = Sched::finalize};
+                          .finalize = Sched::finalize,
+                          .settled = components::always_settled};
 
 }  // namespace basic

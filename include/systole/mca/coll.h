@@ -7,7 +7,7 @@
 
 #include <systole/mca/mca.h>
 
-#define SYSTOLE_COLL_VERSION {sizeof(systole_coll_module_t), 1, 0}
+#define SYSTOLE_COLL_VERSION {sizeof(systole_coll_module_t), 1, 1}
 
 /* A block is `count` elements. Where a buffer has a block for each member, they are in rank order.
  * "In place" means that this PE's own block has the same address in source and dest. */
@@ -71,6 +71,10 @@ typedef struct systole_coll_request {
   void (*callback)(struct systole_coll_request* request);
   void* user;
   void* module[4]; /* for the module */
+  /* Since 1.1, if the job's signed_collectives is set. A hash of this call and all earlier ones on
+   * the team, or 0. A module may carry it in its messages. If a peer's differs, the module leaves
+   * the request incomplete, and the runtime ends the job with both calls. */
+  uint64_t signature;
 } systole_coll_request_t;
 
 /* A module's last use of a request. Release: the owner may then read the result or reuse both. */

@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define SYSTOLE_MCA_MAJOR 1
-#define SYSTOLE_MCA_MINOR 1
+#define SYSTOLE_MCA_MINOR 2
 
 /* Starts each table. Another major version is refused; a minor version only adds entries. */
 typedef struct systole_mca_version {
@@ -88,6 +88,9 @@ typedef struct systole_mca_job {
   /* These two grow while the job runs: read them with __atomic_load_n. */
   int devices_in_use;  /* until it is set, no buffer of this PE is device memory */
   int device_segments; /* how many there are */
+  /* Since 1.2. Whether coll requests have their `signature`; valid from team_create on. It is 0
+   * while a coll module of version 1.0 is in use, as that may pass on a shorter request. */
+  int signed_collectives;
 } systole_mca_job_t;
 
 /* A range of memory that every PE has, at an address of its own. */
@@ -204,6 +207,21 @@ typedef struct systole_mca_services {
    * Finalizes the runtime, this component included, if it started without the program's asking, as
    * for prt.h. Collective. Zero if the program has yet to call shmem_finalize. */
   int (*finalize_implicit)(const char* function);
+
+  /* ---- Since 1.2 ---- */
+
+  /* For a component's destructor. If the program has exited without shmem_finalize, and the
+   * implicit finalize has yet to come, it runs now, while the component's libraries still work. */
+  void (*before_unload)(void);
+  /* Flushes the program's C streams, without writing anything twice. Pass 0, or in a signal handler
+   * the signal. A handler that gets 0 must return, and the signal comes again; else it must end the
+   * process. This entry stays valid after finalize. */
+  int (*flush_streams)(int signal);
+  /* From a progress call: the caller's wait should poll again soon, though nothing has moved. */
+  void (*stay_awake)(void);
+  /* For a boot module's leave, where the launcher has no barrier to trust. The first call with a
+   * number joins a barrier over the channels; the result is nonzero once every PE has joined it. */
+  int (*all_have_met)(uint32_t number);
 } systole_mca_services_t;
 
 /* ---- Components ---- */
@@ -228,6 +246,12 @@ typedef struct systole_mca_component {
   /* Nonzero if it is costly to start. It is then left alone when a complete module of higher
    * priority reaches every PE. */
   int on_demand;
+
+  /* Since 1.2. Nonzero if all that the module has sent has reached its peers' modules, and it has
+   * no transfer under way. Otherwise it asks the peers for word, without waiting, and is called
+   * again. A send or receive that only lacks its match is not under way. With this null, a deadlock
+   * is reported but does not end the job, unless the module wraps another or is direct. */
+  int (*settled)(void);
 } systole_mca_component_t;
 
 #define SYSTOLE_MCA_COMPONENT_VERSION \

@@ -45,6 +45,11 @@ bool ControlBlock::try_to_end(int status) {
                                std::memory_order_relaxed);
 }
 
+pid_t ControlBlock::pid_of(int pe) const {
+  return std::atomic_ref(systole_launch_pe_at(job_.get(), static_cast<size_t>(pe))->pid)
+      .load(std::memory_order_relaxed);
+}
+
 void ControlBlock::mark_exited(int pe) {
   // Release: a PE that sees `exited` also sees the departed PE's last writes, and one that sees
   // `departures` rise finds `exited` set.

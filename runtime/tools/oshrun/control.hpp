@@ -26,6 +26,8 @@ class ControlBlock {
   // Returns false if the job was already ending.
   bool try_to_end(int status);
   void mark_exited(int pe);
+  // The process that called shmem_init, or 0.
+  pid_t pid_of(int pe) const;
 
  private:
   struct Unmap {

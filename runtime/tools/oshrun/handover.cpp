@@ -141,7 +141,13 @@ void Handover::on_time() {
 
 // The keeper then kills whatever the launcher has left on this host.
 int Handover::conclude(int wait_status) {
-  if (WIFEXITED(wait_status)) await_job(mark_, keeper_.pid(), kTimeForDaemons);
+  const bool succeeded = wait_status == 0 && !cause_;
+  if (WIFEXITED(wait_status))
+    await_job(mark_, keeper_.pid(), succeeded ? kTimeForHelpers : kTimeForDaemons);
+  if (succeeded) {
+    const std::vector<Process> left = ProcessTable().job(mark_, {}, keeper_.pid());
+    if (!left.empty()) std::fprintf(stderr, "oshrun: %s\n", ended_helpers_text(left).c_str());
+  }
   if (!cause_ && WIFSIGNALED(wait_status)) {
     const int signal = WTERMSIG(wait_status);
     cause_.emplace(launch_.command[0] + " was killed by " + signal_name(signal),

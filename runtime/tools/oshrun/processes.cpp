@@ -68,6 +68,19 @@ bool has_signal(pid_t pid, const std::string& set, int signal) {
   return (std::strtoull(status.c_str() + at + label.size(), nullptr, 16) >> (signal - 1) & 1U) != 0;
 }
 
+std::string ended_helpers_text(const std::vector<Process>& helpers) {
+  constexpr size_t kMostNamed = 16;
+  std::string text = "ended these processes, which still ran " +
+                     std::to_string(kTimeForHelpers.count()) + " s after the last PE: ";
+  for (size_t i = 0; i < std::min(helpers.size(), kMostNamed); ++i) {
+    const std::string pid = std::to_string(helpers[i].pid);
+    const std::string name = read_file("/proc/" + pid + "/comm").value_or("");
+    text += (i != 0 ? ", " : "") + excerpt(name.substr(0, name.rfind('\n'))) + " (" + pid + ")";
+  }
+  if (helpers.size() <= kMostNamed) return text;
+  return text + " and " + std::to_string(helpers.size() - kMostNamed) + " more";
+}
+
 ProcessTable::ProcessTable() {
   const auto close_folder = [](DIR* folder) { closedir(folder); };
   const std::unique_ptr<DIR, decltype(close_folder)> folder(opendir("/proc"), close_folder);

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,11 +33,17 @@ class JobMark {
 // Whether the signal is in a set that /proc/PID/status shows, such as "ShdPnd".
 bool has_signal(pid_t pid, const std::string& set, int signal);
 
+// How long the processes that a successful job leaves behind may go on.
+constexpr std::chrono::seconds kTimeForHelpers{10};
+
 struct Process {
   pid_t pid;
   pid_t parent;
   pid_t group;
 };
+
+// The message for those that have not finished by then.
+std::string ended_helpers_text(const std::vector<Process>& helpers);
 
 // The living processes that we may signal, at one moment. Reading them takes a pass over /proc,
 // which a job that ends normally never needs.

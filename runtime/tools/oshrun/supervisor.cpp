@@ -50,8 +50,8 @@ int Supervisor::run() {
   }
   output_.start();
   while (anybody_left()) {
-    // What the PEs left running goes too; but after a signal it may be a handler at work.
-    if (running_.empty() && interrupts_.empty()) begin_ending();
+    // After a signal, what the PEs left running may be a handler at work.
+    if (running_.empty() && interrupts_.empty()) look_after_helpers();
     wait();
     handle_events();
     on_time();
@@ -60,6 +60,22 @@ int Supervisor::run() {
   keeper_.dismiss();
   deliver_output();
   return status_.value_or(0);
+}
+
+void Supervisor::look_after_helpers() {
+  if (spares_helpers()) {
+    end_helpers_at_ = std::min(end_helpers_at_, Clock::now() + kTimeForHelpers);
+    if (Clock::now() < end_helpers_at_) return;
+    message_ = line(ended_helpers_text(members(ProcessTable())));
+    helpers_are_due_ = true;
+    ending_ = false;  // after shmem_global_exit(0) the steps begin anew
+    kill_at_ = kNever;
+  }
+  begin_ending();
+}
+
+bool Supervisor::spares_helpers() const {
+  return status_.value_or(0) == 0 && !forced_ && !helpers_are_due_;
 }
 
 void Supervisor::conclude(int status, const std::string& message) {
@@ -208,8 +224,12 @@ void Supervisor::signal_all_but_spared(int signal) {
     if (pe != spared_) continue;
     for (const Process& process : table.family({pid})) spared.insert(process.pid);
   }
+  // A PE's program may run under a wrapper, which is then the process that was started.
+  std::set<pid_t> pes;
+  for (const auto& [pid, pe] : running_) pes.insert({pid, control_.pid_of(pe)});
   for (const Process& process : members(table)) {
-    if (!spared.contains(process.pid)) kill(process.pid, signal);
+    if (spared.contains(process.pid) || (spares_helpers() && !pes.contains(process.pid))) continue;
+    kill(process.pid, signal);
   }
 }
 

@@ -36,6 +36,9 @@ class Supervisor {
   void on_time();
   void pass_on(int signal);
 
+  // What the PEs have left running may finish its work, if the job has succeeded.
+  void look_after_helpers();
+  bool spares_helpers() const;
   void begin_ending();
   void ask_to_end();
   // Ends the job from outside, so that no PE is spared.
@@ -69,6 +72,7 @@ class Supervisor {
   std::optional<int> spared_;
   std::optional<Starvation> starvation_;  // since the job began to end
   int extra_ticks_ = 0;
+  bool helpers_are_due_ = false;
 
   Time timeout_at_ = kNever;
   Time pass_on_at_ = kNever;
@@ -76,6 +80,7 @@ class Supervisor {
   Time ask_at_ = kNever;
   Time kill_at_ = kNever;
   Time spared_until_ = kNever;
+  Time end_helpers_at_ = kNever;
 };
 
 }  // namespace systole::oshrun

@@ -1,0 +1,30 @@
+// The steps by which the PEs agree that all communication is over.
+#pragma once
+
+#include "runtime/core/runtime.hpp"
+#include "runtime/debug/letters.hpp"
+
+namespace systole {
+
+// For one thread, in the last finalize.
+class Farewell {
+ public:
+  Farewell(Runtime& runtime, Letters& letters) : runtime_(runtime), letters_(letters) {}
+
+  // Collective. Returns when every PE has come, and every callback that can still run has run.
+  void meet();
+  // As in mca.h.
+  bool all_have_met(uint32_t number);
+
+ private:
+  void complete_operations() const;
+  bool any_yes(Vote& vote) const;
+  void run_late_callbacks();
+  Vote& vote(uint64_t number, bool yes);
+
+  Runtime& runtime_;
+  Letters& letters_;
+  std::map<uint64_t, Vote> votes_;
+};
+
+}  // namespace systole

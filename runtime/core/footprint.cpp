@@ -1,0 +1,162 @@
+#include "runtime/core/footprint.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+
+#include "framework/base/stall.hpp"
+#include "framework/base/text.hpp"
+
+namespace systole {
+namespace {
+
+constexpr int kFirstLibraryDescriptor = 256;
+
+// What the library has started or installed, in all its lives.
+struct Claims {
+  std::mutex mutex;
+  std::set<pid_t> threads;
+  std::set<sighandler_t> handlers{SIG_DFL, SIG_IGN};
+};
+
+Claims& claims() {
+  static auto& all = *new Claims;
+  return all;
+}
+
+std::set<pid_t> list_threads() {
+  std::set<pid_t> threads;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc/self/task", error), end; entry != end;
+       entry.increment(error)) {
+    threads.insert(std::stoi(entry->path().filename()));
+  }
+  return threads;
+}
+
+// By signal.
+std::vector<sighandler_t> list_handlers() {
+  std::vector<sighandler_t> handlers;
+  for (int signal = 0; signal < NSIG; ++signal) {
+    struct sigaction action{};
+    sigaction(signal, nullptr, &action);
+    handlers.push_back(action.sa_handler);
+  }
+  return handlers;
+}
+
+std::string status_of(pid_t thread, const std::string& field) {
+  std::ifstream status(cat("/proc/self/task/", thread, "/status"));
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(field + ":")) return std::string(trim(line.substr(field.size() + 1)));
+  }
+  return {};
+}
+
+// By subtraction, so that a thread which the listing misses counts as the program's.
+long count_program_threads() {
+  long others = 0;
+  for (const pid_t thread : list_threads()) {
+    const std::string name = status_of(thread, "Name");
+    const std::scoped_lock lock(claims().mutex);
+    // The workers of a dataflow array run only while a thread of the program waits for them.
+    others +=
+        claims().threads.contains(thread) || status_of(thread, "State").starts_with('Z') ||
+                (thread != getpid() && (name.starts_with("systole-") || name.starts_with("prt ")))
+            ? 1
+            : 0;
+  }
+  return count_threads() - others;
+}
+
+// Not those of faults, which a thread that waits does not cause.
+int handled_signal() {
+  const std::set<int> faults{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS, SIGPIPE};
+  const std::vector<sighandler_t> handlers = list_handlers();
+  const std::scoped_lock lock(claims().mutex);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (!faults.contains(signal) &&
+        !claims().handlers.contains(handlers[static_cast<size_t>(signal)]))
+      return signal;
+  }
+  return 0;
+}
+
+void await_last_thread() {
+  // Twice in a row, because threads come and go while they are counted.
+  for (int times = 0; times < 2; times = count_program_threads() == 0 ? times + 1 : 0) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  std::exit(0);
+}
+
+}  // namespace
+
+LibraryStart::LibraryStart() : threads_(list_threads()), handlers_(list_handlers()) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur < 4 * kFirstLibraryDescriptor) return;
+  const int first = open("/", O_PATH | O_CLOEXEC);
+  if (first < 0) return;
+  // The table grows once this way, and each growth takes milliseconds in a process with threads.
+  close(fcntl(first, F_DUPFD_CLOEXEC, kFirstLibraryDescriptor));
+  for (int fd = first; fd >= 0;
+       fd = fd < kFirstLibraryDescriptor - 1 ? fcntl(first, F_DUPFD_CLOEXEC, fd) : -1) {
+    placeholders_.push_back(fd);
+  }
+}
+
+LibraryStart::~LibraryStart() {
+  for (const int fd : placeholders_) close(fd);
+  const std::scoped_lock lock(claims().mutex);
+  for (const pid_t thread : list_threads()) {
+    if (!threads_.contains(thread)) claims().threads.insert(thread);
+  }
+  const std::vector<sighandler_t> handlers = list_handlers();
+  for (size_t signal = 0; signal < handlers.size(); ++signal) {
+    if (handlers[signal] != handlers_[signal]) claims().handlers.insert(handlers[signal]);
+  }
+}
+
+std::thread library_thread(const char* name, std::function<void()> body) {
+  sigset_t all;
+  sigset_t old;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &old);
+  std::thread thread([name, body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    body();
+  });
+  pthread_sigmask(SIG_SETMASK, &old, nullptr);
+  return thread;
+}
+
+std::string what_else_may_write(int waiting_threads) {
+  if (count_program_threads() != waiting_threads) return "another thread";
+  if (siginfo_t child{}; waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0)
+    return "a child process";
+  if (status_of(gettid(), "TracerPid") != "0") return "a debugger";
+  if (const int signal = handled_signal()) {
+    const char* name = sigabbrev_np(signal);
+    return "the handler of " + (name != nullptr ? cat("SIG", name) : cat("signal ", signal));
+  }
+  return {};
+}
+
+// A key's destructor runs in pthread_exit, and not in exit.
+void exit_with_last_thread() {
+  static pthread_key_t key;
+  const auto on_thread_exit = [](void*) {
+    if (gettid() == getpid() && count_threads() > 1)
+      library_thread("systole-exit", await_last_thread).detach();
+  };
+  if (pthread_key_create(&key, on_thread_exit) == 0) pthread_setspecific(key, &key);
+}
+
+}  // namespace systole

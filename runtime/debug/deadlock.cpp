@@ -1,0 +1,143 @@
+#include "runtime/debug/deadlock.hpp"
+
+#include <unistd.h>
+
+#include "framework/base/hang_table.hpp"
+#include "framework/base/inquiry.hpp"
+#include "framework/base/messages.hpp"
+#include "runtime/core/footprint.hpp"
+
+namespace systole {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kWaitBeforeWave = 1s;
+// The wave's own packets move at the start of a watch, and so that part does not count.
+constexpr auto kWatch = 1500ms;
+constexpr auto kLeadIn = 400ms;
+// A thread that has not polled for this long may have missed something.
+constexpr auto kLongestGap = 300ms;
+// The watches in a wave that takes no longer have an interval in common, and each PE polls in it.
+constexpr auto kLongestWave = 2 * kWatch - kLeadIn - kLongestGap;
+// Before a second report that lets the job go on. It doubles with each.
+constexpr auto kFirstPatience = 60s;
+
+}  // namespace
+
+DeadlockWatch::DeadlockWatch(Runtime& runtime, Letters& letters, Policy policy)
+    : runtime_(runtime),
+      letters_(letters),
+      policy_(policy),
+      parent_(runtime.job.pe == 0 ? -1 : runtime.job.pe & (runtime.job.pe - 1)) {
+  const int64_t pe = runtime.job.pe;
+  for (int64_t bit = 1; (pe & bit) == 0 && pe + bit < runtime.job.n_pes; bit *= 2) {
+    children_.push_back(static_cast<int>(pe + bit));
+  }
+}
+
+void DeadlockWatch::attend(const Awaited& awaited, Waiter::Age& age) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  const Clock::time_point now = Clock::now();
+  if (!lock || (stage_ == Stage::kBetweenWaves && now - age.since < kWaitBeforeWave)) return;
+  Thread& thread = threads_[gettid()];
+  thread.still_since =
+      now - thread.seen > kLongestGap ? now : std::max(thread.still_since, age.still_since);
+  thread.seen = now;
+
+  if (stage_ == Stage::kBetweenWaves) begin_wave(now);
+  if (stage_ == Stage::kWatching) watch(awaited, age, now);
+  if (stage_ == Stage::kGathering) gather(now);
+}
+
+void DeadlockWatch::begin_wave(Clock::time_point now) {
+  if (parent_ < 0) {
+    describes_ =
+        still_since_ && (finding_.hope.empty() || (!reported_ && now - *still_since_ >= patience_));
+  } else if (const auto order = letters_.take(parent_, Letters::kStillness)) {
+    describes_ = !order->empty();
+  } else {
+    return;
+  }
+  for (const int child : children_)
+    letters_.send(child, Letters::kStillness, describes_ ? "describe" : "");
+  std::erase_if(threads_, [&](const auto& entry) { return now - entry.second.seen > kLongestGap; });
+  stage_ = Stage::kWatching;
+  began_ = now;
+  settled_ = false;
+}
+
+void DeadlockWatch::watch(const Awaited& awaited, Waiter::Age& age, Clock::time_point now) {
+  if (now < began_ + kLeadIn) settled_ = runtime_.is_settled();
+  if (now < began_ + kWatch) return;
+  const bool is_still = settled_ && std::ranges::all_of(threads_, [&](const auto& entry) {
+                          return entry.second.still_since <= began_ + kLeadIn &&
+                                 now - entry.second.seen <= kLongestGap;
+                        });
+  finding_ = {.is_still = is_still && runtime_.is_settled() && !runtime_.devices.at_work()};
+  if (finding_.is_still) finding_.hope = hope(static_cast<int>(threads_.size()));
+  if (finding_.is_still && describes_)
+    finding_.entries = '\0' + runtime_.progress.inquiry->describe_waits(awaited, age);
+  stage_ = Stage::kGathering;
+  children_heard_ = 0;
+}
+
+std::string DeadlockWatch::hope(int waiting_threads) const {
+  if (policy_ == Policy::kReport) return "base_deadlock is 'report'";
+  std::string what = what_else_may_write(waiting_threads);
+  if (what.empty() && runtime_.devices.in_use()) what = "a device";
+  for (const auto& stack : runtime_.stacks()) {
+    for (const Stack::Module& module : stack->modules()) {
+      if (what.empty() && stack != runtime_.stacks().front() &&
+          module.component->table.settled == nullptr &&
+          (module.as().flags & (SYSTOLE_MCA_WRAPS | SYSTOLE_MCA_DIRECT)) == 0) {
+        what = cat("the component ", stack->framework().name, "/", module.component->name);
+      }
+    }
+  }
+  return what.empty() ? what : cat(what, " on PE ", runtime_.job.pe, " could still end a wait");
+}
+
+// A child's letter is empty, or else a mark, its hope and its entries.
+void DeadlockWatch::gather(Clock::time_point now) {
+  for (; children_heard_ < children_.size(); ++children_heard_) {
+    const auto letter = letters_.take(children_[children_heard_], Letters::kStillness);
+    if (!letter) return;
+    finding_.is_still = finding_.is_still && !letter->empty();
+    if (!finding_.is_still) continue;
+    const size_t entries = std::min(letter->find('\0'), letter->size());
+    if (finding_.hope.empty()) finding_.hope = letter->substr(1, entries - 1);
+    finding_.entries += letter->substr(entries);
+  }
+  stage_ = Stage::kBetweenWaves;
+  if (parent_ < 0) {
+    conclude(now);
+  } else {
+    letters_.send(parent_, Letters::kStillness,
+                  finding_.is_still ? "=" + finding_.hope + finding_.entries : "");
+  }
+}
+
+void DeadlockWatch::conclude(Clock::time_point now) {
+  if (!finding_.is_still || now - began_ > kLongestWave) {
+    still_since_.reset();
+    reported_ = false;
+    return;
+  }
+  if (!still_since_) still_since_ = began_;
+  if (!describes_) return;
+  std::vector<std::string> answers;
+  for (const char letter : finding_.entries) {
+    letter == '\0' ? void(answers.emplace_back()) : answers.back().push_back(letter);
+  }
+  const std::string table = "; what each PE is doing:\n" + hang_table(answers);
+  if (finding_.hope.empty()) fatal("deadlock: every PE waits, and nothing is in flight" + table);
+  if (std::exchange(reported_, true)) return;
+  patience_ = std::max<Clock::duration>(kFirstPatience, 2 * patience_);
+  say(
+      cat("warning: possible deadlock: every PE waits, and nothing is in flight. The job goes on, "
+          "because ",
+          finding_.hope, table));
+}
+
+}  // namespace systole
