@@ -1,6 +1,7 @@
 // mpirun and srun end a PE with SIGTERM, which would lose the output in its buffers.
 #pragma once
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -22,9 +23,15 @@ class FlushOnSigterm {
   FlushOnSigterm& operator=(const FlushOnSigterm&) = delete;
 
  private:
+  static constexpr int kMillisecondsForPeers = 250;
+
   static void handle(int signal) {
     // A forked child's buffers hold its parent's output.
-    if (process_ == getpid() && services->flush_streams(signal) == 0) return;
+    if (process_ == getpid()) {
+      if (services->flush_streams(signal) == 0) return;
+      // mpirun kills all the PEs of a host as soon as one has gone, and they need time to flush.
+      poll(nullptr, 0, kMillisecondsForPeers);
+    }
     std::signal(signal, SIG_DFL);
     raise(signal);
   }

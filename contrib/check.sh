@@ -6,6 +6,7 @@ set -euo pipefail
 . "$(dirname "$0")/setup.sh"
 
 need "${build_packages[@]}" "${test_packages[@]}"
+unpack slurmctld slurmd slurm-client
 
 # The linters use the core that configuring, linking and installing leave idle. They are done before
 # the tests start, as a busy neighbour makes each of a job's waits take a time slice.

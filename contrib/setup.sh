@@ -13,7 +13,7 @@ optional_packages=("${app_packages[@]}" catch2 libucx-dev libopenmpi-dev openmpi
 # shellcheck disable=SC2034
 test_packages=("${optional_packages[@]}"
   clang-19 libclang-rt-19-dev cmake graphviz groff-base jq libxml2-utils procps util-linux iproute2
-  libtbb-dev python3)
+  libtbb-dev python3 slurm-wlm-basic-plugins liblz4-1 libreadline8)
 
 # need PACKAGE...: installs those that are missing. Where it cannot, it lists them and goes on:
 # they may be there in another form, and configure will say if they are not.
@@ -44,6 +44,20 @@ need() {
   "${as_root[@]}" apt-get update -qq || true
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# unpack PACKAGE...: puts their programs on PATH from build/packages, for packages that would start
+# a service if they were installed. Without them, the tests that need them are skipped.
+unpack() {
+  local folder=$root/build/packages package
+  mkdir -p "$folder"
+  for package in "$@"; do
+    [ ! -e "$folder/usr/share/doc/$package" ] || continue
+    (cd "$folder" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package" &&
+      dpkg-deb --extract "$package"_*.deb . && rm "$package"_*.deb) ||
+      echo "Going on without $package."
+  done
+  PATH=$folder/usr/sbin:$folder/usr/bin:$PATH
 }
 
 # build NAME [CONFIGURE ARGUMENT]...: builds in build/NAME, for the prefix build/NAME/install, and

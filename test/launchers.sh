@@ -39,3 +39,39 @@ one_error() {
   count 1 err "systole: error"
   has err "$@"
 }
+
+# The ways in which a job can start and communicate. The last three span two hosts.
+# shellcheck disable=SC2034 # for the files that read this one
+ways=(basic ucx pmix_ucx mpi slurm)
+
+# job WAY STATUS PES [VARIABLE=VALUE]... PROGRAM [ARGUMENT]...: `expect`, for a job that runs in
+# that way. On two hosts the first has half of the PEs, rounded up.
+job() {
+  local way=$1 status=$2 pes=$3 run=(oshrun -n "$3" --bind-to none)
+  shift 3
+  quick_open_mpi
+  case $way in
+    basic) expect "$status" "${run[@]}" env "$@" ;;
+    ucx)
+      needs_components ucx
+      UCX_TLS=tcp,self UCX_NET_DEVICES=lo expect "$status" "${run[@]}" \
+        --mca rma ucx --mca atomic ucx --mca channel ucx env "$@"
+      ;;
+    pmix_ucx | mpi)
+      over "${way#*_}"
+      [ "$way" != mpi ] || run+=(--mca boot mpi)
+      among 2 "$status" "${run[@]}" \
+        --host "h1:$(((pes + 1) / 2)),h2:$((pes / 2))" env "$@"
+      ;;
+    slurm) under_slurm "$status" srun --mpi=pmix -N2 -n "$pes" env "$@" ;;
+    *) fail "no job runs '$way'" ;;
+  esac
+}
+
+# under_slurm STATUS COMMAND...: `expect`, on the login node of a cluster of two.
+under_slurm() {
+  local problem
+  needs_components pmix ucx
+  problem=$("$SOURCE/slurm.sh" true) || skip "$problem"
+  UCX_TLS=tcp,self expect "$1" "$SOURCE/slurm.sh" "${@:2}"
+}

@@ -58,6 +58,11 @@ outcome() {
   [ "$(grep -cE "^  $1 +$2 +$3 +$4" err)" = 1 ] || fail "no single row '$*' in the selection table"
 }
 
+# row PES FUNCTION TEXT: the hang report in `err` has this row.
+row() {
+  tr -s ' ' <err | grep -qxF -- " $1 $2 $3" || fail "there is no row '$1 $2 $3'"
+}
+
 # define NAME COMMAND...: makes the command a test.
 define() {
   local words
@@ -96,6 +101,14 @@ passes() {
   shift 2
   expect 0 oshrun -n "$pes" "$BIN/$program" "$@"
   count "$pes" out "checks passed"
+}
+
+# with_suite COMMAND...: runs it with the tests of the SPMD suite defined.
+with_suite() {
+  local suite
+  # shellcheck source=/dev/null
+  for suite in shmem coll; do . "$SOURCE/jobs/$suite.sh"; done
+  "$@"
 }
 
 # spmd PROGRAM PES...: a test for each job size.

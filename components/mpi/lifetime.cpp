@@ -139,10 +139,13 @@ void acquire() {
     avoid_forbidden_cma();
     // Release: libsystole-mpi reads it from any thread, and must never see MPI running without it.
     __atomic_store_n(&ledger().systole_started, 1, __ATOMIC_RELEASE);
+    const bool is_ours_alone = program_symbol("PMPI_Init") == nullptr;
     int provided = 0;
     if (PMPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided) != MPI_SUCCESS) {
       fatal("MPI_Init_thread failed");
     }
+    // Open MPI takes the failure of any nonblocking collective to this communicator's handler.
+    if (is_ours_alone) PMPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   }
   ledger().systole_uses = 1;
   if (std::exchange(owner, getpid()) != 0) return;

@@ -67,7 +67,10 @@ void CallLog::begin_series(const char* function, uint64_t first_word, uint64_t s
 
   std::unique_lock lock(mutex_, std::defer_lock);
   if (is_shared) lock.lock();
-  if (ring_.size() < kMostSeries) ring_.emplace_back();
+  if (ring_.size() < kMostSeries) {
+    ring_.reserve(kMostSeries);  // at once, as a repeated collective must not allocate
+    ring_.emplace_back();
+  }
   ring_[n_series_++ % kMostSeries] = {first, signature_, hash, last_};
 }
 

@@ -17,7 +17,8 @@ void systole_wait(systole_request_t* request);
 int systole_test(systole_request_t* request);
 
 /* Calls callback(argument) once the operation is complete, from a later wait, test or progress call
- * of any thread, at the latest in shmem_finalize. The callback may start other operations. */
+ * of any thread, at the latest in shmem_finalize. The callback may start other operations. That of
+ * a receive whose packet is never sent does not run, and shmem_finalize warns of it. */
 void systole_on_complete(systole_request_t request, void (*callback)(void*), void* argument);
 
 /* Advances all operations and runs the callbacks that are due. Nonzero if anything moved. */

@@ -1,11 +1,15 @@
 #include "runtime/core/footprint.hpp"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <climits>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -97,6 +101,23 @@ void await_last_thread() {
   std::exit(0);
 }
 
+// When the main thread ends, Linux empties /proc/PID, which UCX reads, and refuses the peers'
+// cross-memory attach. So the thread only seems to end: pthread_join sees what the kernel would do.
+void park_main_thread() {
+  int* thread_id = nullptr;
+  if (prctl(PR_GET_TID_ADDRESS, &thread_id) != 0) return;
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, nullptr);
+  {
+    const std::scoped_lock lock(claims().mutex);
+    claims().threads.insert(gettid());
+  }
+  __atomic_store_n(thread_id, 0, __ATOMIC_RELEASE);  // the joiner then sees this thread's writes
+  syscall(SYS_futex, thread_id, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+  for (;;) pause();
+}
+
 }  // namespace
 
 LibraryStart::LibraryStart() : threads_(list_threads()), handlers_(list_handlers()) {
@@ -152,9 +173,14 @@ std::string what_else_may_write(int waiting_threads) {
 // A key's destructor runs in pthread_exit, and not in exit.
 void exit_with_last_thread() {
   static pthread_key_t key;
-  const auto on_thread_exit = [](void*) {
-    if (gettid() == getpid() && count_threads() > 1)
-      library_thread("systole-exit", await_last_thread).detach();
+  const auto on_thread_exit = [](void* round) {
+    if (gettid() != getpid() || count_threads() == 1) return;
+    if (round == &key) {
+      pthread_setspecific(key, &claims());  // again after the destructors of the program's keys
+      return;
+    }
+    library_thread("systole-exit", await_last_thread).detach();
+    park_main_thread();
   };
   if (pthread_key_create(&key, on_thread_exit) == 0) pthread_setspecific(key, &key);
 }

@@ -23,7 +23,7 @@ void Letters::send(int pe, uint64_t subject, std::string text) {
   letter.head = letter_packet(pe, subject, &letter.size, sizeof letter.size);
   courier_.start_send(letter.head);
   if (letter.size == 0) return;
-  letter.body = letter_packet(pe, subject, letter.text.data(), letter.size);
+  letter.body = letter_packet(pe, ~subject, letter.text.data(), letter.size);
   courier_.start_send(letter.body);
 }
 
@@ -38,7 +38,7 @@ std::optional<std::string> Letters::take(int pe, uint64_t subject) {
   if (!is_done(letter.head)) return std::nullopt;
   if (letter.text.size() != letter.size) {
     letter.text.resize(letter.size);
-    letter.body = letter_packet(pe, subject, letter.text.data(), letter.size);
+    letter.body = letter_packet(pe, ~subject, letter.text.data(), letter.size);
     courier_.start_recv(letter.body);
   }
   if (!is_done(letter.body)) return std::nullopt;

@@ -26,7 +26,7 @@ class Letters {
   std::optional<std::string> take(int pe, uint64_t subject);
 
  private:
-  // The text, unless it is empty, follows its size in a packet of its own.
+  // The text, unless it is empty, follows its size in a packet with a tag of its own.
   struct Letter {
     uint64_t size = 0;
     std::string text;

@@ -53,7 +53,7 @@ test_a_plugin_from_the_frozen_headers_works() {
   expect 0 cc -Wall -Werror -shared -fPIC -I"$frozen/include" "$frozen/mca_frozen.c" -o mca_frozen.so
   export SYSTOLE_MCA_base_component_path=$PWD
   passes 2 calls
-  count 2 out "hello from boot after 1 calls"
+  count 2 out "hello from boot after 2 calls"
   count 2 out "hello from rma after 5 calls"
   count 2 out "hello from atomic after 5 calls"
   count 2 out "hello from coll after 10 calls"

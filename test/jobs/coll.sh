@@ -59,7 +59,7 @@ test_uncrowded_notes() {
   uncrowded 0 5 coll barrier allreduce
   count 5 out "checks passed"
   uncrowded 1 3 misuse another_collective
-  has err "the PEs disagree" "allreduce of 16 bytes" barrier
+  has err "do not match" "shmem_long_sum_reduce(2 elements" "shmem_barrier_all()"
 }
 
 without_cross_memory_attach() {

@@ -13,11 +13,6 @@ job=$BIN/debugged
 export SHMEM_SYMMETRIC_SIZE=32M
 quick_open_mpi
 
-# row PES FUNCTION TEXT: the hang table has this row.
-row() {
-  tr -s ' ' <err | grep -qxF -- " $1 $2 $3" || fail "there is no row '$1 $2 $3'"
-}
-
 # on BOOT: jobs on several hosts start through this component. mpi_single is MPI without threads.
 on() {
   if [ "$1" = pmix ]; then over ucx; else over mpi; fi

@@ -145,11 +145,11 @@ test_base_check_finds_a_collective_on_two_kinds_of_memory() {
 test_a_collective_on_two_kinds_of_memory_is_an_error() {
   export SYSTOLE_MCA_device=basic
   expect 1 oshrun -n 2 "$BIN/device_misuse" mixed_collective
-  one_error SHMEM_TEAM_WORLD "PE 1 calls broadcast on device memory where PE 0 calls"
+  one_error SHMEM_TEAM_WORLD "PE 1 calls systole_broadcast(8 bytes, root 0, in device memory)"
   expect 1 oshrun -n 3 "$BIN/device_misuse" only_root_on_device
-  one_error "PE 0 calls broadcast on device memory where PE 1 calls"
+  one_error "PE 0 calls systole_broadcast(8 bytes, root 0, in device memory)"
   expect 1 oshrun -n 2 "$BIN/device_misuse" beside_no_device
-  one_error "PE 0 calls allreduce on device memory where PE 1 calls"
+  one_error "PE 0 calls systole_allreduce(" "in device memory" "PE 1 calls systole_allreduce("
 }
 
 test_the_trace_has_a_row_for_each_stream() {

@@ -12,7 +12,6 @@ ends() {
 }
 
 define killed ends 137 kill barrier "PE 2 was killed by SIGKILL"
-define aborted ends 134 abort wait "PE 2 was killed by SIGABRT"
 define failed ends 3 fail busy "PE 2 exited with status 3"
 define vanished ends 1 vanish barrier "PE 2 exited with status 0" shmem_barrier_all
 define vanished_before_finalize ends 1 vanish finalize "PE 2 exited with status 0" finalize
@@ -21,6 +20,13 @@ define finalized_too_early ends 1 finalize barrier "PE 2 " shmem_barrier_all
 for where in barrier barrier_or_busy malloc broadcast active_set wait lock receive request test; do
   define "returned_during_$where" ends 1 return "$where" "PE 2 is exiting"
 done
+
+test_aborted() {
+  ulimit -c 0
+  LIMIT=20 expect 134 oshrun -n 3 "$BIN/ending" abort wait
+  has err "PE 2 got SIGABRT; backtrace" "PE 2 was killed by SIGABRT"
+  [ "$(grep -cv '^  #' err)" = 2 ] || fail "the wrong number of messages"
+}
 
 test_returned_during_a_schedule() {
   SYSTOLE_MCA_coll_basic_rules=barrier=dissemination ends 1 return barrier "PE 2 is exiting"

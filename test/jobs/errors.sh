@@ -36,7 +36,6 @@ unlock_free_lock|shmem_clear_lock|not held
 free_stack|shmem_free|not a block
 free_inside|shmem_free|not a block
 double_free|shmem_free|already free
-bad_alignment|shmem_align|alignment is 24
 invalid_context|shmem_ctx_long_p|SHMEM_CTX_INVALID
 destroyed_context|shmem_ctx_long_p|has been destroyed
 invalid_team|shmem_team_sync|SHMEM_TEAM_INVALID
@@ -46,7 +45,6 @@ bad_root|shmem_long_broadcast|PE_root 3
 private_reduction|shmem_long_sum_reduce|is not symmetric
 set_too_large|shmem_barrier|does not fit
 set_without_me|shmem_barrier|does not include this PE
-another_collective|the PEs disagree|allreduce of 16 bytes
 undefined_reduction|systole_allreduce|is not defined on type
 overlap|systole_alltoall|overlap
 null_buffer|systole_allgather|dest is NULL

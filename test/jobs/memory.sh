@@ -2,7 +2,7 @@
 # Global variables, the heap's size, and the specification's environment variables.
 
 runs together '.*'
-runs alone 'early_threads_.*'
+runs alone 'early_threads_.*|a_bad_alignment_.*'
 
 spmd globals 1 3
 spmd early_threads 1 2
@@ -29,6 +29,11 @@ test_a_full_heap_says_once_what_to_raise() {
   count 8 out NULL
   count 4 out "8 fits"
   count 1 err "raise SHMEM_SYMMETRIC_SIZE"
+}
+
+test_a_bad_alignment_is_explained_once() {
+  SHMEM_SYMMETRIC_SIZE=32M passes 2 heap
+  count 1 err "shmem_align returns NULL: the alignment is 0, not a power of two"
 }
 
 test_the_deprecated_variable_yields_to_the_current_one() {

@@ -172,6 +172,14 @@ for last in mpi shmem again; do
   define "any_boot_and_${last}_at_the_end" over auto any_boot passes 2 mpi/orders shmem "$last"
 done
 
+define shmem_init_starts_mpi over auto any_boot passes 3 mpi/no_init
+
+test_shmem_init_starts_mpi_under_oshrun() {
+  with_mpi
+  expect 0 oshrun -n 2 "$BIN/mpi/no_init"
+  count 2 out "checks passed"
+}
+
 define order_that_needs_no_library over auto passes 2 mpi/orders_alone mpi shmem
 
 needs_the_library() {

@@ -57,6 +57,7 @@ strays='(setsid env -i sleep 100 & echo $! >>pids); sleep 100 & echo $! >>pids; 
 test_what_pes_leave_behind_is_ended() {
   expect 0 oshrun -n 2 sh -c "$strays"
   none_left
+  has err "10 s after" "sleep ($(head -n 1 pids))"
 }
 
 test_other_children_are_left_alone() {

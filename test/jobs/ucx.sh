@@ -28,14 +28,6 @@ over_ucx() {
 
 # ---- The suite ----
 
-# with_suite COMMAND...
-with_suite() {
-  local suite
-  # shellcheck source=/dev/null
-  for suite in shmem coll; do . "$SOURCE/jobs/$suite.sh"; done
-  "$@"
-}
-
 for function in $(with_suite compgen -A function test_); do
   name=${function#test_}
   case $name in

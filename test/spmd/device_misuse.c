@@ -25,10 +25,12 @@ static void wait_for_nothing(void) {
   shmem_long_wait_until(&never, SHMEM_CMP_EQ, 1);
 }
 
-static int has_handler(void) {
+typedef void (*handler_t)(int);
+
+static handler_t fault_handler(void) {
   struct sigaction action;
   sigaction(SIGSEGV, NULL, &action);
-  return action.sa_handler != SIG_DFL;
+  return action.sa_handler;
 }
 
 /* The lines of a file that hold a text. */
@@ -41,11 +43,14 @@ static int lines_with(const char* path, const char* text) {
 }
 
 /* Nothing of a device is there before its first use or after finalize, in each of two lives. */
-static void leave_nothing(int handled) {
+static void leave_nothing(void) {
+  handler_t without_device = NULL;
   for (int life = 0; life < 2; ++life) {
     shmem_init();
     systole_allreduce(SHMEM_TEAM_WORLD, host, host, sizeof host, SYSTOLE_INT8, SYSTOLE_SUM);
-    CHECK(lines_with("/proc/self/status", "Threads:\t1\n") == 1 && has_handler() == handled);
+    if (life == 0) without_device = fault_handler();
+    CHECK(lines_with("/proc/self/status", "Threads:\t1\n") == 1);
+    CHECK(fault_handler() == without_device);
     CHECK(lines_with("/proc/self/maps", "impl_cuda") +
               lines_with("/proc/self/maps", "systole-device") ==
           0);
@@ -57,7 +62,7 @@ static void leave_nothing(int handled) {
     int few_threads = 0;
     for (char line[] = "Threads:\t2\n"; line[9] <= '5'; ++line[9])
       few_threads += lines_with("/proc/self/status", line);
-    CHECK(few_threads == 1 && has_handler());
+    CHECK(few_threads == 1 && fault_handler() != without_device);
     shmem_finalize();
   }
 }
@@ -65,7 +70,7 @@ static void leave_nothing(int handled) {
 int main(int argc, char** argv) {
   const char* mistake = argv[argc - 1];
 #define IS(NAME) (strcmp(mistake, NAME) == 0)
-  if (IS("leave_nothing")) return leave_nothing(has_handler()), checks_done();
+  if (IS("leave_nothing")) return leave_nothing(), checks_done();
   shmem_init();
   if (IS("beside_no_device") && shmem_my_pe() != 0)
     systole_allreduce(SHMEM_TEAM_WORLD, host, host, 8, SYSTOLE_INT8, SYSTOLE_SUM);

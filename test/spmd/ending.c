@@ -13,7 +13,7 @@ static long* block;
 
 static int is(const char* a, const char* b) { return strcmp(a, b) == 0; }
 
-/* Registered before shmem_init, so it runs after the implicit finalize. */
+/* Registered before shmem_init. In a job that is ending, its calls must not wait for anyone. */
 static void late_cleanup(void) {
   shmem_free(block);
   shmem_finalize();
@@ -62,7 +62,8 @@ static void stay(const char* where, int last) {
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
   if (is(argv[1], "skip_init") && is(getenv("SYSTOLE_PE"), "2")) return 0;
-  if (!is(argv[1], "finalize") && !is(argv[2], "finalize")) atexit(late_cleanup);
+  const int leaves_alone = is(argv[1], "return") && !is(argv[2], "nowhere");
+  if (!leaves_alone && !is(argv[1], "finalize") && !is(argv[2], "finalize")) atexit(late_cleanup);
   shmem_init();
   atexit(say_goodbye);
   const int last = shmem_n_pes() - 1;

@@ -148,6 +148,16 @@ void check_impossible_sizes() {
   shmem_free(next.address);
 }
 
+void check_odd_arguments() {
+  CHECK(shmem_align(0, 8) == nullptr && shmem_align(3, 100) == nullptr);
+  for (const long hints : {-1L, ~long{SHMEM_MALLOC_ATOMICS_REMOTE}, 1L << 40}) {
+    Block block{shmem_malloc_with_hints(100, hints), 100};
+    block.fill(4);
+    CHECK(block.intact(100));
+    shmem_free(block.address);
+  }
+}
+
 // Only one PE calls these, so a barrier in them would put the job out of step.
 void check_nothing_is_not_collective() {
   if (me() != 0) return;
@@ -168,6 +178,7 @@ int main() {
   check_large_alignment();
   check_realloc_waits_for_puts();
   check_impossible_sizes();
+  check_odd_arguments();
   check_whole_heap_returns();
   shmem_finalize();
   return checks_done();

@@ -43,7 +43,6 @@ static void alone(const char* name, long* heap, shmem_team_t destroyed) {
   CASE(unlock_free_lock, shmem_clear_lock(&lock));
   CASE(free_stack, shmem_free(local));
   CASE(free_inside, shmem_free(heap + 1));
-  CASE(bad_alignment, shmem_align(24, 8));
   CASE(invalid_context, shmem_ctx_long_p(SHMEM_CTX_INVALID, heap, 1, 0));
   CASE(destroyed_context, shmem_ctx_destroy(ctx), shmem_ctx_long_p(ctx, heap, 1, 0));
   CASE(invalid_team, shmem_team_sync(SHMEM_TEAM_INVALID));

@@ -4,6 +4,7 @@
 #include <systole/coll.h>
 
 #include <array>
+#include <chrono>
 #include <vector>
 
 #include "check.h"
@@ -18,12 +19,9 @@ void check_no_allocation() {
   const auto pes = static_cast<size_t>(shmem_n_pes());
   std::vector<double> source(50000 * pes, 1);
   std::vector<double> dest(source.size());
-  long before = 0;
   for (int round = 0; round < 20; ++round) {
-    if (round == 1) {
-      CHECK(allocations > 0);
-      before = allocations;
-    }
+    const long before = allocations;
+    const auto start = std::chrono::steady_clock::now();
     systole_barrier(SHMEM_TEAM_WORLD);
     for (const size_t count : {1, 50000}) {
       systole_allreduce(SHMEM_TEAM_WORLD, dest.data(), source.data(), count, SYSTOLE_DOUBLE,
@@ -31,8 +29,11 @@ void check_no_allocation() {
       CHECK(dest[count - 1] == static_cast<double>(pes));
       systole_alltoall(SHMEM_TEAM_WORLD, dest.data(), source.data(), count * sizeof(double));
     }
+    // A wait of 30 ms looks for a mismatch between the PEs, and that allocates.
+    if (round > 0 && std::chrono::steady_clock::now() - start < std::chrono::milliseconds(30))
+      CHECK_THAT(allocations == before, "%ld allocations", allocations - before);
   }
-  CHECK_THAT(allocations == before, "%ld allocations", allocations - before);
+  CHECK(allocations > 0);
 }
 
 // The receiver keeps taking packets off the ring, but matches none, while the sender tries to push

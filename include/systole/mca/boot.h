@@ -44,7 +44,8 @@ typedef struct systole_boot_module {
   void (*fence)(void);
   long (*get)(int pe, const char* key, void* value, size_t capacity);
 
-  /* The barrier of the last finalize. It matches no fence, and drives progress while it waits. */
+  /* The barrier of the last finalize, which calls it twice. It matches no fence, and drives
+   * progress while it waits. */
   void (*leave)(void);
 
   /* Starts to end every PE, and returns; the caller then exits. Nonzero for the one caller in the
