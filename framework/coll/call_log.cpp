@@ -6,14 +6,6 @@
 #include "framework/coll/describe.hpp"
 
 namespace systole {
-namespace {
-
-uint64_t stirred(uint64_t hash, uint64_t word) {
-  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-  return hash ^ hash >> 32U;
-}
-
-}  // namespace
 
 // Those of systole/coll.h differ in their operation, and a nonblocking one matches its blocking
 // form.
@@ -46,38 +38,28 @@ std::string describe_request_call(const CollectiveCall& call) {
   return text;
 }
 
-uint64_t CallLog::hash_of_name(const char* function) {
-  for (const Name& name : names_) {
-    if (name.function == function) return name.hash;
+void CallLog::look_up(const char* function) {
+  auto* name = std::ranges::find(names_, function, &Name::function);
+  if (name == names_.end()) {
+    if (!ring_) ring_ = std::make_unique<std::array<Slot, kSlots>>();
+    name = &names_[next_name_++ % names_.size()];
+    *name = {function, std::hash<std::string_view>()(family_of(function))};
   }
-  Name& name = names_[next_name_++ % names_.size()];
-  name = {function, std::hash<std::string_view>()(family_of(function))};
-  return name.hash;
-}
-
-void CallLog::begin_series(const char* function, uint64_t first_word, uint64_t second_word,
-                           uint64_t third_word, std::string (*describe)(const CollectiveCall&)) {
-  last_ = {function, {first_word, second_word, third_word}, describe};
-  const uint64_t hash =
-      stirred(stirred(stirred(hash_of_name(function), first_word), second_word), third_word);
-  if (hash == last_hash_) return;
-  last_hash_ = hash;
-  const uint64_t first = count_.load(std::memory_order_relaxed) + 1;
-  signature_ = stirred(stirred(signature_, first), hash);
-
-  std::unique_lock lock(mutex_, std::defer_lock);
-  if (is_shared) lock.lock();
-  if (ring_.size() < kMostSeries) {
-    ring_.reserve(kMostSeries);  // at once, as a repeated collective must not allocate
-    ring_.emplace_back();
-  }
-  ring_[n_series_++ % kMostSeries] = {first, signature_, hash, last_};
+  name_ = *name;
 }
 
 std::vector<CallLog::Series> CallLog::recent() const {
-  const std::scoped_lock lock(mutex_);
-  std::vector<Series> all = ring_;
-  std::ranges::sort(all, {}, &Series::first);
+  std::vector<Series> all;
+  // Acquire: pairs with begin_series.
+  const auto n_series = [&] { return n_series_.load(std::memory_order_acquire); };
+  for (uint64_t index = n_series(); index-- > 0;) {
+    std::array<uint64_t, std::tuple_size_v<Slot>> words{};
+    std::ranges::transform((*ring_)[index % kSlots], words.begin(),
+                           [](const auto& word) { return word.load(std::memory_order_acquire); });
+    if (n_series() >= index + kSlots) break;  // the slot is being used again
+    all.push_back(std::bit_cast<Series>(words));
+  }
+  std::ranges::reverse(all);
   return all;
 }
 

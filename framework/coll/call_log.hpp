@@ -6,7 +6,8 @@
 
 #include <array>
 #include <atomic>
-#include <mutex>
+#include <bit>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -25,10 +26,15 @@ struct CollectiveCall {
   std::string (*describe)(const CollectiveCall&) = nullptr;  // null for a call without arguments
 };
 
+inline uint64_t stirred(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 32U;
+}
+
 // One thread at a time adds to it, and any may read it.
 class CallLog {
  public:
-  // Equal calls in a row. Only their start changes the hash, so that a loop costs a comparison.
+  // Equal calls in a row. Only their start changes the signature, so a loop fills one slot.
   struct Series {
     uint64_t first;      // the number of its first call, from 1
     uint64_t signature;  // of all calls up to that one
@@ -39,10 +45,12 @@ class CallLog {
   // Returns the signature.
   [[gnu::always_inline]] uint64_t add(const CollectiveCall& call) {
     const uint64_t number = count_.load(std::memory_order_relaxed) + 1;
-    if (call.function != last_.function || call.words[0] != last_.words[0] ||
-        call.words[1] != last_.words[1] || call.words[2] != last_.words[2]) [[unlikely]] {
-      begin_series(call.function, call.words[0], call.words[1], call.words[2], call.describe);
-    }
+    if (call.function != name_.function) [[unlikely]]
+      look_up(call.function);
+    // Independent products, as this delays the call's first message.
+    const uint64_t hash = name_.hash + call.words[0] * 0xd1342543de82ef95 +
+                          call.words[1] * 0xda942042e4dd58b5 + call.words[2] * 0xf1357aea2e62a9c5;
+    if (hash != last_hash_) begin_series(number, hash, call);
     count_.store(number, std::memory_order_release);  // a reader then finds the call's series
     return signature_;
   }
@@ -51,31 +59,40 @@ class CallLog {
   // Oldest first. The last may have begun after an earlier call of count().
   std::vector<Series> recent() const;
 
-  bool is_shared = true;  // whether a thread may read while another adds
-
  private:
-  static constexpr size_t kMostSeries = 64;
+  static constexpr size_t kSlots = 64;
 
   struct Name {
     const char* function;
     uint64_t hash;
   };
+  using Slot = std::array<std::atomic<uint64_t>, sizeof(Series) / sizeof(uint64_t)>;
 
-  // With the call in pieces, so that `add` need not build it in memory.
-  void begin_series(const char* function, uint64_t first_word, uint64_t second_word,
-                    uint64_t third_word, std::string (*describe)(const CollectiveCall&));
-  uint64_t hash_of_name(const char* function);
+  void look_up(const char* function);
 
-  CollectiveCall last_;
+  [[gnu::always_inline]] void begin_series(uint64_t first, uint64_t hash,
+                                           const CollectiveCall& call) {
+    last_hash_ = hash;
+    signature_ = stirred(signature_ + first, hash);
+    const uint64_t index = n_series_.load(std::memory_order_relaxed);
+    const auto words = std::bit_cast<std::array<uint64_t, std::tuple_size_v<Slot>>>(
+        Series{first, signature_, hash, call});
+    // Release: a reader that sees a new word also sees, by n_series_, that the slot is in use.
+#pragma GCC unroll 8
+    for (size_t i = 0; i < words.size(); ++i)
+      (*ring_)[index % kSlots][i].store(words[i], std::memory_order_release);
+    n_series_.store(index + 1, std::memory_order_release);
+  }
+
+  Name name_{};  // of the last call
+  uint64_t last_hash_ = 0;
   uint64_t signature_ = 0;
   std::atomic<uint64_t> count_ = 0;
+  std::atomic<uint64_t> n_series_ = 0;
+  std::unique_ptr<std::array<Slot, kSlots>> ring_;  // from the first call on
 
-  uint64_t last_hash_ = 0;
   std::array<Name, 8> names_{};  // a cache
   size_t next_name_ = 0;
-  mutable std::mutex mutex_;
-  std::vector<Series> ring_;
-  size_t n_series_ = 0;
 };
 
 // One name for the routines that may stand in for each other.

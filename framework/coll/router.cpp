@@ -25,7 +25,6 @@ T* advanced(T* buffer, size_t bytes) {
 Router::Router(const Stack& stack, const Progress& progress, const Devices& devices,
                systole_coll_team_t& team)
     : progress_(progress), devices_(devices), team_(team) {
-  log.is_shared = !progress.one_caller;
   for (auto entry = stack.modules().rbegin(); entry != stack.modules().rend(); ++entry) {
     const auto& module = entry->as<systole_coll_module_t>();
     if (module.team_create != nullptr) module.team_create(&team);

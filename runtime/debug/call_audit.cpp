@@ -20,8 +20,13 @@ struct Account {
   };
 
   static Account of(const Team& team) {
-    Account account{team.view.id, team.router->log.count()};
-    for (const auto& [first, signature, hash, call] : team.router->log.recent()) {
+    const uint64_t count = team.router->log.count();
+    return of(team, count, team.router->log.recent());
+  }
+
+  static Account of(const Team& team, uint64_t count, const std::vector<CallLog::Series>& recent) {
+    Account account{team.view.id, count};
+    for (const auto& [first, signature, hash, call] : recent) {
       account.lines.push_back(
           {first, signature, hash, cat(call.function, "(", call.arguments(), ")")});
     }
@@ -90,7 +95,7 @@ void compare_calls(const Team& team, const Account& theirs) {
   const auto after = std::ranges::upper_bound(own, number, {}, &CallLog::Series::first);
   const Account::Line* line = theirs.line_of(number);
   if (after != own.begin() && line != nullptr && after[-1].signature != line->signature)
-    report_mismatch(team, Account::of(team), theirs);
+    report_mismatch(team, Account::of(team, number, own), theirs);
 }
 
 }  // namespace
