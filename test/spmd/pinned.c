@@ -20,11 +20,11 @@ static struct Registration {
   int card[2];
 } cache[2];
 
-int madvise(void* start, size_t bytes, int advice) {
+int madvise(void* addr, size_t len, int advice) {
   for (int i = 0; i < 2 && (advice == MADV_DONTNEED || advice == MADV_REMOVE); i++) {
-    if ((size_t)(cache[i].address - (char*)start) < bytes) cache[i].address = NULL;
+    if ((size_t)(cache[i].address - (char*)addr) < len) cache[i].address = NULL;
   }
-  return (int)syscall(SYS_madvise, start, bytes, advice);
+  return (int)syscall(SYS_madvise, addr, len, advice);
 }
 
 static char read_by_card(struct Registration* entry, char* address) {
