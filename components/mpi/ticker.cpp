@@ -1,8 +1,8 @@
 #include "ticker.hpp"
 
 #include <atomic>
-#include <csignal>
 #include <system_error>
+#include <systole/mca/support/thread.hpp>
 
 #include "common.hpp"
 
@@ -16,17 +16,12 @@ std::atomic<int> ticking = 0;
 }  // namespace
 
 Ticker::Ticker(Tick tick) {
-  // The thread inherits the mask, so the program's signals go to its own threads.
-  sigset_t all;
-  sigset_t old;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &old);
   try {
-    thread_ = std::thread([this, tick = std::move(tick)] { run(tick); });
+    thread_ = systole::support::start_helper("systole-mpi",
+                                             [this, tick = std::move(tick)] { run(tick); });
   } catch (const std::system_error& error) {
     fatal("cannot start a thread of the mpi component: ", error.what());
   }
-  pthread_sigmask(SIG_SETMASK, &old, nullptr);
 }
 
 Ticker::~Ticker() {
@@ -39,10 +34,11 @@ Ticker::~Ticker() {
 }
 
 void Ticker::run(const Tick& tick) {
-  pthread_setname_np(pthread_self(), "systole-mpi");
   for (;;) {
     std::chrono::microseconds nap = 1h;
     unless_halted([&] { nap = tick(); });
+    // Without its descriptors, Open MPI keeps the program's thread for ever.
+    if (nap >= 10ms) services->check_descriptors();
     std::unique_lock lock(mutex_);
     if (wake_.wait_for(lock, nap, [&] { return stopping_; })) return;
   }

@@ -2,6 +2,7 @@
 
 #include <pmix.h>
 #include <pthread.h>
+#include <systole/mca/support/thread.hpp>
 
 #include <algorithm>
 #include <array>
@@ -60,20 +61,6 @@ Value fact(const pmix_proc_t& proc, const char* key, pmix_data_type_t type) {
   Value value(found);
   return value && value->type == type ? std::move(value) : nullptr;
 }
-
-// A thread inherits its maker's mask, and the program's signals are not for PMIx's thread.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &old_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &old_, nullptr); }
-
- private:
-  sigset_t old_{};
-};
 
 // A nonblocking call's arguments and result. The callback frees it, so a caller may stop waiting.
 template <class Result>
@@ -152,7 +139,7 @@ void on_lost_connection(size_t /*handler*/, pmix_status_t /*code*/, const pmix_p
 Client::Client() {
   pmix_proc_t self{};
   {
-    const SignalsBlocked blocked;
+    const systole::support::HelperMask for_its_thread;
     check("PMIx_Init", PMIx_Init(&self, nullptr, 0));
   }
   nspace_ = self.nspace;

@@ -65,7 +65,7 @@ void Library::open(bool tune_tcp) {
                                         UCP_FEATURE_AMO64 | UCP_FEATURE_WAKEUP,
                             .mt_workers_shared = 1,
                             .estimated_num_eps = static_cast<size_t>(services->job->n_pes)};
-  const BlockedSignals for_new_threads;
+  const systole::support::HelperMask for_new_threads;
   ucp_context_h context = nullptr;
   check(ucp_init(&params, config, &context), "ucp_init");
   context_.reset(context);
@@ -84,7 +84,7 @@ std::string Library::describe() const {
 }
 
 Worker::Worker(const Library& library, ucp_am_recv_callback_t on_message, void* argument) {
-  const BlockedSignals for_new_threads;
+  const systole::support::HelperMask for_new_threads;
   const ucp_worker_params_t params{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                    .thread_mode = UCS_THREAD_MODE_SERIALIZED};
   ucp_worker_h worker = nullptr;

@@ -1,22 +1,11 @@
 #include "thread.hpp"
 
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <system_error>
 
 namespace ucx {
-
-BlockedSignals::BlockedSignals() {
-  sigset_t blocked;
-  sigfillset(&blocked);
-  // A fault with its signal blocked would bypass the handler.
-  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_BLOCK, &blocked, &before_);
-}
-
-BlockedSignals::~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 Thread::Thread() : bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (bell_ < 0) throw std::system_error(errno, std::generic_category(), "eventfd");
@@ -28,9 +17,8 @@ Thread::~Thread() {
 }
 
 void Thread::start(const char* name, std::function<void(Alarm&)> turn) {
-  const BlockedSignals blocked;
-  thread_ = std::thread([this, turn = std::move(turn)] { or_fatal([&] { run(turn); }); });
-  pthread_setname_np(thread_.native_handle(), name);
+  thread_ = systole::support::start_helper(
+      name, [this, turn = std::move(turn)] { or_fatal([&] { run(turn); }); });
 }
 
 void Thread::wake() const { eventfd_write(bell_, 1); }

@@ -4,24 +4,13 @@
 #include <poll.h>
 
 #include <atomic>
-#include <csignal>
 #include <functional>
-#include <thread>
+#include <systole/mca/support/thread.hpp>
 #include <vector>
 
 #include "common.hpp"
 
 namespace ucx {
-
-// A thread that starts meanwhile leaves the program's signals to the program's threads.
-class BlockedSignals : Pinned {
- public:
-  BlockedSignals();
-  ~BlockedSignals();
-
- private:
-  sigset_t before_{};
-};
 
 // What a turn of a thread wants to be woken for.
 struct Alarm {

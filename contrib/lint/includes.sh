@@ -8,7 +8,7 @@ set -euo pipefail
 
 # The tables pass on a context's options, whose names are in shmem/types.h.
 tables=$(cc -MM -MG -Iinclude include/systole/mca/*.h include/systole/shmem/types.h |
-  grep -o 'include/[^ ]*' | sort -u | paste -sd'|')
+  grep -o 'include/[^ ]*' | sort -u | paste -sd'|')'|include/systole/mca/support/.*'
 shared='components/(sched/)?[^/]*\.hpp'
 
 # Sets `allowed` to a pattern for what the file may include.

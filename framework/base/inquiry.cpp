@@ -7,6 +7,7 @@
 
 #include <array>
 #include <csignal>
+#include <systole/mca/support/thread.hpp>
 
 #include "framework/base/hang_table.hpp"
 #include "framework/base/messages.hpp"
@@ -89,17 +90,11 @@ Inquiry::Inquiry(const systole_boot_module_t& boot, std::chrono::seconds timeout
   const bool needs_thread = watches_neighbours_ || (timeout != 0s && trace.on());
   if (!needs_thread || boot.allows_thread == nullptr || boot.allows_thread() == 0) return;
 
-  // The thread inherits the mask, so the program's signals go to its own threads.
-  sigset_t all;
-  sigset_t old;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &old);
   try {
-    thread_ = std::thread([this] { stand_by(); });
+    thread_ = support::start_helper("systole-hang", [this] { stand_by(); });
     waits_look_ = false;
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): then only waits answer
   }
-  pthread_sigmask(SIG_SETMASK, &old, nullptr);
 }
 
 Inquiry::~Inquiry() {
@@ -120,7 +115,6 @@ void Inquiry::note_neighbours() {
 }
 
 void Inquiry::stand_by() {
-  pthread_setname_np(pthread_self(), "systole-hang");
   for (;;) {
     const auto until = (Clock::now() + (timeout_ != 0s ? period_ : 24h)).time_since_epoch();
     const timespec time{until / 1s, until % 1s / 1ns};

@@ -8,10 +8,10 @@
 namespace systole {
 
 // Those of systole/coll.h differ in their operation, and a nonblocking one matches its blocking
-// form.
+// form. Its barrier is OpenSHMEM's sync.
 std::string_view family_of(std::string_view function) {
-  if (function.starts_with("systole_")) return "systole_";
-  return function == "shmem_sync_all" ? "shmem_team_sync" : function;
+  const bool is_sync = function == "shmem_sync_all" || function == "shmem_team_sync";
+  return is_sync || function.starts_with("systole_") ? "systole_" : function;
 }
 
 uint64_t hash_of_counts(const size_t* counts, int team_size) {

@@ -108,7 +108,8 @@ uint64_t hash_of_counts(const size_t* counts, int team_size);
   const uint64_t count = request.op == SYSTOLE_COLL_ALLGATHERV
                              ? hash_of_counts(request.dest_counts, team_size)
                              : request.count;
-  return {request.function, {kind, count, request.element_size}, describe_request_call};
+  const uint64_t element_size = request.op == SYSTOLE_COLL_BARRIER ? 0 : request.element_size;
+  return {request.function, {kind, count, element_size}, describe_request_call};
 }
 
 }  // namespace systole

@@ -33,31 +33,35 @@ void Farewell::complete_operations() const {
   runtime_.requests.drain();  // what the streams' callbacks started
 }
 
-void Farewell::meet() {
+void Farewell::arrive() {
+  if (runtime_.progress.all_have_come) return;
   complete_operations();
-  // A PE whose packets have callbacks may yet answer the others, and must not count as gone.
-  const bool listens = runtime_.requests.any_listening();
-  if (!listens) runtime_.dependents.detach_all();
   if (runtime_.observer) runtime_.observer->leaving();
-  Vote& listeners = vote(kFirstOwnVote, listens);
+  // A PE whose packets have callbacks may yet answer the others, and must not count as gone.
+  Vote& arrivals = vote(kFirstOwnVote, false);
   runtime_.progress.add([] {
-    process.owner->farewell->votes_.at(kFirstOwnVote).advance();
+    Farewell& self = *process.owner->farewell;
+    if (!self.runtime_.progress.all_have_come) self.votes_.at(kFirstOwnVote).advance();
     return 0;
   });
-  {
-    const Vigil vigil = vigil_for_all("shmem_finalize", runtime_.job.n_pes);
-    if (listens) any_yes(listeners);
-    runtime_.boot->leave();
-  }
+  const Vigil vigil = vigil_for_all("shmem_finalize", runtime_.job.n_pes);
+  if (runtime_.requests.any_listening()) any_yes(arrivals);
+  runtime_.boot->leave();
+  any_yes(arrivals);
   runtime_.progress.all_have_come = true;
-  if (any_yes(listeners)) run_late_callbacks();
+}
+
+void Farewell::finish() {
+  arrive();
+  complete_operations();
+  constexpr uint64_t kListeners = kFirstOwnVote + 1;
+  if (any_yes(vote(kListeners, runtime_.requests.any_listening()))) run_late_callbacks(kListeners);
   runtime_.dependents.detach_all();
 }
 
 // Their packets may be on their way, and they may send more.
-void Farewell::run_late_callbacks() {
+void Farewell::run_late_callbacks(uint64_t number) {
   uint64_t seen = runtime_.requests.callbacks_run();
-  uint64_t number = kFirstOwnVote;
   for (int quiet = 0; quiet < kQuietVotes; votes_.erase(number)) {
     complete_operations();
     Waiter waiter(runtime_.progress, {"shmem_finalize"});

@@ -11,15 +11,18 @@ class Farewell {
  public:
   Farewell(Runtime& runtime, Letters& letters) : runtime_(runtime), letters_(letters) {}
 
-  // Collective. Returns when every PE has come, and every callback that can still run has run.
-  void meet();
+  // Collective: completes all operations, and returns when every PE has come. A PE that returns
+  // from main does this first, and may still communicate afterwards, in its exit handlers.
+  void arrive();
+  // Collective: the same unless it has been done, and then every callback that can still run.
+  void finish();
   // As in mca.h.
   bool all_have_met(uint32_t number);
 
  private:
   void complete_operations() const;
   bool any_yes(Vote& vote) const;
-  void run_late_callbacks();
+  void run_late_callbacks(uint64_t number);
   Vote& vote(uint64_t number, bool yes);
 
   Runtime& runtime_;

@@ -9,11 +9,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <climits>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
+#include <set>
 
 #include "framework/base/stall.hpp"
 #include "framework/base/text.hpp"
@@ -23,12 +26,13 @@ namespace {
 
 constexpr int kFirstLibraryDescriptor = 256;
 
-// What the library has started or installed, in all its lives.
 struct Claims {
   std::mutex mutex;
-  std::set<pid_t> threads;
-  std::set<sighandler_t> handlers{SIG_DFL, SIG_IGN};
+  std::set<pid_t> workers;
+  std::set<sighandler_t> handlers{SIG_DFL, SIG_IGN};  // of all the library's lives
 };
+
+std::atomic<bool> has_forked = false;
 
 Claims& claims() {
   static auto& all = *new Claims;
@@ -64,20 +68,18 @@ std::string status_of(pid_t thread, const std::string& field) {
   return {};
 }
 
+bool is_helper(pid_t thread) {
+  const uint64_t blocked = std::strtoull(status_of(thread, "SigBlk").c_str(), nullptr, 16);
+  const auto blocks = [&](int signal) { return (blocked >> (signal - 1) & 1U) != 0; };
+  const std::scoped_lock lock(claims().mutex);
+  return (blocks(support::blocked_by_helpers()) && !blocks(support::open_in_helpers())) ||
+         claims().workers.contains(thread) || status_of(thread, "State").starts_with('Z');
+}
+
 // By subtraction, so that a thread which the listing misses counts as the program's.
 long count_program_threads() {
-  long others = 0;
-  for (const pid_t thread : list_threads()) {
-    const std::string name = status_of(thread, "Name");
-    const std::scoped_lock lock(claims().mutex);
-    // The workers of a dataflow array run only while a thread of the program waits for them.
-    others +=
-        claims().threads.contains(thread) || status_of(thread, "State").starts_with('Z') ||
-                (thread != getpid() && (name.starts_with("systole-") || name.starts_with("prt ")))
-            ? 1
-            : 0;
-  }
-  return count_threads() - others;
+  const long helpers = std::ranges::count_if(list_threads(), is_helper);
+  return count_threads() - helpers;
 }
 
 // Not those of faults, which a thread that waits does not cause.
@@ -106,13 +108,7 @@ void await_last_thread() {
 void park_main_thread() {
   int* thread_id = nullptr;
   if (prctl(PR_GET_TID_ADDRESS, &thread_id) != 0) return;
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, nullptr);
-  {
-    const std::scoped_lock lock(claims().mutex);
-    claims().threads.insert(gettid());
-  }
+  const support::HelperMask mask;
   __atomic_store_n(thread_id, 0, __ATOMIC_RELEASE);  // the joiner then sees this thread's writes
   syscall(SYS_futex, thread_id, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
   for (;;) pause();
@@ -120,7 +116,7 @@ void park_main_thread() {
 
 }  // namespace
 
-LibraryStart::LibraryStart() : threads_(list_threads()), handlers_(list_handlers()) {
+LibraryStart::LibraryStart() : handlers_(list_handlers()) {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur < 4 * kFirstLibraryDescriptor) return;
   const int first = open("/", O_PATH | O_CLOEXEC);
@@ -136,31 +132,28 @@ LibraryStart::LibraryStart() : threads_(list_threads()), handlers_(list_handlers
 LibraryStart::~LibraryStart() {
   for (const int fd : placeholders_) close(fd);
   const std::scoped_lock lock(claims().mutex);
-  for (const pid_t thread : list_threads()) {
-    if (!threads_.contains(thread)) claims().threads.insert(thread);
-  }
   const std::vector<sighandler_t> handlers = list_handlers();
   for (size_t signal = 0; signal < handlers.size(); ++signal) {
     if (handlers[signal] != handlers_[signal]) claims().handlers.insert(handlers[signal]);
   }
 }
 
-std::thread library_thread(const char* name, std::function<void()> body) {
-  sigset_t all;
-  sigset_t old;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &old);
-  std::thread thread([name, body = std::move(body)] {
-    pthread_setname_np(pthread_self(), name);
-    body();
-  });
-  pthread_sigmask(SIG_SETMASK, &old, nullptr);
-  return thread;
+LibraryWorker::LibraryWorker() {
+  const std::scoped_lock lock(claims().mutex);
+  claims().workers.insert(gettid());
 }
+
+LibraryWorker::~LibraryWorker() {
+  const std::scoped_lock lock(claims().mutex);
+  claims().workers.erase(gettid());
+}
+
+void note_fork() { has_forked = true; }
 
 std::string what_else_may_write(int waiting_threads) {
   if (count_program_threads() != waiting_threads) return "another thread";
-  if (siginfo_t child{}; waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0)
+  if (siginfo_t child{};
+      has_forked || waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0)
     return "a child process";
   if (status_of(gettid(), "TracerPid") != "0") return "a debugger";
   if (const int signal = handled_signal()) {
@@ -179,7 +172,7 @@ void exit_with_last_thread() {
       pthread_setspecific(key, &claims());  // again after the destructors of the program's keys
       return;
     }
-    library_thread("systole-exit", await_last_thread).detach();
+    support::start_helper("systole-exit", await_last_thread).detach();
     park_main_thread();
   };
   if (pthread_key_create(&key, on_thread_exit) == 0) pthread_setspecific(key, &key);

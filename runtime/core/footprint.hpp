@@ -2,17 +2,15 @@
 #pragma once
 
 #include <csignal>
-#include <functional>
-#include <set>
 #include <string>
-#include <thread>
+#include <systole/mca/support/thread.hpp>
 #include <vector>
 
 namespace systole {
 
-// Lives while the runtime starts. Threads and signal handlers that appear meanwhile are the
-// library's. Descriptors get high numbers meanwhile: if the program closes them all, its own files
-// then take other numbers, and no network library writes to those.
+// Lives while the runtime starts. The threads that it starts, and the signal handlers that appear
+// meanwhile, are the library's. Descriptors get high numbers meanwhile: if the program closes them
+// all, its own files then take other numbers, and no network library writes to those.
 class LibraryStart {
  public:
   LibraryStart();
@@ -21,13 +19,23 @@ class LibraryStart {
   LibraryStart& operator=(const LibraryStart&) = delete;
 
  private:
-  std::set<pid_t> threads_;
+  support::HelperMask mask_{support::HelperMask::kKeep};
   std::vector<sighandler_t> handlers_;
   std::vector<int> placeholders_;
 };
 
-// A thread that leaves signals to the program's. Its name must start with "systole-".
-std::thread library_thread(const char* name, std::function<void()> body);
+// While one lives, its thread counts as a helper though it runs the program's code. It is for the
+// workers of a dataflow array, which run only while a thread of the program waits for them.
+class LibraryWorker {
+ public:
+  LibraryWorker();
+  ~LibraryWorker();
+  LibraryWorker(const LibraryWorker&) = delete;
+  LibraryWorker& operator=(const LibraryWorker&) = delete;
+};
+
+// A forked child, and its own children, can write to the heap.
+void note_fork();
 
 // Such as "a child process": something outside the library that may yet change this process's
 // memory, while so many of its threads wait. Empty if there is nothing.

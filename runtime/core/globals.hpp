@@ -25,6 +25,7 @@ class Globals {
   // Whether this lies in the executable's read-only data, which is the same on every PE.
   bool is_constant(const void* address, size_t bytes) const;
 
+  const MemoryFile& file() const { return file_; }
   // Safe in a signal handler.
   void omit_untouched_from_core() const;
 

@@ -1,5 +1,6 @@
 #include "runtime/core/helpers.hpp"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <thread>
 
 #include "framework/base/messages.hpp"
@@ -37,14 +39,33 @@ void list_descendants(pid_t process, std::vector<pid_t>& found) {
   }
 }
 
+// Closes each descriptor, even a standard one, that is the standard input of a helper.
+void end_helpers_input() {
+  namespace fs = std::filesystem;
+  std::vector<pid_t> helpers;
+  list_descendants(getpid(), helpers);
+  std::error_code error;
+  std::set<fs::path> inputs;
+  for (const pid_t helper : helpers)
+    inputs.insert(fs::read_symlink(cat("/proc/", helper, "/fd/0"), error));
+  const int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+  for (fs::directory_iterator fd("/proc/self/fd", error), end; fd != end; fd.increment(error)) {
+    const fs::path file = fs::read_symlink(fd->path(), error);
+    if (file.native().starts_with("pipe:") && inputs.contains(file))
+      dup2(nothing, std::stoi(fd->path().filename()));
+  }
+  close(nothing);
+}
+
 }  // namespace
 
-void await_helpers(int pe) {
+void await_helpers(int pe, Descriptors descriptors) {
   if (!has_living_child()) return;
   flush_streams_for_good();
-  closefrom(STDERR_FILENO + 1);
+  if (descriptors == Descriptors::kClose) closefrom(STDERR_FILENO + 1);
   const auto deadline = std::chrono::steady_clock::now() + kTimeForHelpers;
   while (has_living_child() && std::chrono::steady_clock::now() < deadline) {
+    end_helpers_input();  // each time, as a helper may be just starting
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   std::vector<pid_t> left;

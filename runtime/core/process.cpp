@@ -40,6 +40,12 @@ bool can_finalize_at_exit() {
   return process.exit_status == 0 && !exiting_with_job() && process.running_arrays == 0;
 }
 
+// Its buffers may have been on main's stack.
+void refuse_unfinished_request() {
+  if (const Request* request = process.runtime->requests.any_unfinished())
+    fail(request->function, "the program exits while this operation is unfinished");
+}
+
 void at_exit(int status, void* /*unused*/) {
   process.exit_status = status & 0xff;
   if (process.runtime == nullptr) return;
@@ -50,16 +56,24 @@ void at_exit(int status, void* /*unused*/) {
     rescue_trace(*process.runtime);
     return;
   }
+  // Now, as later handlers destroy the buffers of operations in flight, and read their results.
+  refuse_unfinished_request();
+  std::fflush(stdout);
+  process.runtime->farewell->arrive();
   if (process.runtime->components_clean_up_at_exit()) process.finalizes_early = true;
   if (process.finalizes_early) finalize_at_exit();
+}
+
+void await_own_helpers(Descriptors descriptors) {
+  if (const int pe = std::exchange(process.pe_with_helpers, -1); pe >= 0)
+    await_helpers(pe, descriptors);
 }
 
 void after_destructors(int status, void* /*unused*/) {
   if (process.phase == Phase::kForked) return;
   // The flush in exit takes no locks, and other threads may still be writing.
   if (process.runtime != nullptr) flush_streams_for_good();
-  if ((status & 0xff) == 0 && process.runtime == nullptr && process.pe_with_helpers >= 0)
-    await_helpers(process.pe_with_helpers);
+  if ((status & 0xff) == 0 && process.runtime == nullptr) await_own_helpers(Descriptors::kClose);
 }
 
 // After the destructors of the program and of the libraries that use this one.
@@ -68,7 +82,8 @@ void after_destructors(int status, void* /*unused*/) {
   on_exit(after_destructors, nullptr);
 }
 
-void omit_untouched_from_core() {
+void before_core_dump() {
+  check_descriptors();  // UCX aborts without them
   process.globals.omit_untouched_from_core();
   if (process.owner == nullptr || !process.owner->memory) return;
   const SharedMemory& heap = process.owner->memory->heap().memory();
@@ -86,7 +101,11 @@ void in_forked_child() {
 // Fork handlers registered this early also run closest to the fork.
 [[gnu::constructor]] void at_load() {
   pthread_atfork([] { process.globals.before_fork(); },
-                 [] { process.globals.after_fork_in_parent(); }, in_forked_child);
+                 [] {
+                   process.globals.after_fork_in_parent();
+                   if (process.runtime != nullptr) note_fork();
+                 },
+                 in_forked_child);
   exit_with_last_thread();
   try {
     process.globals.share();
@@ -117,12 +136,12 @@ void not_running(const char* function) {
 }
 
 void finalize_at_exit() {
+  // The launcher is about to kill what is left of a job that has called shmem_global_exit.
+  if (exiting_with_job() && process.exit_status == 0 && process.phase != Phase::kForked)
+    await_own_helpers(Descriptors::kKeep);
   if (process.phase != Phase::kRunning || !can_finalize_at_exit()) return;
   Runtime& runtime = *process.runtime;
-  if (const Request* request = runtime.requests.any_unfinished()) {
-    // Its buffers may have been on main's stack.
-    fail(request->function, "the program exits while this operation is unfinished");
-  }
+  refuse_unfinished_request();
   if (!process.finalizes_early) pass_exit_handlers();
   std::fflush(stdout);
   runtime.leave();
@@ -146,7 +165,7 @@ int initialize(const char* function, int requested) {
   if (process.owner != nullptr || process.phase == Phase::kForked) not_running(function);
   try {
     const LibraryStart starting;
-    report_crashes(omit_untouched_from_core);
+    report_crashes(before_core_dump);
     process.owner = new Runtime(requested);
     process.owner->start(process.globals);
   } catch (const std::exception& error) {
@@ -174,9 +193,6 @@ void finalize(const char* function) {
     return;
   }
   runtime.leave();
-  if (const Request* request = runtime.requests.any_unfinished()) {
-    warn(cat(function, ": a ", request->function, " was never completed"));
-  }
   close_to_users(Phase::kFinalized);
   runtime.stop();
   delete std::exchange(process.owner, nullptr);

@@ -235,10 +235,14 @@ void Runtime::watch_waits() {
     process.owner->audit->attend();
   };
   // Memory that is mapped needs no descriptor; a launcher or a network does. A program that closes
-  // theirs closes the heap's too.
+  // theirs also closes that of the globals, which is among the lowest, or the heap's, which is
+  // high.
   if (boot->activity == nullptr ||
       teams->get("shmem_init", SHMEM_TEAM_SHARED).view.size != job.n_pes)
-    watch_descriptors([] { return process.owner->memory->heap().memory().file().is_open(); });
+    watch_descriptors([] {
+      return process.globals.file().is_open() &&
+             process.owner->memory->heap().memory().file().is_open();
+    });
 }
 
 void Runtime::start(Globals& globals) {
@@ -348,7 +352,9 @@ bool Runtime::components_clean_up_at_exit() const {
 void Runtime::leave() {
   check_descriptors();
   if (strict) strict->stop_thread();
-  farewell->meet();
+  farewell->finish();
+  if (const Request* request = requests.any_unfinished())
+    warn(cat("shmem_finalize: a ", request->function, " was never completed"));
   // Before the last barrier, after which the owners free that memory.
   if (devices.in_use()) devices.unmap_all();
   if (observer) observer->finish_checks();

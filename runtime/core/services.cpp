@@ -124,7 +124,8 @@ systole_mca_services_t make_services(const systole_mca_job_t& job) {
           },
       .stay_awake = [] { runtime().progress.stays_awake.store(true, std::memory_order_relaxed); },
       .all_have_met =
-          [](uint32_t number) { return runtime().farewell->all_have_met(number) ? 1 : 0; }};
+          [](uint32_t number) { return runtime().farewell->all_have_met(number) ? 1 : 0; },
+      .check_descriptors = check_descriptors};
 }
 
 }  // namespace systole

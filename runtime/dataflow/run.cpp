@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "framework/base/messages.hpp"
+#include "runtime/core/footprint.hpp"
 #include "runtime/core/machine.hpp"
 #include "runtime/core/runtime.hpp"
 #include "runtime/dataflow/offload.hpp"
@@ -136,6 +137,7 @@ void Run::start_workers() {
 }
 
 void Run::serve(Worker& worker, const Cpus& cpus) {
+  const LibraryWorker is_no_thread_of_the_programs;
   const bool on_device = worker.offload != nullptr;
   const std::string name = "prt " + array.worker_name(worker.number);
   pthread_setname_np(pthread_self(), name.c_str());

@@ -1,8 +1,7 @@
 #include "runtime/debug/strict.hpp"
 
 #include <algorithm>
-
-#include "runtime/core/footprint.hpp"
+#include <systole/mca/support/thread.hpp>
 
 namespace systole {
 namespace {
@@ -81,7 +80,7 @@ Strict::Strict(Runtime& runtime, Stack& rma, Stack& atomics, uint64_t seed)
 }
 
 void Strict::start_thread() {
-  thread_ = library_thread("systole-strict", [this] {
+  thread_ = support::start_helper("systole-strict", [this] {
     for (; !stopping_; std::this_thread::sleep_for(500us)) release_if_due();
   });
 }

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <systole/mca/support/thread.hpp>
 
 extern "C" {
 SYSTOLE_EXPORT systole_mpi_ledger_t systole_mpi_ledger_1;
@@ -30,6 +31,7 @@ int level_for(int required) {
 }
 
 int initialize(int* argc, char*** argv, int required, int* provided) {
+  const systole::support::HelperMask mask(systole::support::HelperMask::kKeep);
   // MPI itself reports a program's second call.
   const bool joins = is_set(ledger.systole_started) && !is_set(ledger.program_initialized);
   const int result = joins ? PMPI_Query_thread(provided)

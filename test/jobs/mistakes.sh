@@ -45,6 +45,11 @@ realloc|shmem_realloc(heap+0, 100 bytes)|shmem_realloc(heap+0, 101 bytes)
 free|shmem_free(heap+0)|shmem_free(heap+16)
 END
 
+test_a_root_that_goes_on_computing_is_named() {
+  job basic 1 4 "$BIN/debugged" slow_root disagree
+  has err "does not match PE 3's" "shmem_long_broadcast(4 elements" "shmem_long_broadcast(5 elements"
+}
+
 test_slurm_root() {
   job slurm 1 4 "$BIN/debugged" root disagree
   has err "do not match" "root 0" "root 1"
@@ -82,6 +87,12 @@ for way in basic pmix_ucx mpi; do
   for how in sleeps traffic; do define "${way}_$how" goes_on "$way" "$how"; done
 done
 define basic_computes goes_on basic computes
+define a_grandchild_ends_the_wait goes_on basic grandchild "a child process"
+
+test_a_program_that_has_started_mpi_deadlocks() {
+  job mpi 1 2 "$BIN/mpi/stuck"
+  one_error "deadlock: every PE waits"
+}
 
 test_one_pe_deadlocks() {
   expect 1 "$BIN/lives" wait

@@ -38,8 +38,15 @@ records() {
   done
 }
 
+closes() {
+  job "$1" 1 2 "$BIN/process" "$2"
+  has err "the program has closed descriptors"
+}
+
+# helper_finishes WAY [WHAT]
 helper_finishes() {
-  works "$1" process helper 'sort -n | (sleep 1; cat) >sorted'
+  job "$1" 0 3 "$BIN/process" "${2-helper}" 'sort -n | (sleep 1; cat) >sorted'
+  lacks err "systole: "
   seq 100000 | cmp - sorted || fail "the helper's work is incomplete"
 }
 
@@ -69,15 +76,22 @@ for way in "${ways[@]}"; do
   done
   define "${way}_descriptors" descriptors "$way"
   define "${way}_helper_finishes" helper_finishes "$way"
+  define "${way}_filter_finishes" helper_finishes "$way" filter
+  define "${way}_last_words" works "$way" last_words
   define "${way}_helper_is_named" helper_is_named "$way"
   define "${way}_receive_with_a_callback" receives "$way" callback
 done
 define receive_without_a_callback receives basic plain
 
 for way in basic ucx pmix_ucx mpi; do
+  define "${way}_helper_at_global_exit" helper_finishes "$way" helper_at_global_exit
   define "${way}_records_at_global_exit" records "$way" global_exit 0
   define "${way}_records_at_an_error" records "$way" error 1
   define "${way}_records_at_a_failure" records "$way" exit 3
+done
+
+for way in ucx pmix_ucx mpi; do
+  for what in close_low close_all; do define "${way}_$what" closes "$way" "$what"; done
 done
 
 for way in ucx pmix_ucx; do define "${way}_globals" works "$way" globals; done

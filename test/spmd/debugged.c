@@ -107,6 +107,7 @@ static void disagree(void) {
   systole_request_t request;
   if (is("routine")) odd ? shmem_barrier_all() : (void)shmem_long_fcollect(WORLD, dest, source, 2);
   if (is("root")) shmem_long_broadcast(WORLD, dest, source, 4, odd);
+  if (is("slow_root") && shmem_long_broadcast(WORLD, dest, source, 4 + odd, 3) == 0) sleep(4);
   if (is("count")) shmem_long_sum_reduce(WORLD, dest, source, 4 + odd);
   if (is("type")) systole_allreduce(WORLD, dest, source, 1, SYSTOLE_INT64 + odd, SYSTOLE_SUM);
   if (is("operator")) systole_inscan(WORLD, dest, source, 1, SYSTOLE_INT64, odd);
@@ -166,6 +167,7 @@ static void agree(void) {
     systole_barrier(WORLD);
   }
   systole_wait(&sum);
+  odd ? systole_barrier(WORLD) : shmem_sync_all();
   CHECK(dest[0] == n_pes * (n_pes - 1) / 2);
   shmem_long_collect(WORLD, dest, source, (size_t)me);
   if (odd) shmem_free(shmem_malloc(0));

@@ -90,7 +90,12 @@ static void write_log(void) {
 static void start_helper(void) {
   if (me != 0) return;
   FILE* helper = popen(how, "w");
+  if (is(what, "filter")) {
+    dup2(fileno(helper), STDOUT_FILENO);
+    helper = stdout;
+  }
   for (int i = 100000; i > 0; i--) fprintf(helper, "%d\n", i);
+  if (is(what, "helper_at_global_exit")) shmem_global_exit(0);
 }
 
 static void say_goodbye(void) {
@@ -156,9 +161,12 @@ int main(int argc, char** argv) {
   if (is(what, "fork")) fork_children();
   if (is(what, "descriptors")) close_descriptors();
   if (is(what, "log")) write_log();
-  if (is(what, "helper")) start_helper();
+  if (strncmp(what, "helper", 6) == 0 || is(what, "filter")) start_helper();
   if (is(what, "receives")) leave_receives();
   if (is(what, "late") && me == atoi(how)) sleep(argc > 3 ? (unsigned)atoi(argv[3]) : 0);
+  if (is(what, "close_low")) close_range(3, 63, 0);
+  if (is(what, "close_all")) closefrom(3);
+  if (strncmp(what, "close_", 6) == 0) communicate();
   shmem_finalize();
-  return checks_done();
+  return is(what, "filter") ? 0 : checks_done();
 }

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <systole/channel.h>
 #include <time.h>
 #include <unistd.h>
@@ -43,6 +45,11 @@ static void arrange_for_flag(const char* how) {
     set_flag_later(NULL);
     _exit(0);
   }
+  if (is(how, "grandchild") && fork() == 0) {
+    if (fork() == 0) set_flag_later(NULL);
+    _exit(0);
+  }
+  if (is(how, "grandchild")) wait(NULL);
   if (is(how, "handler")) {
     signal(SIGALRM, set_flag);
     alarm(kSeconds);
@@ -57,6 +64,7 @@ static void arrange_for_flag(const char* how) {
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
+  prctl(PR_SET_NAME, "systole-stuck"); /* its threads then have a name like the library's */
   shmem_init();
   const int me = shmem_my_pe();
   flag = shmem_calloc(1, sizeof *flag);

@@ -87,7 +87,7 @@ bool Board::awaits(int rank) const {
                                   : member(rank).page->finished < missing_finish_;
 }
 
-// The runtime names both calls, unless that PE has gone on and never waits again.
+// The runtime names both calls, but only once that PE waits too, which may be much later.
 void Board::mismatch(int rank) {
   constexpr std::chrono::seconds kTimeForRuntime{3};
   const auto now = std::chrono::steady_clock::now();
@@ -95,8 +95,12 @@ void Board::mismatch(int rank) {
   missing_posts_ = {};
   missing_finish_ = 0;
   if (now - mismatched_at_ < kTimeForRuntime) return;
-  fatal(function_, ": this collective call, or an earlier one on its team, does not match PE ",
-        systole_coll_team_pe(&team_, rank), "'s; base_check shows which");
+  mismatched_at_ = decltype(mismatched_at_)::max();
+  services->warn(text(function_,
+                      ": this collective call, or an earlier one on its team, does not match PE ",
+                      systole_coll_team_pe(&team_, rank),
+                      "'s; the job ends with both calls when that PE next waits")
+                     .c_str());
 }
 
 }  // namespace basic

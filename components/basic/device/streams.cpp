@@ -1,8 +1,7 @@
 #include "streams.hpp"
 
-#include <pthread.h>
+#include <systole/mca/support/thread.hpp>
 
-#include <csignal>
 #include <list>
 #include <random>
 
@@ -117,13 +116,6 @@ void Streams::schedule(Stream& first, bool by_worker) {
 }
 
 void Streams::serve() {
-  // Signals that were sent are for the program's own threads.
-  sigset_t sent;
-  sigfillset(&sent);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&sent, fault);
-  pthread_sigmask(SIG_SETMASK, &sent, nullptr);
-  pthread_setname_np(pthread_self(), "systole-device");
-
   for (std::unique_lock lock(mutex_); !stopping_;) {
     if (ready_.empty() || ready_.begin()->first > Clock::now()) {
       ++sleeping_;
@@ -148,7 +140,7 @@ void Streams::serve() {
 
 void Streams::call_for_help() {
   if (sleeping_ == 0 && threads_.size() < settings_.threads && !stopping_) {
-    threads_.emplace_back([this] { serve(); });
+    threads_.push_back(systole::support::start_helper("systole-device", [this] { serve(); }));
   }
   wake_.notify_one();
 }

@@ -222,6 +222,9 @@ typedef struct systole_mca_services {
   /* For a boot module's leave, where the launcher has no barrier to trust. The first call with a
    * number joins a barrier over the channels; the result is nonzero once every PE has joined it. */
   int (*all_have_met)(uint32_t number);
+  /* Ends the job if the program has closed the library's descriptors. Long waits call it; so may a
+   * helper thread, for a network library that would never return from a call without them. */
+  void (*check_descriptors)(void);
 } systole_mca_services_t;
 
 /* ---- Components ---- */
