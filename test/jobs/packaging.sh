@@ -32,6 +32,18 @@ test_every_public_header_is_installed() {
   done < <(find "$SOURCE/../include" -name '*.h' -printf '%P\n' -o -name '*.hpp' -printf '%P\n')
 }
 
+test_the_flags_for_shmem4py_compile() {
+  local flags
+  expect 0 env PKG_CONFIG_PATH="$PREFIX/lib/pkgconfig" pkg-config --cflags systole-shmem4py
+  read -ra flags <out
+  # The first and the last, so that a broken continuation line shows.
+  cat >use.c <<-'END'
+	#include <shmem.h>
+	_Static_assert(PySHMEM_HAVE_SHMEM_CTX_INVALID && PySHMEM_HAVE_shmem_wait_test_many, "");
+	END
+  expect 0 oshcc -Wall -Wextra -Werror -fsyntax-only "${flags[@]}" use.c
+}
+
 test_cmake_builds_a_project() {
   command -v cmake >/dev/null || skip "cmake is missing"
   expect 0 cmake -S "$SOURCE/outside" -B . -DCMAKE_PREFIX_PATH="$PREFIX"
