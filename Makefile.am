@@ -12,27 +12,21 @@ AM_CXXFLAGS = -std=c++20 -pthread -Wall -Wextra -Wno-missing-field-initializers 
 abi_version = 2:0:2
 
 bin_PROGRAMS =
-noinst_HEADERS = \
-  components/blocks.hpp components/deferred.hpp components/headroom.hpp \
-  components/messages.hpp components/spin_lock.hpp components/termination.hpp
 EXTRA_DIST =
 CLEANFILES =
 
 include include/headers.am
 include framework/framework.am
 include runtime/library.am
-include runtime/schedule/schedule.am
-include components/sched/sched.am
-include runtime/dataflow/dataflow.am
-include runtime/debug/debug.am
 include components/basic/basic.am
-include framework/device/device.am
 include components/ucx/ucx.am
 include components/mpi/mpi.am
 include components/pmix/pmix.am
+include components/staging/staging.am
 include components/cuda/cuda.am
 include runtime/tools/launcher.am
 include runtime/tools/plugins.am
+include test/conformance/conformance.am
 
 # The path from one folder to another.
 relative = $$(realpath --canonicalize-missing --no-symlinks --relative-to='$(1)' '$(2)')

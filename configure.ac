@@ -49,15 +49,7 @@ SYSTOLE_PMIX
 SYSTOLE_CUDA
 SYSTOLE_APPS
 
-AC_ARG_ENABLE([units],
-  [AS_HELP_STRING([--disable-units],
-    [compile file by file: slower in all, but quicker after a small change (for developers)])])
-
 AC_CONFIG_FILES([Makefile])
-AC_CONFIG_COMMANDS([units],
-  [AS_IF([test "$enable_units" = no], [rm -f GNUmakefile],
-     ["$srcdir/contrib/plan-units.sh" "$srcdir" || AC_MSG_ERROR([try --disable-units])])],
-  [enable_units='$enable_units'])
 AC_OUTPUT
 
 AS_IF([test "$have_catch2" = yes], [unit_tests=yes],

@@ -24,10 +24,9 @@ if ! $force; then
   fi
 fi
 
-# launch.h and ledger.h are not for plugins: both their ends come from one install.
 rm -rf include
 for header in "$prefix"/include/systole/mca/*.h; do
-  [[ $header =~ /(launch|ledger)\.h$ ]] || cc -MM -MG -I"$prefix/include" "$header"
+  cc -MM -MG -I"$prefix/include" "$header"
 done | grep -oE 'include/systole/[a-z_/]+\.h' | sort -u | while read -r header; do
   install -D -m 644 "$prefix/$header" "$header"
 done

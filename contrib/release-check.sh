@@ -40,7 +40,7 @@ check_distcheck() {
 
 check_clang() {
   # Clang 19 finds deprecated calls within std::stable_sort of GCC 12's library.
-  configure clone CC=clang-19 CXX=clang++-19 --disable-units CPPFLAGS=-Wno-error=deprecated-declarations
+  configure clone CC=clang-19 CXX=clang++-19 CPPFLAGS=-Wno-error=deprecated-declarations
   build_and_try
 }
 

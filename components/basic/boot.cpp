@@ -5,14 +5,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <systole/mca/boot.h>
-#include <systole/mca/launch.h>
+#include <systole/private/launch.h>
 #include <unistd.h>
 
 #include <climits>
 #include <cstdlib>
 #include <cstring>
 
-#include "../launcher.hpp"
+#include <systole/mca/support/launcher.hpp>
 #include "common.hpp"
 
 namespace basic {
@@ -40,14 +40,14 @@ std::string refuse_other_launchers() {
   if (launcher::is_child_of_pe()) return {};
   const std::string sign = launcher::sign_of_other_launcher();
   if (sign.empty()) return {};
-  return text("another launcher started this program (", sign,
-              "); use oshrun, or a launcher with PMIx such as mpirun or srun --mpi=pmix");
+  return cat("another launcher started this program (", sign,
+             "); use oshrun, or a launcher with PMIx such as mpirun or srun --mpi=pmix");
 }
 
 std::string start_alone() {
   void* block = mmap(nullptr, systole_launch_bytes(1), PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) return text("mmap: ", std::strerror(errno));
+  if (block == MAP_FAILED) return cat("mmap: ", std::strerror(errno));
   job = static_cast<systole_launch_job_t*>(block);
   job->n_pes = 1;
   return {};
@@ -55,13 +55,13 @@ std::string start_alone() {
 
 std::string join(const char* path) {
   const int fd = open(path, O_RDWR | O_CLOEXEC);
-  if (fd < 0) return text("cannot open oshrun's memory, ", path, ": ", std::strerror(errno));
+  if (fd < 0) return cat("cannot open oshrun's memory, ", path, ": ", std::strerror(errno));
   struct stat file{};
   fstat(fd, &file);
   const auto size = static_cast<size_t>(file.st_size);
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   close(fd);
-  if (memory == MAP_FAILED) return text("cannot map oshrun's memory, ", path);
+  if (memory == MAP_FAILED) return cat("cannot map oshrun's memory, ", path);
 
   auto* block = static_cast<systole_launch_job_t*>(memory);
   const char* rank = std::getenv(SYSTOLE_LAUNCH_ENV_PE);
@@ -69,7 +69,7 @@ std::string join(const char* path) {
   if (block->magic != SYSTOLE_LAUNCH_MAGIC || size < systole_launch_bytes(block->n_pes) || pe < 0 ||
       pe >= block->n_pes) {
     munmap(memory, size);
-    return text(path, " and " SYSTOLE_LAUNCH_ENV_PE " are not from this version's oshrun");
+    return cat(path, " and " SYSTOLE_LAUNCH_ENV_PE " are not from this version's oshrun");
   }
   job = block;
   me = static_cast<int>(pe);
@@ -185,7 +185,7 @@ long get(int pe, const char* key, void* value, size_t capacity) {
   return -1;
 }
 
-// ---- Roll calls ----
+// ---- Out-of-band gathers ----
 
 // Returns the topic's chair. If it has none, `candidate` becomes that, where there is room.
 int seat(uint64_t topic, int candidate) {
@@ -205,7 +205,7 @@ int seat(uint64_t topic, int candidate) {
   return SYSTOLE_BOOT_NOBODY;
 }
 
-// Only the hang table's answers have a text, and one thread at a time gives them.
+// Only the hang report's answers have a text, and one thread at a time gives them.
 void answer(uint64_t topic, const char* text, size_t bytes) {
   systole_launch_answers_t& answers = *systole_launch_answers(job, static_cast<size_t>(me));
   if (bytes == 0) {

@@ -10,8 +10,8 @@
 #include <string>
 #include <type_traits>
 
-#include "../messages.hpp"
-#include "../spin_lock.hpp"
+#include <systole/mca/support/services.hpp>
+#include <systole/mca/support/spin_lock.hpp>
 
 // Starts the definition of the symbol that the loader looks for.
 #define BASIC_COMPONENT(FRAMEWORK) \
@@ -23,12 +23,7 @@ constexpr int kPriority = 50;
 // Flags sit this far apart: CPUs fetch cache lines in pairs.
 constexpr size_t kApart = 128;
 
-using components::fatal;
-using components::keep_services;
-using components::lasting;
-using components::services;
-using components::SpinLock;
-using components::text;
+using namespace systole::support;
 
 template <class Module>
 const Module* lower_table(const char* framework, int pe) {

@@ -73,13 +73,13 @@ class Mappings {
       view(pe, index) = static_cast<char*>(segment.base);
       return {};
     }
-    const std::string path = text("/proc/", ticket.pid, "/fd/", ticket.fd);
+    const std::string path = cat("/proc/", ticket.pid, "/fd/", ticket.fd);
     const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);
     if (struct stat file{}; fd < 0 || fstat(fd, &file) != 0 || file.st_ino != ticket.inode) {
       const bool is_full = fd < 0 && errno == EMFILE;
       const std::string cause = fd < 0 ? std::strerror(errno) : "it is another file";
       if (fd >= 0) close(fd);
-      return text(
+      return cat(
           "cannot open PE ", pe, "'s memory, ", path, ": ", cause,
           is_full ? "; raise ulimit -n"
                   : ". PEs must be one user's, in one PID namespace with /proc mounted, and run a "
@@ -90,10 +90,10 @@ class Mappings {
     const int cause = errno;
     close(fd);
     if (memory == MAP_FAILED) {
-      return text("cannot map ", segment.size, " bytes of PE ", pe,
-                  "'s memory: ", std::strerror(cause),
-                  ". Each PE maps the heap of every PE on its host: lower SHMEM_SYMMETRIC_SIZE, or "
-                  "raise ulimit -v");
+      return cat("cannot map ", segment.size, " bytes of PE ", pe,
+                 "'s memory: ", std::strerror(cause),
+                 ". Each PE maps the heap of every PE on its host: lower SHMEM_SYMMETRIC_SIZE, or "
+                 "raise ulimit -v");
     }
     madvise(memory, segment.size, MADV_DONTDUMP);
     view(pe, index) = static_cast<char*>(memory);

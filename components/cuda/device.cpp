@@ -13,7 +13,7 @@
 #include <mutex>
 #include <vector>
 
-#include "../messages.hpp"
+#include <systole/mca/support/services.hpp>
 #include "kernels.hpp"
 
 extern "C" {
@@ -26,12 +26,10 @@ SYSTOLE_EXPORT const void* mca_impl_settings = nullptr;
 namespace cuda {
 namespace {
 
-using components::fatal;
-using components::services;
-using components::text;
+using namespace systole::support;
 
 std::string explain(cudaError_t error, const char* call) {
-  return text(call, " failed: ", cudaGetErrorString(error), " (", cudaGetErrorName(error), ")");
+  return cat(call, " failed: ", cudaGetErrorString(error), " (", cudaGetErrorName(error), ")");
 }
 
 void check(cudaError_t error, const char* call) {
@@ -381,7 +379,7 @@ const systole_mca_module_t* query_gpus(int* /*priority*/, const char** reason) {
                              : "libcuda.so.1 lacks a function";
   // There is a driver, so the user is unlikely to want a simulation.
   if (error != cudaSuccess && error != cudaErrorNoDevice)
-    services->warn(text("the GPUs cannot be used: ", why).c_str());
+    services->warn(cat("the GPUs cannot be used: ", why).c_str());
   *reason = why.c_str();
   return nullptr;
 }
@@ -402,7 +400,7 @@ void leave_gpus() {
 
 extern "C" SYSTOLE_EXPORT const systole_mca_component_t mca_impl_device = {
     .version = SYSTOLE_MCA_COMPONENT_VERSION,
-    .init = components::keep_services,
+    .init = keep_services,
     .query = query_gpus,
     .finalize = leave_gpus};
 

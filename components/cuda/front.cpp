@@ -1,9 +1,12 @@
 // device/cuda in mca_cuda.so, which links nothing: it loads impl_cuda.so where there is a driver.
 #include <unistd.h>
 
-#include "../deferred.hpp"
+#include <systole/mca/support/deferred.hpp>
 
 namespace cuda {
+
+using namespace systole::support;
+
 namespace {
 
 const char* lacks_driver(const systole_mca_services_t* /*services*/) {

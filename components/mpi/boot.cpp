@@ -1,13 +1,13 @@
 // boot/mpi: the job is MPI_COMM_WORLD, and a PE's number is its rank.
 #include <systole/mca/boot.h>
-#include <systole/mca/launch.h>
+#include <systole/private/launch.h>
 
 #include <climits>
 #include <cstring>
 #include <numeric>
 #include <string_view>
 
-#include "../termination.hpp"
+#include <systole/mca/support/sigterm.hpp>
 #include "notices.hpp"
 
 namespace mpi {
@@ -26,7 +26,7 @@ struct Boot {
   Shared<Session> session;
   Comm leaving = Comm::duplicate(session->comm);
   Notices notices{*session};
-  components::FlushOnSigterm flush_on_sigterm;
+  FlushOnSigterm flush_on_sigterm;
   std::string unpublished;
   std::vector<std::string> published{static_cast<size_t>(session->n_pes)};
   std::atomic<uint64_t> idle_stamp = 0;
@@ -112,8 +112,8 @@ const char* split_job() {
   PMPI_Comm_size(MPI_COMM_WORLD, &size);
   const std::string sign = sign_of_several_pes();
   if (size > 1 || sign.empty()) return nullptr;
-  return lasting(text("MPI_COMM_WORLD is not the job: it has one rank, but ", sign,
-                      "; start the job with the launcher of Systole's MPI"));
+  return lasting(cat("MPI_COMM_WORLD is not the job: it has one rank, but ", sign,
+                     "; start the job with the launcher of Systole's MPI"));
 }
 
 const char* enable() {

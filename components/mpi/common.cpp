@@ -9,7 +9,7 @@ namespace mpi {
 std::string error_text(int code) {
   std::string message(MPI_MAX_ERROR_STRING, '\0');
   int length = 0;
-  if (PMPI_Error_string(code, message.data(), &length) != MPI_SUCCESS) return text("error ", code);
+  if (PMPI_Error_string(code, message.data(), &length) != MPI_SUCCESS) return cat("error ", code);
   message.resize(static_cast<size_t>(length));
   return message;
 }

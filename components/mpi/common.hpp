@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "../messages.hpp"
+#include <systole/mca/support/services.hpp>
 #include "settings.hpp"
 
 extern "C" SYSTOLE_EXPORT const void* mca_impl_settings;
@@ -27,11 +27,7 @@ using namespace std::chrono_literals;
 // MPI counts in ints, so anything larger goes in pieces of this size.
 constexpr size_t kPiece = size_t{1} << 30U;
 
-using components::fatal;
-using components::keep_services;
-using components::lasting;
-using components::services;
-using components::text;
+using namespace systole::support;
 
 inline const Settings& settings() { return *static_cast<const Settings*>(mca_impl_settings); }
 

@@ -1,7 +1,7 @@
 // mca_mpi.so: the parameters, and the tests that decide whether MPI is loaded at all.
 #include <systole/mca/boot.h>
 
-#include "../deferred.hpp"
+#include <systole/mca/support/deferred.hpp>
 #include "settings.hpp"
 
 namespace mpi {

@@ -1,12 +1,12 @@
 #include "lifetime.hpp"
 
 #include <sys/uio.h>
-#include <systole/mca/ledger.h>
+#include <systole/private/ledger.h>
 #include <unistd.h>
 
 #include <cstdio>
 
-#include "../headroom.hpp"
+#include <systole/mca/support/limits.hpp>
 #include "common.hpp"
 #include "ticker.hpp"
 
@@ -112,17 +112,17 @@ const char* obstacle() {
   const void* ours = dlsym(self, "PMPI_Init");
   dlclose(self);
   if (programs != nullptr && file_of(programs).dli_fbase != file_of(ours).dli_fbase) {
-    return lasting(text("the program's MPI is ", file_of(programs).dli_fname,
-                        ", but Systole was built with ", file_of(ours).dli_fname));
+    return lasting(cat("the program's MPI is ", file_of(programs).dli_fname,
+                       ", but Systole was built with ", file_of(ours).dli_fname));
   }
   if (is_finalized()) return "the program has called MPI_Finalize, and MPI cannot start again";
   if (!is_running()) {
     if (programs == nullptr || shared_ledger() != nullptr || program_leaves_start_to_us())
       return nullptr;
     return lasting(
-        text("the program links MPI but has not started it, and its MPI_Init would fail "
-             "after Systole's; call MPI_Init before shmem_init, or ",
-             kRemedy));
+        cat("the program links MPI but has not started it, and its MPI_Init would fail "
+            "after Systole's; call MPI_Init before shmem_init, or ",
+            kRemedy));
   }
   int level = 0;
   PMPI_Query_thread(&level);
@@ -134,8 +134,7 @@ const char* obstacle() {
 
 void acquire() {
   if (!is_running()) {
-    components::demand_room(
-        {.who = "MPI", .descriptors = 32, .address_space_mib = 128, .file_size_mib = 8});
+    demand_room({.who = "MPI", .descriptors = 32, .address_space_mib = 128, .file_size_mib = 8});
     avoid_forbidden_cma();
     // Release: libsystole-mpi reads it from any thread, and must never see MPI running without it.
     __atomic_store_n(&ledger().systole_started, 1, __ATOMIC_RELEASE);

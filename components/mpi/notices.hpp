@@ -1,6 +1,6 @@
 // Tells the PEs that the job is ending, or that some have left it. PE 0 hears of both and passes
 // them on, so that one PE reports an error that many find, and no PE but it writes to all.
-// Roll calls do without PE 0, which may be the one that does not answer.
+// Out-of-band gathers do without PE 0, which may be the one that does not answer.
 #pragma once
 
 #include <systole/mca/boot.h>

@@ -4,7 +4,7 @@
 #include <climits>
 #include <thread>
 
-#include "../sched/relay.hpp"
+#include <systole/mca/support/sched/relay.hpp>
 
 namespace mpi {
 namespace {
@@ -91,7 +91,7 @@ Persistent::Persistent(const systole_sched_list_t& list,
   constexpr int kOnDevice = -1;
   std::vector<int> mine;
   for (const systole_sched_item_t& item : items) {
-    mine.push_back(components::device_of(item) >= 0 ? kOnDevice : tag_);
+    mine.push_back(systole::support::device_of(item) >= 0 ? kOnDevice : tag_);
     entries_.push_back({item.peer, systole_layout_size(&item.layout), false});
   }
   std::vector<int> theirs(items.size());

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "../blocks.hpp"
+#include <systole/mca/support/blocks.hpp>
 #include "access.hpp"
 
 namespace mpi {
@@ -49,7 +49,7 @@ void* map(int pe, int segment) {
 // One round trip, where the runtime's own loop would make one for each block.
 void get_blocks(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source,
                 const systole_rma_blocks_t* blocks) {
-  components::get_each_block<get<false>>(ctx, dest, source, blocks);
+  get_each_block<get<false>>(ctx, dest, source, blocks);
   access().quiet(source.pe);
 }
 
@@ -93,7 +93,7 @@ constexpr systole_rma_module_t kModule = {
     .map = map,
     .put_nbi = put<false>,
     .get_nbi = get<false>,
-    .put_blocks = components::put_each_block<put<true>>,
+    .put_blocks = put_each_block<put<true>>,
     .get_blocks = get_blocks,
     .put_signal = put_signal};
 

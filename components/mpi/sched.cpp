@@ -1,6 +1,6 @@
 // sched/mpi: lists on persistent requests. Graphs get new buffers and 64-bit tags in every run,
 // which such requests cannot follow, so they go through the selected channels.
-#include "../sched/module.hpp"
+#include <systole/mca/support/sched/module.hpp>
 #include "persistent.hpp"
 #include "reductions.hpp"
 
@@ -49,7 +49,7 @@ struct SchedHost {
   }
 };
 
-using Sched = components::Sched<SchedHost>;
+using Sched = systole::support::Sched<SchedHost>;
 
 }  // namespace
 

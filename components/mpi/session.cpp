@@ -11,8 +11,8 @@ const char* mismatch() {
   PMPI_Comm_size(MPI_COMM_WORLD, &size);
   // Under boot/mpi there is no job yet.
   if (job.n_pes == 0 || (rank == job.pe && size == job.n_pes)) return nullptr;
-  return lasting(text("MPI_COMM_WORLD is not the job: PE ", job.pe, " of ", job.n_pes, " is rank ",
-                      rank, " of ", size, "; start the job with the launcher of Systole's MPI"));
+  return lasting(cat("MPI_COMM_WORLD is not the job: PE ", job.pe, " of ", job.n_pes, " is rank ",
+                     rank, " of ", size, "; start the job with the launcher of Systole's MPI"));
 }
 
 }  // namespace

@@ -3,15 +3,18 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <systole/private/launch.h>
 
 #include <cstdint>
 #include <cstdlib>
 #include <initializer_list>
 #include <string_view>
 
-#include "../launcher.hpp"
+#include <systole/mca/support/launcher.hpp>
 
 namespace mpi {
+
+using namespace systole::support;
 
 // In the order of the parameters' choices.
 enum Method : int64_t { kAuto, kWindows, kMessages };

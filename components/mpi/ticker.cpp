@@ -17,8 +17,7 @@ std::atomic<int> ticking = 0;
 
 Ticker::Ticker(Tick tick) {
   try {
-    thread_ = systole::support::start_helper("systole-mpi",
-                                             [this, tick = std::move(tick)] { run(tick); });
+    thread_ = start_helper("systole-mpi", [this, tick = std::move(tick)] { run(tick); });
   } catch (const std::system_error& error) {
     fatal("cannot start a thread of the mpi component: ", error.what());
   }

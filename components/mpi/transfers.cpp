@@ -55,8 +55,8 @@ const systole_mca_module_t* offer_transfers(int* /*priority*/, const char** reas
   if (settings().sched_tag <= largest_tag()) {
     return reinterpret_cast<const systole_mca_module_t*>(&kTransfers);
   }
-  *reason = lasting(text("sched_mpi_tag is ", settings().sched_tag, ", and MPI's largest tag is ",
-                         largest_tag()));
+  *reason = lasting(
+      cat("sched_mpi_tag is ", settings().sched_tag, ", and MPI's largest tag is ", largest_tag()));
   return nullptr;
 }
 

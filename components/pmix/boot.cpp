@@ -4,9 +4,9 @@
 #include <cstdio>
 #include <thread>
 
-#include "../launcher.hpp"
-#include "../termination.hpp"
-#include "roll_calls.hpp"
+#include <systole/mca/support/launcher.hpp>
+#include <systole/mca/support/sigterm.hpp>
+#include "oob_gathers.hpp"
 #include "rounds.hpp"
 #include "settings.hpp"
 #include "watch.hpp"
@@ -18,8 +18,6 @@ SYSTOLE_EXPORT const void* mca_impl_settings = nullptr;
 namespace pmix {
 namespace {
 
-using components::services;
-
 // From the first init to the end of the process. A launcher takes PMIx_Finalize for the process's
 // last word, while the program may yet init again, or start MPI.
 struct Session {
@@ -29,11 +27,11 @@ struct Session {
   Ending ending{client};
   Departures departures{client};
   Watch watch{client, ending, departures};
-  RollCalls roll_calls{client};
+  OobGathers gathers{client};
   pid_t process = getpid();
   bool in_job = false;
   uint32_t meetings = 0;
-  std::optional<components::FlushOnSigterm> flush_on_sigterm;
+  std::optional<FlushOnSigterm> flush_on_sigterm;
   int (*flush_streams)(int) = services->flush_streams;
 };
 
@@ -72,13 +70,13 @@ const char* enable() {
     session->rounds.begin({.collect = settings.collect != 0,
                            .peer_timeout = std::chrono::seconds(services->job->peer_timeout)});
     session->departures.begin(patience);
-    session->roll_calls.begin();
+    session->gathers.begin();
     session->in_job = true;
     session->meetings = 0;
     session->flush_on_sigterm.emplace();
     return nullptr;
   } catch (const std::exception& error) {
-    return components::lasting(error.what());
+    return lasting(error.what());
   }
 }
 
@@ -166,7 +164,7 @@ int any_departed() {
 }
 
 long heard(uint64_t topic, int pe, char* text) {
-  const std::optional<std::string> found = session->roll_calls.heard(topic, pe);
+  const std::optional<std::string> found = session->gathers.heard(topic, pe);
   return found ? static_cast<long>(found->copy(text, SYSTOLE_BOOT_ANSWER_BYTES)) : -1;
 }
 
@@ -186,10 +184,10 @@ constexpr systole_boot_module_t kModule = {
     .set_idle = [](uint64_t stamp) { or_fatal([&] { session->departures.set_idle(stamp); }); },
     .state = [](int pe, uint64_t* stamp) { return session->departures.state(pe, stamp); },
     .before_exit = [] { session->ending.finish(); },
-    .call_roll = [](uint64_t topic) { return session->roll_calls.call(topic) ? 1 : 0; },
-    .chair = [](uint64_t topic) { return session->roll_calls.chair(topic); },
+    .call_roll = [](uint64_t topic) { return session->gathers.call(topic) ? 1 : 0; },
+    .chair = [](uint64_t topic) { return session->gathers.chair(topic); },
     .answer = [](uint64_t topic, const char* text,
-                 size_t bytes) { session->roll_calls.answer(topic, {text, bytes}); },
+                 size_t bytes) { session->gathers.answer(topic, {text, bytes}); },
     .heard = heard,
     .allows_thread = [] { return 1; }};
 
@@ -203,7 +201,7 @@ void finalize() {
 
 extern "C" SYSTOLE_EXPORT const systole_mca_component_t mca_impl_boot = {
     .version = SYSTOLE_MCA_COMPONENT_VERSION,
-    .init = components::keep_services,
+    .init = keep_services,
     .query = [](int*, const char**) { return &kModule.base; },
     .finalize = finalize};
 

@@ -139,7 +139,7 @@ void on_lost_connection(size_t /*handler*/, pmix_status_t /*code*/, const pmix_p
 Client::Client() {
   pmix_proc_t self{};
   {
-    const systole::support::HelperMask for_its_thread;
+    const HelperMask for_its_thread;
     check("PMIx_Init", PMIx_Init(&self, nullptr, 0));
   }
   nspace_ = self.nspace;

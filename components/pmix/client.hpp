@@ -5,14 +5,14 @@
 #include <future>
 #include <map>
 #include <optional>
-#include <stdexcept>
 #include <string>
+#include <systole/mca/support/services.hpp>
 #include <vector>
 
 namespace pmix {
 
 using Clock = std::chrono::steady_clock;
-using Error = std::runtime_error;
+using namespace systole::support;
 
 struct Notices : std::map<std::string, std::string> {
   bool partial = false;  // a request failed, so a key that is not here may yet be on the board

@@ -1,11 +1,14 @@
 // mca_pmix.so: the part of boot/pmix that every job loads. It links no PMIx.
 #include <array>
 
-#include "../deferred.hpp"
-#include "../launcher.hpp"
+#include <systole/mca/support/deferred.hpp>
+#include <systole/mca/support/launcher.hpp>
 #include "settings.hpp"
 
 namespace pmix {
+
+using namespace systole::support;
+
 namespace {
 
 Settings settings{};

@@ -79,7 +79,7 @@ std::optional<int> Ending::status() const {
 // Ends a process that is stuck in an exit handler, or cut off from the winner or the launcher.
 void Ending::back_stop() {
   const auto at = [](Clock::time_point time, auto step) {
-    systole::support::start_helper("systole-pmix", [time, step] {
+    start_helper("systole-pmix", [time, step] {
       std::this_thread::sleep_until(time);
       step();
     }).detach();

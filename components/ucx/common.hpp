@@ -8,7 +8,7 @@
 #include <string>
 #include <type_traits>
 
-#include "../messages.hpp"
+#include <systole/mca/support/services.hpp>
 #include "settings.hpp"
 
 extern "C" SYSTOLE_EXPORT const void* mca_impl_settings;
@@ -17,9 +17,7 @@ namespace ucx {
 
 using Clock = std::chrono::steady_clock;
 
-using components::fatal;
-using components::services;
-using components::text;
+using namespace systole::support;
 
 inline const Settings& settings() { return *static_cast<const Settings*>(mca_impl_settings); }
 inline int my_pe() { return services->job->pe; }

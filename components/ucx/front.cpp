@@ -3,10 +3,13 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "../deferred.hpp"
+#include <systole/mca/support/deferred.hpp>
 #include "settings.hpp"
 
 namespace ucx {
+
+using namespace systole::support;
+
 namespace {
 
 constexpr int kPriority = 40;

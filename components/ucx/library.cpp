@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "../headroom.hpp"
+#include <systole/mca/support/limits.hpp>
 #include "thread.hpp"
 
 namespace ucx {
@@ -25,7 +25,7 @@ void suggest_for_tcp(ucp_config_t* config, const std::string& name, const char* 
 }  // namespace
 
 void check(ucs_status_t status, const char* call) {
-  if (status != UCS_OK) throw std::runtime_error(text(call, ": ", ucs_status_string(status)));
+  if (status != UCS_OK) throw Error(cat(call, ": ", ucs_status_string(status)));
 }
 
 std::shared_ptr<Library> Library::share() {
@@ -36,8 +36,7 @@ std::shared_ptr<Library> Library::share() {
 }
 
 Library::Library() {
-  components::demand_room(
-      {.who = "UCX", .descriptors = 48, .address_space_mib = 128, .file_size_mib = 8});
+  demand_room({.who = "UCX", .descriptors = 48, .address_space_mib = 128, .file_size_mib = 8});
   open(true);
   const std::string resources = describe();
   const auto has = [&](const char* name) { return resources.find(name) != std::string::npos; };
@@ -65,7 +64,7 @@ void Library::open(bool tune_tcp) {
                                         UCP_FEATURE_AMO64 | UCP_FEATURE_WAKEUP,
                             .mt_workers_shared = 1,
                             .estimated_num_eps = static_cast<size_t>(services->job->n_pes)};
-  const systole::support::HelperMask for_new_threads;
+  const HelperMask for_new_threads;
   ucp_context_h context = nullptr;
   check(ucp_init(&params, config, &context), "ucp_init");
   context_.reset(context);
@@ -84,13 +83,13 @@ std::string Library::describe() const {
 }
 
 Worker::Worker(const Library& library, ucp_am_recv_callback_t on_message, void* argument) {
-  const systole::support::HelperMask for_new_threads;
+  const HelperMask for_new_threads;
   const ucp_worker_params_t params{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                    .thread_mode = UCS_THREAD_MODE_SERIALIZED};
   ucp_worker_h worker = nullptr;
   const ucs_status_t status = ucp_worker_create(library.get(), &params, &worker);
   if (status == UCS_ERR_NO_MEMORY || status == UCS_ERR_NO_RESOURCE) {
-    throw std::runtime_error(
+    throw Error(
         "there is no memory for a worker; if /dev/shm is full, enlarge it or set UCX_TLS=^posix");
   }
   check(status, "ucp_worker_create");

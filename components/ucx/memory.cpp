@@ -21,7 +21,7 @@ Word apply_to(Amo amo, void* address, uint64_t operand, uint64_t expected) {
     case Amo::kOr: return word.fetch_or(value, kOrder);
     case Amo::kXor: return word.fetch_xor(value, kOrder);
   }
-  throw std::runtime_error("a peer asked for an unknown atomic operation");
+  throw Error("a peer asked for an unknown atomic operation");
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ Memory::Memory(const Library& library) : library_(library) {
   if (library.has_rdma() || library.is_native(settings().rma_path)) services->keep_pages();
   for (int i = 0; services->segment(i) != nullptr; ++i) segments_.push_back(*services->segment(i));
   if (segments_.size() > kMaxSegments) {
-    throw std::runtime_error(text("the program has more than ", kMaxSegments, " segments"));
+    throw Error(cat("the program has more than ", kMaxSegments, " segments"));
   }
 }
 

@@ -33,8 +33,8 @@ bool Member::offer(const char** reason) {
     library_ = Library::share();
     return true;
   } catch (const std::exception& error) {
-    *reason = components::lasting(
-        text("UCX cannot start (", error.what(), "); see UCX_TLS and UCX_NET_DEVICES"));
+    *reason =
+        lasting(cat("UCX cannot start (", error.what(), "); see UCX_TLS and UCX_NET_DEVICES"));
     return false;
   }
 }

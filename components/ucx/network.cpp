@@ -2,7 +2,7 @@
 
 #include <systole/shmem/types.h>
 
-#include "../headroom.hpp"
+#include <systole/mca/support/limits.hpp>
 #include "directory.hpp"
 
 namespace ucx {
@@ -53,8 +53,7 @@ Port& Network::lend_port(long options) {
   }
   const size_t number = n_ports_.load(std::memory_order_relaxed);  // it changes under this mutex
   if (cannot_add_ports_ || number > static_cast<size_t>(settings().workers)) return first_port();
-  if (!components::make_room({.who = "a worker", .descriptors = 48, .address_space_mib = 64})
-           .empty())
+  if (!make_room({.who = "a worker", .descriptors = 48, .address_space_mib = 64}).empty())
     return first_port();
   try {
     ports_[number] = std::make_unique<Port>(*this, static_cast<uint16_t>(number));

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "../blocks.hpp"
+#include <systole/mca/support/blocks.hpp>
 #include "module.hpp"
 #include "native.hpp"
 
@@ -76,7 +76,7 @@ void get(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source, size_t
 
 void get_blocks(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source,
                 const systole_rma_blocks_t* blocks) {
-  components::get_each_block<get<false>>(ctx, dest, source, blocks);
+  get_each_block<get<false>>(ctx, dest, source, blocks);
   quiet(ctx, source.pe);
 }
 
@@ -131,7 +131,7 @@ constexpr systole_rma_module_t kModule = {
     .map = [](int, int) -> void* { return nullptr; },
     .put_nbi = guarded<put<false>>,
     .get_nbi = guarded<get<false>>,
-    .put_blocks = guarded<components::put_each_block<put<true>>>,
+    .put_blocks = guarded<put_each_block<put<true>>>,
     .get_blocks = guarded<get_blocks>,
     .put_signal = guarded<put_signal>};
 

@@ -17,8 +17,7 @@ Thread::~Thread() {
 }
 
 void Thread::start(const char* name, std::function<void(Alarm&)> turn) {
-  thread_ = systole::support::start_helper(
-      name, [this, turn = std::move(turn)] { or_fatal([&] { run(turn); }); });
+  thread_ = start_helper(name, [this, turn = std::move(turn)] { or_fatal([&] { run(turn); }); });
 }
 
 void Thread::wake() const { eventfd_write(bell_, 1); }

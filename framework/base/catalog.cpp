@@ -8,13 +8,14 @@
 
 #include "framework/base/component_list.hpp"
 #include "framework/base/named_files.hpp"
-#include "framework/base/text.hpp"
-#include "framework/base/text_file.hpp"
+#include "framework/util/text.hpp"
+#include "framework/util/text_file.hpp"
 
 namespace systole {
 namespace {
 
-// Of one kind. A file can hold a hundred thousand, and the PEs hold a roll call for each warning.
+// Of one kind. A file can hold a hundred thousand, and the PEs hold an out-of-band gather for each
+// warning.
 constexpr size_t kMostMistakesShown = 20;
 
 constexpr std::array<systole_mca_param_t, 7> kDebuggingParams = {{
@@ -135,7 +136,7 @@ Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
         "", {.name = framework->name, .type = SYSTOLE_MCA_STRING, .help = help.c_str()});
   }
 
-  for (const std::string& folder : split(path.text, ':')) load_folder(folder, path.describe());
+  for (const std::string& folder : split(path.text, ":")) load_folder(folder, path.describe());
   load_folder(installed, "the install");
   for (const Framework* framework : frameworks()) read_filter(*framework);
   warn_of_unknown_names();

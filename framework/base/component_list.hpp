@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole {
 
@@ -17,7 +17,7 @@ struct ComponentList {
     const bool negated = text.starts_with('^');
     if (negated) text.remove_prefix(1);
     if (text.find('^') != std::string_view::npos) return std::nullopt;
-    std::vector<std::string> listed = split(lower(text), ',');
+    std::vector<std::string> listed = split(lower(text), ",");
     return ComponentList{.excludes = negated || listed.empty(), .names = std::move(listed)};
   }
 };

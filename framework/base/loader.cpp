@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "framework/base/elf_file.hpp"
-#include "framework/base/text.hpp"
+#include "framework/util/elf_file.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole {
 namespace {

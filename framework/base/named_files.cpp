@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole {
 
@@ -16,7 +16,7 @@ Settings with_named_files(Settings settings) {
   const auto naming = std::find_if(list.rbegin(), list.rend(), names_files);
   if (naming == list.rend()) return settings;
   Settings named{.complaints = std::move(settings.complaints)};
-  for (const std::string& path : split(naming->value, ':')) {
+  for (const std::string& path : split(naming->value, ":")) {
     if (access(path.c_str(), F_OK) == 0) {
       named.add_file(path);
     } else {

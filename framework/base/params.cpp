@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "framework/base/text.hpp"
-#include "framework/base/text_file.hpp"
-#include "framework/base/values.hpp"
+#include "framework/util/text.hpp"
+#include "framework/util/text_file.hpp"
+#include "framework/util/values.hpp"
 
 namespace systole {
 namespace {
@@ -68,8 +68,8 @@ const Param& Params::declare(const std::string& prefix, const systole_mca_param_
               .type = spec.type,
               .default_value = or_empty(spec.default_value),
               .help = or_empty(spec.help),
-              .choices = split(or_empty(spec.choices), ','),
-              .old_names = split(lower(or_empty(spec.old_names)), ',')};
+              .choices = split(or_empty(spec.choices), ","),
+              .old_names = split(lower(or_empty(spec.old_names)), ",")};
   if (find(fresh.name) != nullptr) throw Error("parameter " + fresh.name + " exists already");
   try {
     assign(fresh, spec, fresh.default_value);

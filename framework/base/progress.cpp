@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <thread>
 
-#include "framework/base/inquiry.hpp"
-#include "framework/base/messages.hpp"
-#include "framework/base/stall.hpp"
+#include "framework/diag/departure_watch.hpp"
+#include "framework/diag/hang_detector.hpp"
+#include "framework/diag/messages.hpp"
 
 namespace systole {
 namespace {
@@ -45,8 +45,8 @@ bool Progress::poll() const {
 }
 
 void Waiter::slow_pause() {
-  if (++age_.turns % kTurnsBetweenLooks == 0 && progress_.inquiry != nullptr) [[unlikely]]
-    progress_.inquiry->attend(awaited_, age_);
+  if (++age_.turns % kTurnsBetweenLooks == 0 && progress_.hang_detector != nullptr) [[unlikely]]
+    progress_.hang_detector->attend(awaited_, age_);
   if (progress_.run()) {
     moved();
     return;
@@ -90,9 +90,10 @@ void Waiter::slow_pause() {
 void Waiter::look_around() {
   const systole_boot_module_t& boot = *progress_.boot;
   exit_if_ending(boot);
-  if (progress_.inquiry != nullptr) progress_.inquiry->attend(awaited_, age_);
-  if (progress_.may_stall()) {
-    if (watch_ == nullptr) watch_ = new StallWatch(boot, progress_.one_caller || has_one_thread());
+  if (progress_.hang_detector != nullptr) progress_.hang_detector->attend(awaited_, age_);
+  if (progress_.watches_departures()) {
+    if (watch_ == nullptr)
+      watch_ = new DepartureWatch(boot, progress_.one_caller || has_one_thread());
     watch_->check(awaited_);
   } else {
     stop_watching();

@@ -34,9 +34,9 @@ class Progress {
   bool poll() const;
 
   const systole_boot_module_t* boot = nullptr;
-  bool crowded = false;              // the host has more PEs than the job has CPUs there
-  bool one_caller = false;           // while a thread waits in the library, no other may call it
-  class Inquiry* inquiry = nullptr;  // makes the hang table
+  bool crowded = false;     // the host has more PEs than the job has CPUs there
+  bool one_caller = false;  // while a thread waits in the library, no other may call it
+  class HangDetector* hang_detector = nullptr;  // makes the hang report
   // Whether a device is at work, which may end a wait without any PE's help; may be null.
   bool (*device_at_work)() = nullptr;
   // Called now and then in a loop of the program's own around a test; may be null.
@@ -51,7 +51,7 @@ class Progress {
   }
 
   // Whether a wait has to look out for PEs that have left.
-  bool may_stall() const {
+  bool watches_departures() const {
     return !all_have_come && boot->any_departed != nullptr && boot->any_departed() != 0 &&
            (device_at_work == nullptr || !device_at_work());
   }
@@ -81,7 +81,7 @@ bool is_done(const Request& request) {
   return __atomic_load_n(&request.done, __ATOMIC_ACQUIRE) != 0;
 }
 
-// A wait's entry in the hang table, after the name of its function.
+// A wait's entry in the hang report, after the name of its function.
 struct Description {
   // Such as "for a packet from PE 3 with tag 7". Further lines are shown below the first. PEs with
   // the same text share an entry, so leave out addresses and this PE's own number.
@@ -99,7 +99,7 @@ struct Awaited {
   const char* function;
   void* argument = nullptr;
   int (*awaits)(void* argument, int pe) = nullptr;
-  // Called only when a hang table is made, by the waiting thread, inside pause(). Without it the
+  // Called only when a hang report is made, by the waiting thread, inside pause(). Without it the
   // table names the PEs that `awaits` does.
   Description (*describe)(void* argument) = nullptr;
   // A module waits for a transfer of its own, which no deadlock can hold up.
@@ -113,7 +113,7 @@ inline int awaits_just(void* argument, int pe) {
 
 // Call pause() after each poll that found nothing. It spins briefly, then yields, then sleeps.
 //
-// The hang table and base_hang_timeout know only threads that pause here. A layer whose workers
+// The hang report and base_hang_timeout know only threads that pause here. A layer whose workers
 // sleep elsewhere keeps one thread in a Waiter, whose `describe` says what they all lack, and which
 // calls renew() whenever a worker has done something or is in the user's code.
 class Waiter {
@@ -154,7 +154,7 @@ class Waiter {
 
   using Clock = std::chrono::steady_clock;
 
-  // What the Inquiry keeps for each wait.
+  // What the HangDetector keeps for each wait.
   struct Age {
     Clock::time_point since;        // zero until the wait has lasted
     Clock::time_point still_since;  // likewise, since anything moved
@@ -172,7 +172,7 @@ class Waiter {
   int pauses_ = 0;
   Clock::time_point since_;
   Age age_;
-  class StallWatch* watch_ = nullptr;  // owned; a bare pointer keeps this class cheap to inline
+  class DepartureWatch* watch_ = nullptr;  // owned; a bare pointer keeps this class cheap to inline
 };
 
 }  // namespace systole

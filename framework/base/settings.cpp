@@ -1,13 +1,13 @@
 #include "framework/base/settings.hpp"
 
-#include <systole/mca/launch.h>
+#include <systole/private/launch.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "framework/base/text.hpp"
-#include "framework/base/text_file.hpp"
+#include "framework/util/text.hpp"
+#include "framework/util/text_file.hpp"
 
 namespace systole {
 namespace {
@@ -37,7 +37,7 @@ Setting parse_line(std::string_view line, const std::string& source) {
   if (name.size() > kMaxNameBytes) throw Error(cat("a name has at most ", kMaxNameBytes, " bytes"));
   if (name.empty() ||
       name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
-    throw Error("a name is made of letters, digits and '_'");
+    throw Error("a name is made of messages, digits and '_'");
   }
   return {name, std::string(parse_value(line.substr(equals + 1))), source};
 }

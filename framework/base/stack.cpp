@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "framework/base/text.hpp"
 #include "framework/coll/describe.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole {
 

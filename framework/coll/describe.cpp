@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "framework/base/hang_table.hpp"
-#include "framework/base/text.hpp"
-#include "framework/base/trace.hpp"
+#include "framework/diag/hang_report.hpp"
+#include "framework/diag/trace.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole {
 namespace {

@@ -1,4 +1,4 @@
-// Collectives and teams in words, for the hang table and base_check.
+// Collectives and teams in words, for the hang report and base_check.
 #pragma once
 
 #include "framework/coll/router.hpp"

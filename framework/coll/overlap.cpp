@@ -1,6 +1,6 @@
 #include "framework/coll/overlap.hpp"
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "framework/base/messages.hpp"
 #include "framework/coll/describe.hpp"
+#include "framework/diag/messages.hpp"
 
 namespace systole {
 namespace {

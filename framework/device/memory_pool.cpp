@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole {
 namespace {

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <string>
 
-#include "framework/base/allocator.hpp"
+#include "framework/util/allocator.hpp"
 
 namespace systole {
 

@@ -4,12 +4,12 @@
 #include <deque>
 #include <map>
 
-#include "framework/base/messages.hpp"
-#include "framework/base/pool.hpp"
 #include "framework/base/stack.hpp"
-#include "framework/base/trace.hpp"
 #include "framework/device/devices.hpp"
 #include "framework/device/memory_pool.hpp"
+#include "framework/diag/messages.hpp"
+#include "framework/diag/trace.hpp"
+#include "framework/util/pool.hpp"
 
 struct systole_stream {
   std::atomic<void*> handle = nullptr;  // the module's; null once destroyed

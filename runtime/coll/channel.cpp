@@ -1,7 +1,7 @@
 // systole/channel.h, over the channel module that serves each peer.
 #include <systole/channel.h>
 
-#include "runtime/debug/places.hpp"
+#include "runtime/memory/variables.hpp"
 #include "runtime/shmem/access.hpp"
 
 using namespace systole;

@@ -1,7 +1,7 @@
 // systole/inspect.h.
 #include <systole/inspect.h>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/core/runtime.hpp"
 
 namespace {

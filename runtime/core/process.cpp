@@ -6,14 +6,15 @@
 #include <cstdlib>
 #include <utility>
 
-#include "framework/base/messages.hpp"
-#include "framework/base/streams.hpp"
-#include "runtime/core/footprint.hpp"
-#include "runtime/core/helpers.hpp"
+#include "framework/diag/messages.hpp"
+#include "framework/util/streams.hpp"
 #include "runtime/core/runtime.hpp"
+#include "runtime/core/shutdown.hpp"
 #include "runtime/debug/crash.hpp"
 #include "runtime/debug/observer.hpp"
 #include "runtime/debug/strict.hpp"
+#include "runtime/host/children.hpp"
+#include "runtime/host/threads.hpp"
 
 namespace systole {
 
@@ -59,7 +60,7 @@ void at_exit(int status, void* /*unused*/) {
   // Now, as later handlers destroy the buffers of operations in flight, and read their results.
   refuse_unfinished_request();
   std::fflush(stdout);
-  process.runtime->farewell->arrive();
+  process.runtime->shutdown->arrive();
   if (process.runtime->components_clean_up_at_exit()) process.finalizes_early = true;
   if (process.finalizes_early) finalize_at_exit();
 }

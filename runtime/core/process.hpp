@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "runtime/core/globals.hpp"
+#include "runtime/memory/globals.hpp"
 
 namespace systole {
 

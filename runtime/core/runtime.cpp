@@ -3,22 +3,22 @@
 #include <cstdio>
 #include <utility>
 
-#include "framework/base/elf_file.hpp"
-#include "framework/base/messages.hpp"
-#include "framework/base/paths.hpp"
 #include "framework/base/selection.hpp"
 #include "framework/boot/exchange.hpp"
 #include "framework/coll/describe.hpp"
+#include "framework/coll/mismatch_detector.hpp"
+#include "framework/diag/messages.hpp"
 #include "framework/frameworks.hpp"
 #include "framework/sched/groups.hpp"
-#include "runtime/core/farewell.hpp"
-#include "runtime/core/fingerprint.hpp"
-#include "runtime/core/placement.hpp"
-#include "runtime/debug/call_audit.hpp"
+#include "framework/util/elf_file.hpp"
+#include "framework/util/paths.hpp"
+#include "runtime/core/shutdown.hpp"
 #include "runtime/debug/crash.hpp"
 #include "runtime/debug/deadlock.hpp"
 #include "runtime/debug/observer.hpp"
 #include "runtime/debug/strict.hpp"
+#include "runtime/host/placement.hpp"
+#include "runtime/memory/fingerprint.hpp"
 
 namespace systole {
 namespace {
@@ -34,7 +34,7 @@ bool is_direct(const systole_mca_module_t& best) { return (best.flags & SYSTOLE_
 
 }  // namespace
 
-Vigil vigil_for_all(const char* function, int n_pes) {
+WaitScope wait_for_whole_job(const char* function, int n_pes) {
   return {function, [=] {
             return describe_meeting("for the whole job", {std::hash<std::string_view>()(function)},
                                     members_of({.size = n_pes, .stride = 1}));
@@ -117,7 +117,7 @@ std::unique_ptr<Stack> Runtime::open_devices() {
 }
 
 Stack& Runtime::open(const Framework& framework) {
-  const Vigil vigil = vigil_for_all("shmem_init", job.n_pes);
+  const WaitScope scope = wait_for_whole_job("shmem_init", job.n_pes);
   Stack& stack = *stacks_.emplace_back(std::make_unique<Stack>(
       framework, catalog_, catalog_.filter(framework), services_, job.n_pes));
   agree(*boot, cat("the ", framework.name, " components"), stack.names());
@@ -144,10 +144,10 @@ void Runtime::start_aids() {
     job.threads = 1;
   }
   if (!Observer::wanted(params).empty()) observer = std::make_shared<Observer>(*this, params);
-  inquiry_ = std::make_shared<Inquiry>(
+  hang_detector_ = std::make_shared<HangDetector>(
       *boot, std::chrono::seconds(params.find("base_hang_timeout")->number), trace,
       [this] { observer->rescue_trace(); });
-  progress.inquiry = inquiry_.get();
+  progress.hang_detector = hang_detector_.get();
 }
 
 int Runtime::meet() {
@@ -155,7 +155,7 @@ int Runtime::meet() {
   const std::string observed = Observer::wanted(catalog_.params());
   propose(*boot, aids, observed);
   const Neighbours neighbours = meet_neighbours(*boot, thread_level == SHMEM_THREAD_MULTIPLE);
-  inquiry_->note_neighbours();
+  hang_detector_->note_neighbours();
   for (const std::string& warning : catalog_.warnings()) warn(warning);
   compare(*boot, aids, observed);
   progress.crowded = neighbours.crowded;
@@ -186,9 +186,9 @@ const Stack& Runtime::open_data_frameworks() {
   Stack& channels = open(kChannel);
   channels.lead_with_device_module();
   channel = &channels;
-  letters_ = std::make_shared<Letters>(Courier(channels, progress, job));
-  audit = std::make_shared<CallAudit>(*letters_, progress);
-  farewell = std::make_shared<Farewell>(*this, *letters_);
+  messages_ = std::make_shared<DebugMessages>(DebugChannel(channels, progress, job));
+  audit = std::make_shared<MismatchDetector>(*messages_, progress);
+  shutdown = std::make_shared<Shutdown>(*this, *messages_);
   if (observer) observer->intercept(channels);
   check_sched_groups(open(kSched));
   const Stack& coll = open(kColl);
@@ -219,11 +219,11 @@ void Runtime::make_teams(const Stack& coll) {
 
 void Runtime::watch_waits() {
   const auto policy =
-      static_cast<DeadlockWatch::Policy>(catalog_.params().find("base_deadlock")->number);
-  if (policy != DeadlockWatch::Policy::kIgnore)
-    deadlock_ = std::make_shared<DeadlockWatch>(*this, *letters_, policy);
-  inquiry_->in_long_wait = [this](const Awaited& awaited, Waiter::Age& age) {
-    if (Waiter::Clock::now() - age.since < CallAudit::kLongWait) return;
+      static_cast<DeadlockDetector::Policy>(catalog_.params().find("base_deadlock")->number);
+  if (policy != DeadlockDetector::Policy::kIgnore)
+    deadlock_ = std::make_shared<DeadlockDetector>(*this, *messages_, policy);
+  hang_detector_->in_long_wait = [this](const Awaited& awaited, Waiter::Age& age) {
+    if (Waiter::Clock::now() - age.since < MismatchDetector::kLongWait) return;
     check_descriptors();
     audit->attend();
     if (deadlock_) deadlock_->attend(awaited, age);
@@ -253,7 +253,7 @@ void Runtime::start(Globals& globals) {
   drive_devices();
   start_aids();
 
-  const Vigil vigil = vigil_for_all("shmem_init", job.n_pes);
+  const WaitScope scope = wait_for_whole_job("shmem_init", job.n_pes);
   make_memory(globals, environment, meet());
   make_teams(open_data_frameworks());
   if (observer) observer->started();
@@ -352,14 +352,14 @@ bool Runtime::components_clean_up_at_exit() const {
 void Runtime::leave() {
   check_descriptors();
   if (strict) strict->stop_thread();
-  farewell->finish();
+  shutdown->finish();
   if (const Request* request = requests.any_unfinished())
     warn(cat("shmem_finalize: a ", request->function, " was never completed"));
   // Before the last barrier, after which the owners free that memory.
   if (devices.in_use()) devices.unmap_all();
   if (observer) observer->finish_checks();
   audit->close_all("shmem_finalize");
-  progress.inquiry = nullptr;  // writing a trace may take long
+  progress.hang_detector = nullptr;  // writing a trace may take long
   if (observer) observer->report();
   boot->leave();  // the packets since the first barrier must arrive before any component stops
 }
@@ -367,7 +367,7 @@ void Runtime::leave() {
 void Runtime::stop() {
   progress.clear();
   device_progress_.clear();
-  inquiry_.reset();
+  hang_detector_.reset();
   contexts.reset();
   teams.reset();
   for (; !stacks_.empty(); stacks_.pop_back()) {

@@ -4,16 +4,16 @@
 #include <systole/mca/atomic.h>
 
 #include "framework/base/catalog.hpp"
-#include "framework/base/inquiry.hpp"
-#include "framework/base/trace.hpp"
 #include "framework/boot/exchange.hpp"
 #include "framework/device/devices.hpp"
-#include "runtime/core/contexts.hpp"
-#include "runtime/core/dependents.hpp"
-#include "runtime/core/memory.hpp"
+#include "framework/diag/hang_detector.hpp"
+#include "framework/diag/trace.hpp"
 #include "runtime/core/process.hpp"
-#include "runtime/core/requests.hpp"
-#include "runtime/device/heap.hpp"
+#include "runtime/handles/contexts.hpp"
+#include "runtime/handles/dependents.hpp"
+#include "runtime/handles/requests.hpp"
+#include "runtime/memory/device_heap.hpp"
+#include "runtime/memory/memory.hpp"
 
 namespace systole {
 
@@ -73,8 +73,8 @@ class Runtime {
   std::shared_ptr<class Observer> observer;
   // Null without base_strict, which closes it too.
   std::shared_ptr<class Strict> strict;
-  std::shared_ptr<class CallAudit> audit;
-  std::shared_ptr<class Farewell> farewell;
+  std::shared_ptr<class MismatchDetector> audit;
+  std::shared_ptr<class Shutdown> shutdown;
 
   const systole_boot_module_t* boot = nullptr;
   std::atomic<const Stack*> device_stack = nullptr;  // from its modules' enable on
@@ -120,13 +120,13 @@ class Runtime {
   Views rma_views_;
   Views atomic_views_;
   bool all_direct_ = false;
-  std::shared_ptr<Inquiry> inquiry_;
-  std::shared_ptr<class Letters> letters_;
-  std::shared_ptr<class DeadlockWatch> deadlock_;
+  std::shared_ptr<HangDetector> hang_detector_;
+  std::shared_ptr<class DebugMessages> messages_;
+  std::shared_ptr<class DeadlockDetector> deadlock_;
 };
 
 // For the waits of a routine that the whole job calls.
-Vigil vigil_for_all(const char* function, int n_pes);
+WaitScope wait_for_whole_job(const char* function, int n_pes);
 
 // The calls through which components reach the runtime that process.owner names.
 systole_mca_services_t make_services(const systole_mca_job_t& job);

@@ -1,10 +1,10 @@
 // The runtime as components see it.
 #include "runtime/device/services.hpp"
-#include "framework/base/inquiry.hpp"
-#include "framework/base/messages.hpp"
-#include "framework/base/streams.hpp"
-#include "runtime/core/farewell.hpp"
+#include "framework/diag/hang_detector.hpp"
+#include "framework/diag/messages.hpp"
+#include "framework/util/streams.hpp"
 #include "runtime/core/runtime.hpp"
+#include "runtime/core/shutdown.hpp"
 
 namespace systole {
 namespace {
@@ -84,7 +84,7 @@ systole_mca_services_t make_services(const systole_mca_job_t& job) {
       .progress =
           [] {
             if (!runtime().progress.run()) return 0;
-            Vigil::moved();
+            WaitScope::moved();
             return 1;
           },
       .wait = [](const systole_mca_wait_t* wait) { wait_described(wait, nullptr); },
@@ -98,7 +98,8 @@ systole_mca_services_t make_services(const systole_mca_job_t& job) {
       .wait_described = wait_described,
       .still_waiting =
           [] {
-            if (Inquiry* inquiry = runtime().progress.inquiry) inquiry->attend();
+            if (HangDetector* hang_detector = runtime().progress.hang_detector)
+              hang_detector->attend();
           },
       .tracing = [] { return runtime().trace.on() ? 1 : 0; },
       .counting = [] { return runtime().statistics.on() ? 1 : 0; },
@@ -124,7 +125,7 @@ systole_mca_services_t make_services(const systole_mca_job_t& job) {
           },
       .stay_awake = [] { runtime().progress.stays_awake.store(true, std::memory_order_relaxed); },
       .all_have_met =
-          [](uint32_t number) { return runtime().farewell->all_have_met(number) ? 1 : 0; },
+          [](uint32_t number) { return runtime().shutdown->all_have_met(number) ? 1 : 0; },
       .check_descriptors = check_descriptors};
 }
 

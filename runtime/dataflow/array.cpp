@@ -1,7 +1,7 @@
 // Making an array, filling it and setting it up.
 #include "runtime/dataflow/array.hpp"
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/core/runtime.hpp"
 #include "runtime/dataflow/graph.hpp"
 #include "runtime/dataflow/run.hpp"

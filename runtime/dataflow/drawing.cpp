@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 
 namespace systole::prt {
 

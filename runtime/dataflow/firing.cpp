@@ -1,5 +1,5 @@
 // What a VDP calls while it fires.
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/dataflow/offload.hpp"
 #include "runtime/dataflow/run.hpp"
 

@@ -1,6 +1,6 @@
 #include "runtime/dataflow/graph.hpp"
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 #include "runtime/dataflow/drawing.hpp"
 #include "runtime/dataflow/tuple.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/core/teams.hpp"
+#include "runtime/handles/teams.hpp"
 
 namespace systole::prt {
 

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <optional>
 
-#include "framework/base/messages.hpp"
 #include "framework/device/devices.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/dataflow/run.hpp"
 
 namespace systole::prt {
@@ -194,7 +194,7 @@ void Offload::give_back(const Channel& channel, Packet* packet) {
   worker_.packets.release(packet);
   if (!borrowed) return;
   worker_.count_sent();
-  channel.lane->post({channel.far_port, nullptr, 0});
+  channel.queue->post({channel.far_port, nullptr, 0});
 }
 
 void Offload::copy_through(Kind kind, Channel& channel, Packet* packet, Packet* copy) {

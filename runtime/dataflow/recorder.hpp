@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "framework/base/trace.hpp"
+#include "framework/diag/trace.hpp"
 #include "runtime/dataflow/vdp.hpp"
 
 namespace systole::prt {

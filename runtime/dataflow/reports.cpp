@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/dataflow/run.hpp"
 #include "runtime/dataflow/tuple.hpp"
 

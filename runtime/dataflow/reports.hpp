@@ -12,7 +12,7 @@ class Run;
 [[noreturn]] void report_deadlock(const Run& run, int64_t stuck);
 void report_unread(const Run& run);
 
-// For the hang table. VDPs can be looked at only while the process is at rest.
+// For the hang report. VDPs can be looked at only while the process is at rest.
 std::string describe_waiting(const Run& run, bool at_rest);
 
 }  // namespace systole::prt

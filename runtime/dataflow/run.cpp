@@ -3,14 +3,14 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "framework/base/messages.hpp"
-#include "runtime/core/footprint.hpp"
-#include "runtime/core/machine.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/core/runtime.hpp"
 #include "runtime/dataflow/offload.hpp"
 #include "runtime/dataflow/reports.hpp"
 #include "runtime/dataflow/timeline.hpp"
 #include "runtime/dataflow/wiring.hpp"
+#include "runtime/host/machine.hpp"
+#include "runtime/host/threads.hpp"
 
 namespace systole::prt {
 namespace {
@@ -86,17 +86,17 @@ double Run::execute() {
   }
   wire(*this);
   if (transport) {
-    std::vector<Lane*> lanes;
-    lanes.reserve(workers.size());
-    for (const auto& worker : workers) lanes.push_back(&worker->add_lane());
-    transport->open(std::move(lanes));
+    std::vector<Queue*> queues;
+    queues.reserve(workers.size());
+    for (const auto& worker : workers) queues.push_back(&worker->add_queue());
+    transport->open(std::move(queues));
   }
 
   start_workers();
   group.barrier();
   const int64_t start = Recorder::now();
   gate_.count_down();
-  const Census::Counts counts = coordinate();
+  const TerminationDetector::Counts counts = coordinate();
   int64_t nanoseconds = Recorder::now() - start;
   end_workers();
   if (array.devices > 0) runtime_.dependents.add(*this);
@@ -104,10 +104,10 @@ double Run::execute() {
 
   group.reduce({&nanoseconds, 1}, SYSTOLE_MAX);
   timeline.write(start, nanoseconds);
-  if (counts[Census::kStopped] != 0) {
+  if (counts[TerminationDetector::kStopped] != 0) {
     agree_on_cancellation();
-  } else if (counts[Census::kUnfinished] != 0) {
-    report_deadlock(*this, counts[Census::kUnfinished]);
+  } else if (counts[TerminationDetector::kUnfinished] != 0) {
+    report_deadlock(*this, counts[TerminationDetector::kUnfinished]);
   } else {
     report_unread(*this);
   }
@@ -163,7 +163,7 @@ void Run::end_workers() {
   while (transport && !transport->is_closed()) waiter.after_poll(pump_locked(true));
 }
 
-Census::Counts Run::coordinate() {
+TerminationDetector::Counts Run::coordinate() {
   Waiter waiter(runtime_.progress,
                 {.function = "prt_vsa_run",
                  .argument = this,
@@ -180,8 +180,8 @@ Census::Counts Run::coordinate() {
   for (auto last_news = Waiter::Clock::now();;) {
     std::unique_lock lock(pump_mutex_);
     bool moved = pump_locked(true);
-    std::optional<Census::Counts> verdict;
-    moved |= take_census(verdict);
+    std::optional<TerminationDetector::Counts> verdict;
+    moved |= detect_termination(verdict);
     if (verdict) return *verdict;
     if (workers_have_fired()) waiter.renew();
     if (moved || activity_.load() != 0) waiter.moved();
@@ -210,29 +210,30 @@ bool Run::workers_have_fired() {
   return std::exchange(rounds_seen_, rounds) != rounds || firing;
 }
 
-bool Run::take_census(std::optional<Census::Counts>& verdict) {
-  if (!census_.is_open()) {
+bool Run::detect_termination(std::optional<TerminationDetector::Counts>& verdict) {
+  if (!termination_.is_open()) {
     // Whatever could wake a worker now needs the lock, so their counts stand still.
     if (activity_.load() != 0) return false;
-    Census::Counts mine{};
+    TerminationDetector::Counts mine{};
     if (transport) mine = {transport->sent, transport->received};
     for (const auto& worker : workers) {
-      mine[Census::kUnfinished] += static_cast<int64_t>(worker->unfinished());
-      mine[Census::kHeld] += worker->least_growth() != INT64_MAX ? 1 : 0;
-      mine[Census::kStarved] += worker->offload && worker->offload->is_starved() ? 1 : 0;
+      mine[TerminationDetector::kUnfinished] += static_cast<int64_t>(worker->unfinished());
+      mine[TerminationDetector::kHeld] += worker->least_growth() != INT64_MAX ? 1 : 0;
+      mine[TerminationDetector::kStarved] +=
+          worker->offload && worker->offload->is_starved() ? 1 : 0;
     }
-    mine[Census::kStopped] = is_stopped() ? 1 : 0;
-    census_.answer(mine);
+    mine[TerminationDetector::kStopped] = is_stopped() ? 1 : 0;
+    termination_.answer(mine);
   }
-  if (!census_.poll()) return false;
-  verdict = census_.verdict();
-  if (!verdict || (*verdict)[Census::kStopped] != 0) return true;
-  if ((*verdict)[Census::kStarved] != 0) {
+  if (!termination_.poll()) return false;
+  verdict = termination_.verdict();
+  if (!verdict || (*verdict)[TerminationDetector::kStopped] != 0) return true;
+  if ((*verdict)[TerminationDetector::kStarved] != 0) {
     for (const auto& worker : workers) {
       if (worker->offload) worker->offload->fail_if_starved();
     }
     verdict.reset();  // another process ends the job
-  } else if ((*verdict)[Census::kHeld] != 0) {
+  } else if ((*verdict)[TerminationDetector::kHeld] != 0) {
     verdict.reset();
     relieve();
   }

@@ -4,11 +4,11 @@
 #include <latch>
 #include <thread>
 
-#include "runtime/core/dependents.hpp"
 #include "runtime/dataflow/array.hpp"
-#include "runtime/dataflow/census.hpp"
+#include "runtime/dataflow/termination.hpp"
 #include "runtime/dataflow/transport.hpp"
 #include "runtime/dataflow/worker.hpp"
+#include "runtime/handles/dependents.hpp"
 
 namespace systole {
 class Devices;
@@ -63,9 +63,9 @@ class Run final : Dependent {
   void check_agreement() const;
   void start_workers();
   void serve(Worker& worker, const std::vector<unsigned>& cpus);
-  Census::Counts coordinate();
+  TerminationDetector::Counts coordinate();
   bool pump_locked(bool flush_now);
-  bool take_census(std::optional<Census::Counts>& verdict);
+  bool detect_termination(std::optional<TerminationDetector::Counts>& verdict);
   void relieve();
   void order_all(Worker::Order order);
   void stop();
@@ -78,7 +78,7 @@ class Run final : Dependent {
   std::vector<std::thread> threads_;
   std::latch warmed_;
   std::latch gate_{1};
-  Census census_{group};
+  TerminationDetector termination_{group};
   uint64_t rounds_seen_ = 0;
   std::atomic<bool> stopped_ = false;
   bool holds_blocks_ = false;  // packets may have device or pinned memory of the runtime

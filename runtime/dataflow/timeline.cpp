@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/core/process.hpp"
 #include "runtime/dataflow/run.hpp"
 #include "runtime/dataflow/tuple.hpp"

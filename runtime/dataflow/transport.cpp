@@ -1,6 +1,6 @@
 #include "runtime/dataflow/transport.hpp"
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 
 namespace systole::prt {
 namespace {
@@ -38,8 +38,8 @@ void Transport::connect(int rank) {
   neighbours_.push_back(peer.get());
 }
 
-void Transport::open(std::vector<Lane*> lanes) {
-  lanes_ = std::move(lanes);
+void Transport::open(std::vector<Queue*> queues) {
+  queues_ = std::move(queues);
   for (const int rank : tree_neighbours()) connect(rank);
   for (Neighbour* peer : neighbours_) {
     peer->inbox.packet = allocate(kBatchBytes);
@@ -150,7 +150,7 @@ void Transport::listen(Neighbour& peer) {
 }
 
 void Transport::hand_to_worker(const Vdp& vdp, const Message& message, Found& found) {
-  lanes_[static_cast<size_t>(vdp.place)]->post(message);
+  queues_[static_cast<size_t>(vdp.place)]->post(message);
   ++found.posted;
   ++received;
 }

@@ -13,7 +13,7 @@
 
 #include "framework/base/stack.hpp"
 #include "runtime/dataflow/group.hpp"
-#include "runtime/dataflow/lane.hpp"
+#include "runtime/dataflow/queue.hpp"
 #include "runtime/dataflow/recorder.hpp"
 
 namespace systole::prt {
@@ -24,9 +24,9 @@ class Transport {
   Transport(const Group& group, const Stack& channels, const PacketCache& packets,
             Watching watching);
 
-  // Before the run, and at both ends. `lanes` lead to the workers, by number.
+  // Before the run, and at both ends. `queues` lead to the workers, by number.
   void connect(int rank);
-  void open(std::vector<Lane*> lanes);
+  void open(std::vector<Queue*> queues);
 
   // These take effect at the next flush, except that a large packet leaves at once.
   void send_packet(const Channel& channel, Packet* packet);
@@ -107,7 +107,7 @@ class Transport {
   std::vector<std::unique_ptr<Neighbour>> by_rank_;
   std::vector<Neighbour*> neighbours_;
   std::vector<Neighbour*> unflushed_;
-  std::vector<Lane*> lanes_;
+  std::vector<Queue*> queues_;
   int64_t next_flush_ = 0;
   bool stop_sent_ = false;
 };

@@ -5,7 +5,7 @@
 #include <cstdarg>
 #include <cstdlib>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 
 namespace systole::prt {
 

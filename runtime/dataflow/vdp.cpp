@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/dataflow/tuple.hpp"
 
 using namespace systole;

@@ -11,7 +11,7 @@
 
 namespace systole::prt {
 
-class Lane;
+class Queue;
 class Worker;
 struct Vdp;
 using Channel = prt_channel_s;
@@ -106,8 +106,8 @@ struct prt_channel_s {
   // Such as "the channel from (1) output 0 to (2) input 1".
   std::string text() const;
 
-  void* far_port = nullptr;            // an Input or an Output, in the memory of its process
-  systole::prt::Lane* lane = nullptr;  // to another worker of this process
+  void* far_port = nullptr;              // an Input or an Output, in the memory of its process
+  systole::prt::Queue* queue = nullptr;  // to another worker of this process
   int far_rank = kHere;
   bool is_input = false;
   bool starts_on = true;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/dataflow/run.hpp"
 #include "runtime/dataflow/tuple.hpp"
 
@@ -38,11 +38,11 @@ class Wiring {
   int rank_of(int* tuple, const Channel& channel) const {
     return array_.size == 1 ? 0 : array_.place_of(kRunFunction, tuple, &channel).rank;
   }
-  Lane* lane(const Vdp& from, const Vdp& to);
+  Queue* queue(const Vdp& from, const Vdp& to);
 
   Run& run_;
   const Array& array_;
-  std::map<std::pair<int, int>, Lane*> lanes_;
+  std::map<std::pair<int, int>, Queue*> queues_;
 };
 
 void Wiring::check_slots() const {
@@ -94,10 +94,10 @@ Input& Wiring::match(const Offer& offer, const int* src_tuple, const int* dst_tu
   return *input;
 }
 
-Lane* Wiring::lane(const Vdp& from, const Vdp& to) {
-  Lane*& lane = lanes_[{from.place, to.place}];
-  if (lane == nullptr) lane = &run_.workers[static_cast<size_t>(to.place)]->add_lane();
-  return lane;
+Queue* Wiring::queue(const Vdp& from, const Vdp& to) {
+  Queue*& queue = queues_[{from.place, to.place}];
+  if (queue == nullptr) queue = &run_.workers[static_cast<size_t>(to.place)]->add_queue();
+  return queue;
 }
 
 void Wiring::join_here(Output& output) {
@@ -106,8 +106,8 @@ void Wiring::join_here(Output& output) {
                        channel.src_tuple, channel.dst_tuple);
   channel.far_port = &input;
   if (channel.vdp->place != input.vdp->place) {
-    channel.lane = lane(*channel.vdp, *input.vdp);
-    input.channel->lane = lane(*input.vdp, *channel.vdp);
+    channel.queue = queue(*channel.vdp, *input.vdp);
+    input.channel->queue = queue(*input.vdp, *channel.vdp);
   } else if (channel.vdp->location == PRT_LOCATION_HOST) {
     output.near = &input;
   }

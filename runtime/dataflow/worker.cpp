@@ -2,14 +2,14 @@
 
 #include <sched.h>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/dataflow/offload.hpp"
 #include "runtime/dataflow/run.hpp"
 
 namespace systole::prt {
 namespace {
 
-// Between two looks at the other threads' lanes, and at the other processes.
+// Between two looks at the other threads' queues, and at the other processes.
 constexpr size_t kRound = 64;
 constexpr int kBetweenPumps = 64;
 constexpr size_t kLookAhead = 4;
@@ -75,7 +75,7 @@ void Worker::work() {
 template <bool kPlain>
 void Worker::fire_round() {
   const size_t waiting = ready_tail_ - ready_head_;
-  const size_t firings = aggressive_ || lanes_.empty() ? kRound : std::min(waiting, kRound);
+  const size_t firings = aggressive_ || queues_.empty() ? kRound : std::min(waiting, kRound);
   Vdp** const ready = ready_.data();
   const size_t mask = ready_mask_;
   size_t head = ready_head_;
@@ -185,9 +185,9 @@ void Worker::return_credit(Input& input) {
   if (channel.far_rank != Channel::kHere) {
     run.send_credit(channel, amount);
     unflushed_ = true;
-  } else if (channel.lane != nullptr) {
+  } else if (channel.queue != nullptr) {
     count_sent();
-    channel.lane->post({channel.far_port, nullptr, amount});
+    channel.queue->post({channel.far_port, nullptr, amount});
   } else {
     credit(*static_cast<Output*>(channel.far_port), amount);
   }
@@ -208,12 +208,12 @@ void Worker::forward(Channel& channel, Packet* packet) {
     unflushed_ = true;
     return;
   }
-  packet->retain(channel.lane != nullptr);
-  if (channel.lane != nullptr) {
+  packet->retain(channel.queue != nullptr);
+  if (channel.queue != nullptr) {
     if (recorder.traces()) [[unlikely]]
       recorder.trace_passage(channel, channel.far_port, packet->size, run.pe);
     count_sent();
-    channel.lane->post({channel.far_port, packet, 0});
+    channel.queue->post({channel.far_port, packet, 0});
   } else {
     deliver(*static_cast<Input*>(channel.far_port), packet);
   }
@@ -223,17 +223,17 @@ void Worker::receive(const Message& message) {
   count_received();
   if (message.packet == nullptr) return credit(*static_cast<Output*>(message.port), message.credit);
   Input& input = *static_cast<Input*>(message.port);
-  if (recorder.traces() && input.channel->lane != nullptr) [[unlikely]]
+  if (recorder.traces() && input.channel->queue != nullptr) [[unlikely]]
     recorder.trace_passage(*input.channel, &input, message.packet->size, run.pe);
   offload ? offload->arrive(input, message.packet) : deliver(input, message.packet);
 }
 
 bool Worker::collect() {
   bool any = offload && offload->complete();
-  for (Lane& lane : lanes_) {
+  for (Queue& queue : queues_) {
     // A bound, so that a fast sender cannot keep this thread here.
-    for (int left = 1024; left > 0 && lane.has_mail(); --left) {
-      receive(lane.take());
+    for (int left = 1024; left > 0 && queue.has_mail(); --left) {
+      receive(queue.take());
       any = true;
     }
   }
@@ -265,7 +265,7 @@ void Worker::obey() {
 
 bool Worker::has_mail() const {
   return orders_.load(std::memory_order_relaxed) != 0 ||
-         std::ranges::any_of(lanes_, &Lane::has_mail);
+         std::ranges::any_of(queues_, &Queue::has_mail);
 }
 
 void Worker::wait_for_work() {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/dataflow/lane.hpp"
+#include "runtime/dataflow/queue.hpp"
 #include "runtime/dataflow/recorder.hpp"
 #include "runtime/dataflow/vdp.hpp"
 
@@ -31,7 +31,7 @@ class Worker {
   // ---- Before its thread starts ----
 
   void adopt(Vdp& vdp);
-  Lane& add_lane() { return lanes_.emplace_back(bell_); }
+  Queue& add_queue() { return queues_.emplace_back(bell_); }
 
   // ---- On its thread ----
 
@@ -119,7 +119,7 @@ class Worker {
   const int32_t high_water_;
   const bool aggressive_;
   std::vector<Vdp*> vdps_;
-  std::deque<Lane> lanes_;
+  std::deque<Queue> queues_;
   std::vector<Output*> full_;  // and some that are no longer
 
   // Each VDP is in it at most once, so it cannot overflow.

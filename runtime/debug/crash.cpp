@@ -12,9 +12,9 @@
 #include <cstring>
 #include <map>
 
-#include "framework/base/elf_file.hpp"
-#include "framework/base/text.hpp"
-#include "runtime/core/write_guard.hpp"
+#include "framework/util/elf_file.hpp"
+#include "framework/util/text.hpp"
+#include "runtime/memory/write_guard.hpp"
 
 namespace systole {
 namespace {
@@ -38,7 +38,7 @@ struct {
 std::string frame_text(uintptr_t address,
                        std::map<std::string, std::vector<ElfFile::Symbol>>& files) {
   const auto hex = [](uintptr_t number) {
-    return number == 0 ? "0" : address_text(reinterpret_cast<void*>(number));
+    return number == 0 ? "0" : cat(reinterpret_cast<void*>(number));
   };
   Dl_info info{};
   link_map* object = nullptr;

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "framework/base/hang_table.hpp"
-#include "framework/base/inquiry.hpp"
-#include "framework/base/messages.hpp"
-#include "runtime/core/footprint.hpp"
+#include "framework/diag/hang_detector.hpp"
+#include "framework/diag/hang_report.hpp"
+#include "framework/diag/messages.hpp"
+#include "runtime/host/threads.hpp"
 
 namespace systole {
 namespace {
@@ -25,9 +25,9 @@ constexpr auto kFirstPatience = 60s;
 
 }  // namespace
 
-DeadlockWatch::DeadlockWatch(Runtime& runtime, Letters& letters, Policy policy)
+DeadlockDetector::DeadlockDetector(Runtime& runtime, DebugMessages& messages, Policy policy)
     : runtime_(runtime),
-      letters_(letters),
+      messages_(messages),
       policy_(policy),
       parent_(runtime.job.pe == 0 ? -1 : runtime.job.pe & (runtime.job.pe - 1)) {
   const int64_t pe = runtime.job.pe;
@@ -36,7 +36,7 @@ DeadlockWatch::DeadlockWatch(Runtime& runtime, Letters& letters, Policy policy)
   }
 }
 
-void DeadlockWatch::attend(const Awaited& awaited, Waiter::Age& age) {
+void DeadlockDetector::attend(const Awaited& awaited, Waiter::Age& age) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   const Clock::time_point now = Clock::now();
   if (!lock || (stage_ == Stage::kBetweenWaves && now - age.since < kWaitBeforeWave)) return;
@@ -50,24 +50,24 @@ void DeadlockWatch::attend(const Awaited& awaited, Waiter::Age& age) {
   if (stage_ == Stage::kGathering) gather(now);
 }
 
-void DeadlockWatch::begin_wave(Clock::time_point now) {
+void DeadlockDetector::begin_wave(Clock::time_point now) {
   if (parent_ < 0) {
     describes_ =
         still_since_ && (finding_.hope.empty() || (!reported_ && now - *still_since_ >= patience_));
-  } else if (const auto order = letters_.take(parent_, Letters::kStillness)) {
+  } else if (const auto order = messages_.take(parent_, DebugMessages::kStillness)) {
     describes_ = !order->empty();
   } else {
     return;
   }
   for (const int child : children_)
-    letters_.send(child, Letters::kStillness, describes_ ? "describe" : "");
+    messages_.send(child, DebugMessages::kStillness, describes_ ? "describe" : "");
   std::erase_if(threads_, [&](const auto& entry) { return now - entry.second.seen > kLongestGap; });
   stage_ = Stage::kWatching;
   began_ = now;
   settled_ = false;
 }
 
-void DeadlockWatch::watch(const Awaited& awaited, Waiter::Age& age, Clock::time_point now) {
+void DeadlockDetector::watch(const Awaited& awaited, Waiter::Age& age, Clock::time_point now) {
   if (now < began_ + kLeadIn) settled_ = runtime_.is_settled();
   if (now < began_ + kWatch) return;
   const bool is_still = settled_ && std::ranges::all_of(threads_, [&](const auto& entry) {
@@ -77,12 +77,12 @@ void DeadlockWatch::watch(const Awaited& awaited, Waiter::Age& age, Clock::time_
   finding_ = {.is_still = is_still && runtime_.is_settled() && !runtime_.devices.at_work()};
   if (finding_.is_still) finding_.hope = hope(static_cast<int>(threads_.size()));
   if (finding_.is_still && describes_)
-    finding_.entries = '\0' + runtime_.progress.inquiry->describe_waits(awaited, age);
+    finding_.entries = '\0' + runtime_.progress.hang_detector->describe_waits(awaited, age);
   stage_ = Stage::kGathering;
   children_heard_ = 0;
 }
 
-std::string DeadlockWatch::hope(int waiting_threads) const {
+std::string DeadlockDetector::hope(int waiting_threads) const {
   if (policy_ == Policy::kReport) return "base_deadlock is 'report'";
   std::string what = what_else_may_write(waiting_threads);
   if (what.empty() && runtime_.devices.in_use()) what = "a device";
@@ -98,27 +98,27 @@ std::string DeadlockWatch::hope(int waiting_threads) const {
   return what.empty() ? what : cat(what, " on PE ", runtime_.job.pe, " could still end a wait");
 }
 
-// A child's letter is empty, or else a mark, its hope and its entries.
-void DeadlockWatch::gather(Clock::time_point now) {
+// A child's message is empty, or else a mark, its hope and its entries.
+void DeadlockDetector::gather(Clock::time_point now) {
   for (; children_heard_ < children_.size(); ++children_heard_) {
-    const auto letter = letters_.take(children_[children_heard_], Letters::kStillness);
-    if (!letter) return;
-    finding_.is_still = finding_.is_still && !letter->empty();
+    const auto message = messages_.take(children_[children_heard_], DebugMessages::kStillness);
+    if (!message) return;
+    finding_.is_still = finding_.is_still && !message->empty();
     if (!finding_.is_still) continue;
-    const size_t entries = std::min(letter->find('\0'), letter->size());
-    if (finding_.hope.empty()) finding_.hope = letter->substr(1, entries - 1);
-    finding_.entries += letter->substr(entries);
+    const size_t entries = std::min(message->find('\0'), message->size());
+    if (finding_.hope.empty()) finding_.hope = message->substr(1, entries - 1);
+    finding_.entries += message->substr(entries);
   }
   stage_ = Stage::kBetweenWaves;
   if (parent_ < 0) {
     conclude(now);
   } else {
-    letters_.send(parent_, Letters::kStillness,
-                  finding_.is_still ? "=" + finding_.hope + finding_.entries : "");
+    messages_.send(parent_, DebugMessages::kStillness,
+                   finding_.is_still ? "=" + finding_.hope + finding_.entries : "");
   }
 }
 
-void DeadlockWatch::conclude(Clock::time_point now) {
+void DeadlockDetector::conclude(Clock::time_point now) {
   if (!finding_.is_still || now - began_ > kLongestWave) {
     still_since_.reset();
     reported_ = false;
@@ -127,10 +127,10 @@ void DeadlockWatch::conclude(Clock::time_point now) {
   if (!still_since_) still_since_ = began_;
   if (!describes_) return;
   std::vector<std::string> answers;
-  for (const char letter : finding_.entries) {
-    letter == '\0' ? void(answers.emplace_back()) : answers.back().push_back(letter);
+  for (const char message : finding_.entries) {
+    message == '\0' ? void(answers.emplace_back()) : answers.back().push_back(message);
   }
-  const std::string table = "; what each PE is doing:\n" + hang_table(answers);
+  const std::string table = "; what each PE is doing:\n" + hang_report(answers);
   if (finding_.hope.empty()) fatal("deadlock: every PE waits, and nothing is in flight" + table);
   if (std::exchange(reported_, true)) return;
   patience_ = std::max<Clock::duration>(kFirstPatience, 2 * patience_);

@@ -8,17 +8,17 @@
 
 #include <chrono>
 
+#include "framework/channel/debug_messages.hpp"
 #include "runtime/core/runtime.hpp"
-#include "runtime/debug/letters.hpp"
 
 namespace systole {
 
-class DeadlockWatch {
+class DeadlockDetector {
  public:
   // In the order of base_deadlock's choices.
   enum class Policy { kEnd, kReport, kIgnore };
 
-  DeadlockWatch(Runtime& runtime, Letters& letters, Policy policy);
+  DeadlockDetector(Runtime& runtime, DebugMessages& messages, Policy policy);
 
   // From any thread's wait, about every millisecond once nothing moves.
   void attend(const Awaited& awaited, Waiter::Age& age);
@@ -35,7 +35,7 @@ class DeadlockWatch {
   struct Finding {
     bool is_still = false;
     std::string hope;     // what else could end a wait; empty for nothing
-    std::string entries;  // for the hang table, each PE's after a NUL
+    std::string entries;  // for the hang report, each PE's after a NUL
   };
 
   void begin_wave(Clock::time_point now);
@@ -45,7 +45,7 @@ class DeadlockWatch {
   std::string hope(int waiting_threads) const;
 
   Runtime& runtime_;
-  Letters& letters_;
+  DebugMessages& messages_;
   const Policy policy_;
   const int parent_;
   std::vector<int> children_;  // ascending

@@ -3,9 +3,8 @@
 #include <cstdio>
 #include <numeric>
 
-#include "framework/base/last_act.hpp"
-#include "framework/base/messages.hpp"
-#include "runtime/debug/call_check.hpp"
+#include "framework/coll/call_check.hpp"
+#include "framework/diag/messages.hpp"
 
 namespace systole {
 namespace {
@@ -49,7 +48,7 @@ Observer::Observer(Runtime& runtime, const Params& params) : runtime_(runtime) {
 }
 
 void Observer::intercept(Stack& channel) {
-  courier_ = std::make_unique<Courier>(channel, runtime_.progress, runtime_.job);
+  channel_ = std::make_unique<DebugChannel>(channel, runtime_.progress, runtime_.job);
   channel.interpose(offsetof(systole_channel_module_t, send), reinterpret_cast<uintptr_t>(send));
   channel.interpose(offsetof(systole_channel_module_t, recv), reinterpret_cast<uintptr_t>(recv));
   if (bounds) runtime_.progress.add(advance_checks);
@@ -58,7 +57,7 @@ void Observer::intercept(Stack& channel) {
 void Observer::started() {
   if (counts_) counts_->take();  // the start-up's packets are not the program's
   if (trace_file_) {
-    trace_file_->align_clocks(*courier_);
+    trace_file_->align_clocks(*channel_);
     set_last_act([] { the_observer().rescue_trace(); });
   }
   runtime_.trace.span("shmem_init", init_began_, Trace::now());
@@ -79,7 +78,7 @@ void Observer::report() {
   runtime_.trace.span("shmem_finalize", finalize_began_, Trace::now());
   if (counts_) print_counts();
   try {
-    if (trace_file_) trace_file_->write(*courier_);
+    if (trace_file_) trace_file_->write(*channel_);
   } catch (const Error& error) {
     fatal(error.what());
   }
@@ -94,7 +93,7 @@ void Observer::rescue_trace() {
 void Observer::adopt(Team& team) {
   team.router->divert(run, &team);
   if (!bounds || team.view.size == 1) return;
-  team.check = std::make_shared<CallCheck>(*courier_, team);
+  team.check = std::make_shared<CallCheck>(*channel_, team);
   const std::scoped_lock lock(checks_mutex_);
   checks_.push_back(team.check.get());
 }
@@ -184,7 +183,7 @@ void Observer::send(systole_channel_request_t* packet) {
   if (self.trace_file_) self.trace_packet(TraceEvent::kSend, *packet);
   self.count(*self.runtime_.channel, nullptr, offsetof(systole_channel_module_t, send), "send",
              packet->peer, packet->bytes);
-  self.courier_->start_send(*packet);
+  self.channel_->start_send(*packet);
 }
 
 void Observer::recv(systole_channel_request_t* packet) {
@@ -194,7 +193,7 @@ void Observer::recv(systole_channel_request_t* packet) {
     Receipt& receipt = self.receipts_.take();
     receipt = {std::exchange(packet->callback, received), std::exchange(packet->user, &receipt)};
   }
-  self.courier_->start_recv(*packet);
+  self.channel_->start_recv(*packet);
 }
 
 void Observer::received(systole_channel_request_t* packet) {
@@ -249,7 +248,7 @@ void Observer::print_counts() {
     say("statistics (base_stats), by the PE that started each operation:\n" +
         counts_line({"PE", "peer", "component", "operation", "operations", "bytes"}));
   }
-  courier_->gather([&](const Courier::Sink& emit) { emit(lines); },
+  channel_->gather([&](const DebugChannel::Sink& emit) { emit(lines); },
                    [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); });
   std::fflush(stderr);
 }

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "runtime/core/runtime.hpp"
-#include "runtime/debug/bounds.hpp"
 #include "runtime/debug/trace_file.hpp"
+#include "runtime/memory/bounds.hpp"
 
 namespace systole {
 
@@ -70,7 +70,7 @@ class Observer {
   uint64_t finalize_began_ = 0;
   std::unique_ptr<TraceFile> trace_file_;
   std::unique_ptr<TransferCounts> counts_;
-  std::unique_ptr<Courier> courier_;
+  std::unique_ptr<DebugChannel> channel_;
   Pool<Receipt> receipts_;
 
   std::mutex checks_mutex_;

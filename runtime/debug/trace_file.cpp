@@ -11,7 +11,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 
 namespace systole {
 namespace {
@@ -67,7 +67,7 @@ class OpenFile {
 // One PE's events as JSON, each after a comma.
 class EventWriter {
  public:
-  EventWriter(int pe, uint64_t salt, const Courier::Sink& emit)
+  EventWriter(int pe, uint64_t salt, const DebugChannel::Sink& emit)
       : pe_(pe), salt_(salt), emit_(emit) {}
 
   void name_process(uint64_t dropped, int64_t now) {
@@ -168,7 +168,7 @@ class EventWriter {
 
   int pe_;
   uint64_t salt_;
-  const Courier::Sink& emit_;
+  const DebugChannel::Sink& emit_;
   std::string text_;
   uint64_t n_ids_ = 0;
   std::set<int> targets_;
@@ -224,7 +224,7 @@ std::string TraceFile::head() const {
 
 // Cristian's method (1989): of several exchanges with PE 0, the quickest bounds the error best. One
 // PE does it for each host, so that a host's PEs stay exactly in step.
-TraceFile::Reading TraceFile::compare_clocks(const Courier& courier) const {
+TraceFile::Reading TraceFile::compare_clocks(const DebugChannel& channel) const {
   const auto now = [] { return static_cast<int64_t>(Trace::now()); };
   std::map<int, std::vector<int>> hosts;
   const auto host_of = [&](int pe) {
@@ -238,9 +238,9 @@ TraceFile::Reading TraceFile::compare_clocks(const Courier& courier) const {
   if (boot_.pe() == 0) {
     for (const auto& [host, pes] : hosts) {
       for (int turn = 0; pes[0] != 0 && turn < kPingPongs; ++turn) {
-        courier.recv(pes[0], nullptr, 0);
+        channel.recv(pes[0], nullptr, 0);
         const int64_t time = now();
-        courier.send(pes[0], &time, sizeof time);
+        channel.send(pes[0], &time, sizeof time);
       }
     }
   } else if (neighbours[0] == boot_.pe()) {
@@ -248,21 +248,21 @@ TraceFile::Reading TraceFile::compare_clocks(const Courier& courier) const {
     for (int turn = 0; turn < kPingPongs; ++turn) {
       const int64_t asked = now();
       int64_t theirs = 0;
-      courier.send(0, nullptr, 0);
-      courier.recv(0, &theirs, sizeof theirs);
+      channel.send(0, nullptr, 0);
+      channel.recv(0, &theirs, sizeof theirs);
       if (const int64_t trip = now() - asked; trip < quickest) {
         quickest = trip;
         best = {asked + trip / 2, theirs - (asked + trip / 2)};
       }
     }
-    for (size_t i = 1; i < neighbours.size(); ++i) courier.send(neighbours[i], &best, sizeof best);
+    for (size_t i = 1; i < neighbours.size(); ++i) channel.send(neighbours[i], &best, sizeof best);
   } else if (neighbours[0] != 0) {
-    courier.recv(neighbours[0], &best, sizeof best);
+    channel.recv(neighbours[0], &best, sizeof best);
   }
   return best;
 }
 
-void TraceFile::align_clocks(const Courier& courier) {
+void TraceFile::align_clocks(const DebugChannel& channel) {
   struct {
     uint64_t origin;
     uint64_t salt;
@@ -277,7 +277,7 @@ void TraceFile::align_clocks(const Courier& courier) {
   origin_ = card.origin;
   salt_ = card.salt;
   path_ = card.path.data();
-  first_ = compare_clocks(courier);
+  first_ = compare_clocks(channel);
   ready_ = true;
 }
 
@@ -287,7 +287,7 @@ int64_t TraceFile::job_time(uint64_t time) const {
   return std::max<int64_t>(here + first_.offset + drifted - static_cast<int64_t>(origin_), 0);
 }
 
-void TraceFile::emit_events(const Courier::Sink& emit) const {
+void TraceFile::emit_events(const DebugChannel::Sink& emit) const {
   EventWriter writer(boot_.pe(), salt_, emit);
   writer.name_process(log_.dropped(), job_time(Trace::now()));
   log_.each([&](const TraceEvent& event, std::string_view name) {
@@ -310,21 +310,21 @@ void TraceFile::append(std::string_view events) const {
   file.give_up(error);
 }
 
-void TraceFile::write(const Courier& courier) {
+void TraceFile::write(const DebugChannel& channel) {
   ready_ = false;
   // Again, since a program that this one ran may have had the same setting.
   if (boot_.pe() == 0) create();
   // Clocks drift by parts in a million. Over a short job the readings' own error is more than that.
   constexpr int64_t kLeastTimeForDrift = 1'000'000'000;
-  if (const Reading last = compare_clocks(courier); last.time - first_.time > kLeastTimeForDrift) {
+  if (const Reading last = compare_clocks(channel); last.time - first_.time > kLeastTimeForDrift) {
     drift_ = static_cast<double>(last.offset - first_.offset) /
              static_cast<double>(last.time - first_.time);
   }
-  courier.gather([&](const Courier::Sink& emit) { emit_events(emit); },
+  channel.gather([&](const DebugChannel::Sink& emit) { emit_events(emit); },
                  [&](std::string_view events) { append(events); });
 
   uint64_t dropped = 0;
-  courier.gather([&](const Courier::Sink& emit) { emit(cat(log_.dropped())); },
+  channel.gather([&](const DebugChannel::Sink& emit) { emit(cat(log_.dropped())); },
                  [&](std::string_view count) { dropped += std::stoull(std::string(count)); });
   if (dropped != 0) {
     say(cat("warning: the trace has dropped ", dropped, " events; raise base_trace_size"));

@@ -1,8 +1,8 @@
 // base_trace: turns the PEs' logs into one file of Trace Event JSON, on PE 0's clock.
 #pragma once
 
-#include "framework/base/trace_log.hpp"
-#include "runtime/debug/courier.hpp"
+#include "framework/channel/debug_channel.hpp"
+#include "framework/diag/trace_log.hpp"
 
 namespace systole {
 
@@ -14,8 +14,8 @@ class TraceFile {
   TraceLog& log() { return log_; }
 
   // Both are collective: for the end of the start-up, and after all communication.
-  void align_clocks(const Courier& courier);
-  void write(const Courier& courier);
+  void align_clocks(const DebugChannel& channel);
+  void write(const DebugChannel& channel);
   // Instead of `write`, if the job ends early: adds this PE's events, if it can see PE 0's file.
   void rescue();
 
@@ -25,9 +25,9 @@ class TraceFile {
     int64_t offset;  // from there to PE 0's clock
   };
 
-  Reading compare_clocks(const Courier& courier) const;
+  Reading compare_clocks(const DebugChannel& channel) const;
   int64_t job_time(uint64_t time) const;
-  void emit_events(const Courier::Sink& emit) const;
+  void emit_events(const DebugChannel::Sink& emit) const;
   std::string head() const;
   void create() const;
   void append(std::string_view events) const;

@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/mpi/selection.hpp"
 
 namespace systole::active {

@@ -1,7 +1,7 @@
 // libsystole-mpi: lets the program and Systole each start and finish with MPI in their own time.
 #include <dlfcn.h>
 #include <mpi.h>
-#include <systole/mca/ledger.h>
+#include <systole/private/ledger.h>
 #include <systole/types.h>
 
 #include <cstdlib>

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "framework/base/catalog.hpp"
-#include "framework/base/messages.hpp"
-#include "framework/base/paths.hpp"
+#include "framework/diag/messages.hpp"
 #include "framework/frameworks.hpp"
+#include "framework/util/paths.hpp"
 
 namespace systole::active {
 namespace {

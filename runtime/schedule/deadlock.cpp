@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole::schedule {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <deque>
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole::schedule {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 
 namespace systole {
 namespace {

@@ -1,7 +1,7 @@
 // Pairs the items of one schedule across its team. All here is collective, except the accessors.
 #pragma once
 
-#include "runtime/core/teams.hpp"
+#include "runtime/handles/teams.hpp"
 #include "runtime/schedule/deadlock.hpp"
 #include "runtime/schedule/item.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 
 namespace systole::schedule {
 

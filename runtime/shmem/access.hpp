@@ -1,7 +1,7 @@
 // From a user's address and PE to a place: directly where that is allowed, else with every check.
 #pragma once
 
-#include "framework/base/messages.hpp"
+#include "framework/diag/messages.hpp"
 #include "runtime/core/runtime.hpp"
 
 namespace systole {

@@ -5,9 +5,9 @@
 
 #include <bit>
 
-#include "runtime/debug/call_check.hpp"
+#include "framework/coll/call_check.hpp"
 #include "runtime/debug/observer.hpp"
-#include "runtime/debug/places.hpp"
+#include "runtime/memory/variables.hpp"
 #include "runtime/shmem/access.hpp"
 
 using namespace systole;

@@ -5,9 +5,9 @@
 #include <bit>
 #include <numeric>
 
-#include "framework/base/inquiry.hpp"
 #include "framework/coll/describe.hpp"
 #include "framework/coll/overlap.hpp"
+#include "framework/diag/hang_detector.hpp"
 #include "runtime/shmem/access.hpp"
 #include "runtime/shmem/transfer.hpp"
 
@@ -47,7 +47,7 @@ struct Group {
   // Threads may use one set at once, with a pSync each.
   const auto sync = check_symmetric(function, "pSync", set.sync, sizeof(long), Use::kWrite);
   // The first use of a set makes its team.
-  const Vigil vigil(function, [&] {
+  const WaitScope scope(function, [&] {
     const systole_coll_team_t view{.size = pes.size, .start = pes.start, .stride = pes.stride};
     const std::string text = team_text(view);
     return describe_meeting("on " + text, {std::hash<std::string>()(text)}, members_of(view));

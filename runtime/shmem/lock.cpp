@@ -2,7 +2,7 @@
 // PE waits on its own memory. They use only atomics, so they work over any component.
 #include "runtime/shmem/define.hpp"
 
-#include "runtime/debug/places.hpp"
+#include "runtime/memory/variables.hpp"
 #include "runtime/shmem/atomic.hpp"
 
 namespace systole {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "framework/base/inquiry.hpp"
+#include "framework/coll/call_check.hpp"
 #include "framework/coll/describe.hpp"
-#include "runtime/debug/call_check.hpp"
+#include "framework/diag/hang_detector.hpp"
 #include "runtime/shmem/access.hpp"
 
 using namespace systole;
@@ -35,7 +35,7 @@ shmem_team_t split(const char* function, Team& parent, Triplet ranks,
                    const shmem_team_config_t* config, long mask) {
   const bool configured = names_contexts(function, config, mask);
   const TraceSpan span(process.runtime->trace, function);
-  const Vigil vigil(function, [&] {
+  const WaitScope scope(function, [&] {
     std::vector<int> pes;
     pes.reserve(static_cast<size_t>(ranks.size));
     for (int i = 0; i < ranks.size; ++i)
@@ -134,7 +134,7 @@ SYSTOLE_ROUTINE(void, shmem_team_destroy, (shmem_team_t team)) {
   Runtime& runtime = *process.runtime;
   const TraceSpan span(runtime.trace, function);
   if (found->check) found->check->agree(function, "");
-  const Vigil vigil(function, [&] {
+  const WaitScope scope(function, [&] {
     return describe_meeting("on " + team_text(found->view), {found->view.id},
                             members_of(found->view));
   });

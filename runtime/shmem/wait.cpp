@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "runtime/debug/places.hpp"
+#include "runtime/memory/variables.hpp"
 #include "runtime/shmem/access.hpp"
 
 namespace systole::api {

@@ -11,7 +11,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 
 namespace systole {
 

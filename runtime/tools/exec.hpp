@@ -1,7 +1,8 @@
 // What the tools do before they run another program.
 #pragma once
 
-#include <systole/mca/launch.h>
+#include <systole/private/launch.h>
+#include <systole/mca/support/launcher.hpp>
 
 #include <cstdlib>
 #include <string>
@@ -21,10 +22,9 @@ inline std::vector<char*> argv_of(std::vector<std::string>& command) {
 
 // If the tool runs inside a PE, or under a launcher, what it starts must not join that job.
 inline void forget_launcher() {
-  const std::initializer_list<std::pair<const char*, int>> signs = SYSTOLE_LAUNCH_FOREIGN_VARIABLES;
-  for (const auto& sign : signs) unsetenv(sign.first);
+  for (const auto& sign : support::launcher::kSigns) unsetenv(sign.first);
   for (const char* name : {SYSTOLE_LAUNCH_ENV_JOB, SYSTOLE_LAUNCH_ENV_PE, SYSTOLE_LAUNCH_ENV_N_PES,
-                           SYSTOLE_LAUNCH_ENV_OWNER, SYSTOLE_LAUNCH_ENV_USR1}) {
+                           support::launcher::kOwnerVariable, SYSTOLE_LAUNCH_ENV_USR1}) {
     unsetenv(name);
   }
 }

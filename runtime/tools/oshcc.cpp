@@ -9,13 +9,12 @@
 #include <cstring>
 #include <fstream>
 #include <iomanip>
-#include <iterator>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "framework/base/paths.hpp"
+#include "framework/util/paths.hpp"
+#include "framework/util/text.hpp"
 #include "runtime/tools/exec.hpp"
 
 namespace systole {
@@ -114,14 +113,10 @@ Request understand(const Words& arguments) {
   return request;
 }
 
-Words split(const char* text) {
-  std::istringstream stream(text != nullptr ? text : "");
-  return {std::istream_iterator<std::string>(stream), {}};
-}
-
 Words compiler() {
-  const Words chosen = split(std::getenv(kCompilerVariable));
-  return chosen.empty() ? split(kConfiguredCompiler) : chosen;
+  const char* given = std::getenv(kCompilerVariable);
+  const Words chosen = split(given != nullptr ? given : "", kBlanks);
+  return chosen.empty() ? split(kConfiguredCompiler, kBlanks) : chosen;
 }
 
 // These go before the user's flags, so that another shmem.h or libsystole.so loses to ours.
@@ -146,7 +141,7 @@ class Mpi {
     };
     adds_mpi_ = has_library_ && std::ranges::none_of(compiler, is_wrapper) &&
                 std::ranges::none_of(arguments, names_mpi);
-    for (const std::string& flag : split(SYSTOLE_MPI_CPPFLAGS)) {
+    for (const std::string& flag : split(SYSTOLE_MPI_CPPFLAGS, kBlanks)) {
       folders_.push_back(flag.substr(std::strlen("-isystem")));
       // An install may have moved to a machine that has no MPI.
       if (!exists(folders_.back())) has_library_ = adds_mpi_ = false;
@@ -166,7 +161,7 @@ class Mpi {
   void add_libraries(Words& command) const {
     if (!has_library_) return;
     Words flags{"-Wl,--push-state,--as-needed", "-lsystole-mpi"};
-    if (adds_mpi_) append(flags, split(kMpiLibraries));
+    if (adds_mpi_) append(flags, split(kMpiLibraries, kBlanks));
     flags.emplace_back("-Wl,--pop-state");
     command.insert(std::ranges::find_if(command, names_mpi), flags.begin(), flags.end());
   }

@@ -4,9 +4,9 @@
 #include <span>
 
 #include "framework/base/catalog.hpp"
-#include "framework/base/paths.hpp"
-#include "framework/base/text.hpp"
-#include "runtime/tools/rehearsal.hpp"
+#include "framework/util/paths.hpp"
+#include "framework/util/text.hpp"
+#include "runtime/tools/dry_run.hpp"
 
 namespace {
 
@@ -143,10 +143,10 @@ int run(std::span<char*> arguments) {
   for (const std::string& warning : catalog.warnings()) complain("warning", warning);
   std::vector<std::string> errors = catalog.errors();
   if (options.wanted.empty()) {
-    const Rehearsal rehearsal = rehearse(catalog);
-    if (!rehearsal.failure.empty()) complain("warning", rehearsal.failure);
+    const DryRun dry_run = dry_run_job(catalog);
+    if (!dry_run.failure.empty()) complain("warning", dry_run.failure);
     std::vector<Skipped> faulty = catalog.skipped();
-    for (const Skipped& fault : rehearsal.faults) {
+    for (const Skipped& fault : dry_run.faults) {
       faulty.push_back(fault);
       const Filter& filter = catalog.filter(*fault.framework);
       if (!filter.excludes && filter.allows(fault.name))

@@ -2,8 +2,8 @@
 // contacted.
 #include <sys/mman.h>
 
-#include "framework/base/elf_file.hpp"
-#include "framework/base/text.hpp"
+#include "framework/util/elf_file.hpp"
+#include "framework/util/text.hpp"
 #include "fuzz.hpp"
 #include "runtime/tools/oshrun/host_syntax.hpp"
 #include "runtime/tools/oshrun/options.hpp"
@@ -50,7 +50,7 @@ void check_hosts(const oshrun::Hosts& hosts, int n_pes) {
   EXPECT(shares.value_or(std::vector<int>()) == dealt(all, n_pes));
   if (shares) {
     const std::string list = oshrun::slurm_node_list(all, *shares).value_or("");
-    EXPECT(list.empty() || std::ssize(oshrun::split(list, ",")) == n_pes);
+    EXPECT(list.empty() || std::ssize(split(list, ",", Parts::kAsTheyAre)) == n_pes);
   }
 
   int slots = 0;
@@ -94,7 +94,7 @@ void command_line(std::string_view input) {
   // No file is to be opened, and ranges are for `hosts`, which has small limits.
   if (input.find("file") != std::string_view::npos || input.find('[') != std::string_view::npos)
     return;
-  std::vector<std::string_view> arguments = oshrun::split(input, "\n");
+  std::vector<std::string> arguments = split(input, "\n", Parts::kAsTheyAre);
   const auto options = options_in(arguments);
   if (!options || options->action != oshrun::Options::Action::run) return;
   EXPECT(options->n_pes.value_or(1) >= 1 && options->n_pes.value_or(1) <= oshrun::kMostPes);

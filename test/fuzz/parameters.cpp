@@ -4,8 +4,8 @@
 
 #include "framework/base/component_list.hpp"
 #include "framework/base/settings.hpp"
-#include "framework/base/text_file.hpp"
-#include "framework/base/values.hpp"
+#include "framework/util/text_file.hpp"
+#include "framework/util/values.hpp"
 #include "fuzz.hpp"
 
 namespace fuzz {

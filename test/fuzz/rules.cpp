@@ -5,7 +5,7 @@
 #include <bit>
 #include <stdexcept>
 
-#include "framework/base/values.hpp"
+#include "framework/util/values.hpp"
 #include "fuzz.hpp"
 
 namespace fuzz {
@@ -27,7 +27,7 @@ std::string rules_text(const std::vector<basic::Rule>& rules) {
 }
 
 auto rules_in(std::string_view text) {
-  return unless_refused<std::invalid_argument>([&] { return basic::parse_rules(text); });
+  return unless_refused<systole::support::Error>([&] { return basic::parse_rules(text); });
 }
 
 // A size means in a rule what it means in a parameter.

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2016 # other shells, and jq, expand what is in single quotes
-# The hang table, base_check, base_trace, base_stats and merged messages.
+# The hang report, base_check, base_trace, base_stats and merged messages.
 
 # shellcheck source=test/launchers.sh
 . "$SOURCE/launchers.sh"

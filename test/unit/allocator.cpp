@@ -1,4 +1,4 @@
-#include "framework/base/allocator.hpp"
+#include "framework/util/allocator.hpp"
 
 #include <algorithm>
 #include <random>

@@ -1,7 +1,7 @@
-#include "framework/base/values.hpp"
+#include "framework/util/values.hpp"
 
 #include "catch.hpp"
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 
 using namespace systole;
 

@@ -96,10 +96,10 @@ void Board::mismatch(int rank) {
   missing_finish_ = 0;
   if (now - mismatched_at_ < kTimeForRuntime) return;
   mismatched_at_ = decltype(mismatched_at_)::max();
-  services->warn(text(function_,
-                      ": this collective call, or an earlier one on its team, does not match PE ",
-                      systole_coll_team_pe(&team_, rank),
-                      "'s; the job ends with both calls when that PE next waits")
+  services->warn(cat(function_,
+                     ": this collective call, or an earlier one on its team, does not match PE ",
+                     systole_coll_team_pe(&team_, rank),
+                     "'s; the job ends with both calls when that PE next waits")
                      .c_str());
 }
 

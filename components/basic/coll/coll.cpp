@@ -4,7 +4,7 @@
 #include <map>
 #include <stdexcept>
 
-#include "../../background.hpp"
+#include <systole/mca/support/background.hpp>
 #include "team.hpp"
 
 namespace basic {
@@ -17,14 +17,14 @@ int slot = 0;
 struct State {
   std::map<std::string, std::vector<Rule>> parsed;  // teams refer to these
   const std::vector<Rule>* rules = nullptr;         // for new teams
-  components::Background<Team> background;
+  systole::support::Background<Team> background;
 }* state = nullptr;
 
 Team& team_of(const systole_coll_team_t* view) { return *static_cast<Team*>(view->state[slot]); }
 
 // PEs with different rules would wait for each other in different algorithms.
 bool all_agree() {
-  const size_t own = std::hash<std::string>()(text(rules_text, "/", radix));
+  const size_t own = std::hash<std::string>()(cat(rules_text, "/", radix));
   size_t first = own;
   if (services->job->pe == 0) boot().put("coll.basic", &own, sizeof own);
   boot().fence();
@@ -36,7 +36,7 @@ const char* check_rules(const char* value) {
   try {
     parse_rules(value);
     return nullptr;
-  } catch (const std::invalid_argument& error) {
+  } catch (const systole::support::Error& error) {
     return lasting(error.what());
   }
 }
@@ -161,6 +161,6 @@ BASIC_COMPONENT(coll) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                          .init = init,
                          .query = [](int*, const char**) { return &kModule.base; },
                          .finalize = finalize,
-                         .settled = components::always_settled};
+                         .settled = always_settled};
 
 }  // namespace basic

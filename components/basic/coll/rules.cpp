@@ -3,7 +3,6 @@
 #include <systole/mca/size.h>
 
 #include <algorithm>
-#include <stdexcept>
 
 namespace basic {
 
@@ -49,33 +48,25 @@ constexpr const char* kCrowdedRules =
 
 namespace {
 
-[[noreturn]] void refuse(const std::string& why) { throw std::invalid_argument(why); }
-
 constexpr size_t kMostRules = 10'000;
 
 // A rule can be as long as a parameter file.
 std::string shown(std::string_view word) {
   constexpr size_t kMostBytes = 100;
-  return text("'", word.substr(0, kMostBytes), word.size() > kMostBytes ? "...'" : "'");
-}
-
-std::string_view without_blanks(std::string_view word) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  word.remove_prefix(std::min(word.find_first_not_of(kBlanks), word.size()));
-  return word.substr(0, word.find_last_not_of(kBlanks) + 1);
+  return cat("'", word.substr(0, kMostBytes), word.size() > kMostBytes ? "...'" : "'");
 }
 
 // Removes and returns what comes before the first of the separators, or all.
 std::string_view take_until(std::string_view& rest, std::string_view separators) {
   const size_t end = std::min(rest.find_first_of(separators), rest.size());
   const std::string_view part = rest.substr(0, end);
-  rest = without_blanks(rest.substr(std::min(end + 1, rest.size())));
-  return without_blanks(part);
+  rest = trim(rest.substr(std::min(end + 1, rest.size())));
+  return trim(part);
 }
 
 size_t parse_bound(std::string_view word) {
   const int64_t value = systole_mca_parse_size(word.data(), word.size(), 0);
-  if (value < 0) refuse(text(shown(word), " is not a size such as 8, 64k or 1.5m"));
+  if (value < 0) throw Error(cat(shown(word), " is not a size such as 8, 64k or 1.5m"));
   return static_cast<size_t>(value);
 }
 
@@ -87,7 +78,7 @@ Range parse_range(std::string_view word) {
   const std::string_view least = take_until(most, "-");
   if (!least.empty()) range.least = parse_bound(least);
   if (!most.empty()) range.most = parse_bound(most);
-  if (range.least > range.most) refuse(text("the range ", shown(word), " is empty"));
+  if (range.least > range.most) throw Error(cat("the range ", shown(word), " is empty"));
   return range;
 }
 
@@ -96,9 +87,9 @@ uint64_t parse_operations(std::string_view word) {
   std::string names;
   for (int op = 0; op < SYSTOLE_COLL_N_OPS; ++op) {
     if (word == systole_coll_op_name(op)) return ops(op);
-    names += text(systole_coll_op_name(op), ", ");
+    names += cat(systole_coll_op_name(op), ", ");
   }
-  refuse(text("there is no operation ", shown(word), "; choose among ", names, "and *"));
+  throw Error(cat("there is no operation ", shown(word), "; choose among ", names, "and *"));
 }
 
 const Algorithm& parse_algorithm(std::string_view word, std::string_view operation,
@@ -107,14 +98,15 @@ const Algorithm& parse_algorithm(std::string_view word, std::string_view operati
   for (const Algorithm& algorithm : kAlgorithms) {
     if ((algorithm.operations & operations) == 0) continue;
     if (word == algorithm.name) return algorithm;
-    names += text(names.empty() ? "" : ", ", algorithm.name);
+    names += cat(names.empty() ? "" : ", ", algorithm.name);
   }
-  refuse(text("there is no algorithm ", shown(word), " for ", operation, "; choose among ", names));
+  throw Error(
+      cat("there is no algorithm ", shown(word), " for ", operation, "; choose among ", names));
 }
 
 Rule parse_rule(std::string_view rest) {
   if (std::ranges::count(rest, '=') != 1 || std::ranges::count(rest, ':') > 2) {
-    refuse("write it as OPERATION[:BYTES[:PES]]=ALGORITHM");
+    throw Error("write it as OPERATION[:BYTES[:PES]]=ALGORITHM");
   }
   std::string_view condition = take_until(rest, "=");
   const std::string_view operation = take_until(condition, ":");
@@ -124,7 +116,7 @@ Rule parse_rule(std::string_view rest) {
   const Algorithm& algorithm = parse_algorithm(rest, operation, operations);
   // Its PEs know only their own sizes, and could choose differently.
   if (operations == ops(SYSTOLE_COLL_ALLTOALLV) && !bytes.has(0))
-    refuse("alltoallv cannot be chosen by size");
+    throw Error("alltoallv cannot be chosen by size");
   return {operations & algorithm.operations, bytes, pes, &algorithm};
 }
 
@@ -139,11 +131,11 @@ std::vector<Rule> parse_rules(std::string_view rules) {
   for (std::string_view rest = plain; !rest.empty();) {
     const std::string_view rule = take_until(rest, ",;");
     if (rule.empty()) continue;
-    if (parsed.size() == kMostRules) refuse(text("there are more than ", kMostRules, " rules"));
+    if (parsed.size() == kMostRules) throw Error(cat("there are more than ", kMostRules, " rules"));
     try {
       parsed.push_back(parse_rule(rule));
-    } catch (const std::invalid_argument& error) {
-      refuse(text("in the rule ", shown(rule), ": ", error.what()));
+    } catch (const systole::support::Error& error) {
+      throw Error(cat("in the rule ", shown(rule), ": ", error.what()));
     }
   }
   return parsed;

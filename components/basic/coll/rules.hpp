@@ -26,7 +26,7 @@ extern const char* const kDefaultRules;
 // Go before the defaults on a host that has more PEs than CPUs.
 extern const char* const kCrowdedRules;
 
-// Throws std::invalid_argument, which quotes the rule and says what is wrong with it.
+// Throws systole::support::Error, which quotes the rule and says what is wrong with it.
 std::vector<Rule> parse_rules(std::string_view rules);
 
 // The first match that is a schedule of one level. The rules include the defaults.

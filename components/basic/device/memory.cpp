@@ -165,7 +165,7 @@ void DeviceMemory::share(const void* address, systole_device_handle_t& handle) c
 void* DeviceMemory::map(int device, const systole_device_handle_t& handle) {
   SharedRegion shared{};
   std::memcpy(&shared, handle.module, sizeof shared);
-  const int fd = open(text("/proc/", shared.pid, "/fd/", shared.fd).c_str(), O_RDWR | O_CLOEXEC);
+  const int fd = open(cat("/proc/", shared.pid, "/fd/", shared.fd).c_str(), O_RDWR | O_CLOEXEC);
   if (fd < 0) return nullptr;
   const std::scoped_lock lock(mutex_);
   struct stat file{};

@@ -140,7 +140,7 @@ void Streams::serve() {
 
 void Streams::call_for_help() {
   if (sleeping_ == 0 && threads_.size() < settings_.threads && !stopping_) {
-    threads_.push_back(systole::support::start_helper("systole-device", [this] { serve(); }));
+    threads_.push_back(start_helper("systole-device", [this] { serve(); }));
   }
   wake_.notify_one();
 }

@@ -1,20 +1,20 @@
 // sched/basic: runs schedules in single copies within a host, and else over the selected channels.
-#include "../../sched/module.hpp"
+#include <systole/mca/support/sched/module.hpp>
 #include "../reduce.hpp"
-#include "lanes.hpp"
+#include "streams.hpp"
 
 namespace basic {
 namespace {
 
-LaneTuning lane_tuning;
+StreamTuning lane_tuning;
 Junctions* junctions = nullptr;
 
 struct SchedHost {
   static constexpr const char* kName = "sched/basic";
   using Lock = SpinLock;
-  struct Carrier : Lanes {
+  struct Carrier : ItemStreams {
     Carrier(const systole_sched_list_t& list, std::span<const systole_sched_item_t> items)
-        : Lanes(list, items, *junctions, lane_tuning) {}
+        : ItemStreams(list, items, *junctions, lane_tuning) {}
   };
 
   static void open() { junctions = new Junctions; }
@@ -29,7 +29,7 @@ struct SchedHost {
   }
 };
 
-using Sched = components::Sched<SchedHost>;
+using Sched = systole::support::Sched<SchedHost>;
 
 constexpr systole_mca_param_t kSchedParams[] = {
     {.name = "single_copy",
@@ -56,6 +56,6 @@ BASIC_COMPONENT(sched) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                           .init = keep_services,
                           .query = [](int*, const char**) { return &Sched::kModule.base; },
                           .finalize = Sched::finalize,
-                          .settled = components::always_settled};
+                          .settled = always_settled};
 
 }  // namespace basic

@@ -50,7 +50,7 @@ inline double pattern(int pe, size_t index) { return static_cast<double>(index +
 
 // One thread's share of a measurement. At the start the source holds the pattern, and the rest
 // zeros.
-struct Lane {
+struct ThreadShare {
   Job& job;
   int threads;
   bool rewrites;  // as --rewrite asks
@@ -79,9 +79,9 @@ struct Lane {
 
 // A benchmark at one size, in one thread. All PEs make, check and destroy theirs in the same order,
 // on the main thread.
-class Trial : protected Lane {
+class Trial : protected ThreadShare {
  public:
-  explicit Trial(const Lane& lane) : Lane(lane) {}
+  explicit Trial(const ThreadShare& share) : ThreadShare(share) {}
   virtual ~Trial() = default;
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
@@ -110,15 +110,15 @@ struct Benchmark {
   double operations = 1;    // in one repetition
   // It starts the threads itself, in each run, and so needs longer runs to settle.
   bool starts_threads = false;
-  std::function<std::unique_ptr<Trial>(const Lane&)> make;
+  std::function<std::unique_ptr<Trial>(const ThreadShare&)> make;
 };
 
 using Benchmarks = std::vector<Benchmark>;
 
 template <class SomeTrial, class... Argument>
 auto maker(Argument... arguments) {
-  return [=](const Lane& lane) -> std::unique_ptr<Trial> {
-    return std::make_unique<SomeTrial>(lane, arguments...);
+  return [=](const ThreadShare& share) -> std::unique_ptr<Trial> {
+    return std::make_unique<SomeTrial>(share, arguments...);
   };
 }
 

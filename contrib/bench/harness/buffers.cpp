@@ -62,21 +62,21 @@ void Buffers::say_lacking(const std::string& what, size_t bytes) const {
           " bytes on, which needs more than --memory or the symmetric heap allows");
 }
 
-Lane Buffers::lane(const Benchmark& benchmark, size_t bytes, int thread) const {
+ThreadShare Buffers::share(const Benchmark& benchmark, size_t bytes, int thread) const {
   const auto& [base, room] = arenas_.at(static_cast<size_t>(benchmark.memory));
   char* own = base + static_cast<size_t>(thread) * (kPage + 2 * room);
-  const Lane lane{.job = job,
-                  .threads = threads,
-                  .rewrites = rewrites,
-                  .bytes = bytes,
-                  .room = room_for(benchmark, bytes),
-                  .source = reinterpret_cast<double*>(own + kPage),
-                  .dest = reinterpret_cast<double*>(own + kPage + room),
-                  .words = reinterpret_cast<uint64_t*>(own)};
-  for (size_t i = 0; i < lane.room / sizeof(double); ++i) lane.source[i] = pattern(job.me, i);
-  std::memset(lane.dest, 0, lane.room);
-  std::memset(lane.words, 0, kPage);
-  return lane;
+  const ThreadShare share{.job = job,
+                          .threads = threads,
+                          .rewrites = rewrites,
+                          .bytes = bytes,
+                          .room = room_for(benchmark, bytes),
+                          .source = reinterpret_cast<double*>(own + kPage),
+                          .dest = reinterpret_cast<double*>(own + kPage + room),
+                          .words = reinterpret_cast<uint64_t*>(own)};
+  for (size_t i = 0; i < share.room / sizeof(double); ++i) share.source[i] = pattern(job.me, i);
+  std::memset(share.dest, 0, share.room);
+  std::memset(share.words, 0, kPage);
+  return share;
 }
 
 }  // namespace bench

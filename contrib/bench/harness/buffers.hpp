@@ -17,7 +17,7 @@ class Buffers {
   // Tells the user what is left out because they do not.
   void say_lacking(const std::string& what, size_t bytes) const;
   // Fills a thread's part afresh.
-  Lane lane(const Benchmark& benchmark, size_t bytes, int thread) const;
+  ThreadShare share(const Benchmark& benchmark, size_t bytes, int thread) const;
 
   Job& job;
   const int threads;

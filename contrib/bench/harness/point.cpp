@@ -23,7 +23,7 @@ double median(std::vector<double> values) {
 Point::Point(const Buffers& buffers, const Benchmark& benchmark, size_t bytes)
     : job_(buffers.job), benchmark_(benchmark) {
   for (int thread = 0; thread < (benchmark.starts_threads ? 1 : buffers.threads); ++thread) {
-    trials_.push_back(benchmark.make(buffers.lane(benchmark, bytes, thread)));
+    trials_.push_back(benchmark.make(buffers.share(benchmark, bytes, thread)));
   }
   seconds_for(1);
   is_right();

@@ -65,7 +65,7 @@ struct Call {
 template <class Group>
 class Collective final : public Trial {
  public:
-  Collective(const Lane& lane, Op op) : Trial(lane), op_(op) {
+  Collective(const ThreadShare& share, Op op) : Trial(share), op_(op) {
     for (int pe = 0; pe < job.pes; ++pe) {
       const bool gives_half = (op == Op::kAllgatherv && pe % 2 != 0) ||
                               (op == Op::kAlltoallv && (pe + job.me) % 2 != 0);

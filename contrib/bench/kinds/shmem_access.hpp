@@ -11,8 +11,8 @@ template <long kContextOptions>
 class ShmemAccess {
  public:
   // Threads share the default context only where the library has no other to give.
-  explicit ShmemAccess(const Lane& lane) {
-    if (lane.threads == 1 || shmem_ctx_create(kContextOptions, &ctx_) != 0) {
+  explicit ShmemAccess(const ThreadShare& share) {
+    if (share.threads == 1 || shmem_ctx_create(kContextOptions, &ctx_) != 0) {
       ctx_ = SHMEM_CTX_DEFAULT;
     }
   }

@@ -93,8 +93,8 @@ struct Item {
 template <class Group>
 class Halo final : public Trial {
  public:
-  Halo(const Lane& lane, size_t spread)
-      : Trial(lane),
+  Halo(const ThreadShare& share, size_t spread)
+      : Trial(share),
         length_(spread == 1 ? count() : std::gcd(count(), size_t{8})),
         pitch_(length_ * spread),
         face_(count() * spread),

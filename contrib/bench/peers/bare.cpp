@@ -14,10 +14,10 @@ using namespace bench;
 
 class BareAccess {
  public:
-  explicit BareAccess(const Lane& lane) {
-    for (int pe = 0; pe < lane.job.pes; ++pe) {
-      distances_.push_back(reinterpret_cast<uintptr_t>(shmem_ptr(lane.words, pe)) -
-                           reinterpret_cast<uintptr_t>(lane.words));
+  explicit BareAccess(const ThreadShare& share) {
+    for (int pe = 0; pe < share.job.pes; ++pe) {
+      distances_.push_back(reinterpret_cast<uintptr_t>(shmem_ptr(share.words, pe)) -
+                           reinterpret_cast<uintptr_t>(share.words));
     }
   }
 

@@ -37,7 +37,7 @@ class MpiJob final : public Job {
 
 class MpiGroup {
  public:
-  explicit MpiGroup(const Lane& lane) : me_(lane.job.me), pes_(lane.job.pes) {
+  explicit MpiGroup(const ThreadShare& share) : me_(share.job.me), pes_(share.job.pes) {
     MPI_Comm_dup(MPI_COMM_WORLD, &comm_);
     MPI_Type_create_resized(MPI_DOUBLE, 0, kDestStride * sizeof(double), &spaced_);
     MPI_Type_commit(&spaced_);

@@ -54,10 +54,10 @@ class OshmemJob final : public Job {
 
 class OshmemGroup {
  public:
-  explicit OshmemGroup(const Lane& lane)
-      : pes_(lane.job.pes),
+  explicit OshmemGroup(const ThreadShare& share)
+      : pes_(share.job.pes),
         work_(static_cast<double*>(
-            shmem_malloc(lane.bytes + SHMEM_REDUCE_MIN_WRKDATA_SIZE * sizeof(double)))) {}
+            shmem_malloc(share.bytes + SHMEM_REDUCE_MIN_WRKDATA_SIZE * sizeof(double)))) {}
   ~OshmemGroup() { shmem_free(work_); }
 
   void collective(Op op, const Call& call) {

@@ -21,7 +21,7 @@ class LoneJob final : public Job {
 template <class Policy>
 class FlowRing final : public Trial {
  public:
-  explicit FlowRing(const Lane& lane) : Trial(lane) {
+  explicit FlowRing(const ThreadShare& share) : Trial(share) {
     const auto pass_on = [this](uint64_t hops, auto& outputs) noexcept {
       hops > 1 ? void(std::get<0>(outputs).try_put(hops - 1)) : void(++finished_);
     };

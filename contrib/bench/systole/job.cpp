@@ -4,8 +4,8 @@
 
 namespace bench {
 
-SystoleGroup::SystoleGroup(const Lane& lane) : me_(lane.job.me) {
-  if (shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, lane.job.pes, nullptr, 0, &team_) != 0) {
+SystoleGroup::SystoleGroup(const ThreadShare& share) : me_(share.job.me) {
+  if (shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, share.job.pes, nullptr, 0, &team_) != 0) {
     app::fail("cannot make a team for each thread");
   }
 }

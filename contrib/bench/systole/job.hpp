@@ -45,7 +45,7 @@ class SystoleJob final : public Job {
 // A team of all PEs, for one thread. Counts are in doubles.
 class SystoleGroup {
  public:
-  explicit SystoleGroup(const Lane& lane);
+  explicit SystoleGroup(const ThreadShare& share);
   ~SystoleGroup() {
     systole_schedule_free(&schedule_);
     shmem_team_destroy(team_);

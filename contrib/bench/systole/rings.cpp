@@ -14,8 +14,8 @@ namespace {
 // are dealt to the job's threads in blocks.
 class Ring final : public Trial {
  public:
-  Ring(const Lane& lane, int cells, int starters)
-      : Trial(lane), cells_(cells), starters_(starters) {}
+  Ring(const ThreadShare& share, int cells, int starters)
+      : Trial(share), cells_(cells), starters_(starters) {}
   ~Ring() override {
     if (array_ != nullptr) prt_vsa_delete(array_);
   }
@@ -81,7 +81,7 @@ class Ring final : public Trial {
   bool ends_at(int cell, const prt_packet_t& packet) const {
     const int starter = (cell + starters_ - laps_ % starters_) % starters_;
     const int pe = thread_of(starter) / threads;
-    Lane view = *this;
+    ThreadShare view = *this;
     view.dest = static_cast<double*>(packet.data);
     return packet.size == bytes && view.holds(0, count(), pe, starter * count());
   }

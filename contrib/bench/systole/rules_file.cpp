@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <systole/mca/support/text.hpp>
 
 #include <algorithm>
 #include <cctype>
@@ -21,11 +22,11 @@ constexpr std::string_view kRulesName = "coll_basic_rules";
 constexpr size_t kLargestFile = 1U << 20U;  // that a job reads
 
 void insist(bool succeeded) {
-  if (!succeeded) throw std::runtime_error(std::strerror(errno));
+  if (!succeeded) throw systole::support::Error(std::strerror(errno));
 }
 
 void insist_on_size(size_t bytes) {
-  if (bytes > kLargestFile) throw std::runtime_error("a parameter file has at most 1 MiB");
+  if (bytes > kLargestFile) throw systole::support::Error("a parameter file has at most 1 MiB");
 }
 
 // A file, and a new one beside it that can take its place.
@@ -71,7 +72,7 @@ class Replacement {
     char target[PATH_MAX];
     struct stat status{};
     insist(realpath(path_.c_str(), target) != nullptr && stat(target, &status) == 0);
-    if (!S_ISREG(status.st_mode)) throw std::runtime_error("it is not a regular file");
+    if (!S_ISREG(status.st_mode)) throw systole::support::Error("it is not a regular file");
     insist_on_size(static_cast<size_t>(status.st_size));
     path_ = target;
     mode_ = status.st_mode & 0777;
@@ -80,7 +81,7 @@ class Replacement {
     const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(target, "r+e"), std::fclose);
     insist(file != nullptr);
     for (int c = 0; (c = std::getc(file.get())) != EOF; old_text += static_cast<char>(c)) {
-      if (c == '\0') throw std::runtime_error("it is not UTF-8 text");
+      if (c == '\0') throw systole::support::Error("it is not UTF-8 text");
     }
     insist(std::ferror(file.get()) == 0);
   }

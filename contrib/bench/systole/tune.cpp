@@ -4,6 +4,7 @@
 #include <systole/inspect.h>
 #include <systole/mca/coll_tuning.h>
 #include <unistd.h>
+#include <systole/mca/support/text.hpp>
 
 #include <algorithm>
 #include <cstdio>
@@ -15,6 +16,8 @@
 
 namespace bench {
 namespace {
+
+using systole::support::join;
 
 // Null unless coll/basic is the winning module.
 const systole_coll_tuning_t* find_tuning(const char*& component) {
@@ -49,15 +52,6 @@ std::vector<Contender> challengers_for(const systole_coll_tuning_t& hooks, int o
   return all;
 }
 
-std::string joined(const std::vector<std::string>& parts, const std::string& prefix,
-                   const char* separator) {
-  std::string text;
-  for (const std::string& part : parts) {
-    text.append(text.empty() ? "" : separator).append(prefix).append(part);
-  }
-  return text;
-}
-
 std::vector<Contest> contests_for(const Buffers& buffers, const systole_coll_tuning_t& hooks,
                                   const Benchmarks& chosen) {
   std::vector<Contest> contests;
@@ -65,7 +59,7 @@ std::vector<Contest> contests_for(const Buffers& buffers, const systole_coll_tun
     const std::string name = systole_coll_op_name(op);
     Contest contest{buffers, chosen, challengers_for(hooks, op),
                     [&hooks, name](const Contender& contender) {
-                      hooks.use_rules(joined(contender, name + "=", ",").c_str());
+                      hooks.use_rules((name + "=" + join(contender, "," + name + "=")).c_str());
                     }};
     std::erase_if(contest.benchmarks, [&](const Benchmark& each) { return each.name != name; });
     if (!contest.benchmarks.empty() && contest.challengers.size() > 1) contests.push_back(contest);
@@ -93,7 +87,7 @@ void print_verdict(const Choices& choices, const std::string& operation, size_t 
                    const Verdict& verdict) {
   if (verdict.winner.empty()) return;
   std::printf(choices.csv ? "%s,%zu,%s" : "%-12s%10zu  %-33s", operation.c_str(), bytes,
-              joined(verdict.winner, "", "+").c_str());
+              join(verdict.winner, "+").c_str());
   for (const double speedup : verdict.speedups) {
     speedup != 0 ? std::printf(choices.csv ? ",%.2f" : "%10.2f", speedup)
                  : std::printf(choices.csv ? ",%s" : "%10s", choices.csv ? "" : "-");
@@ -215,7 +209,7 @@ int tune(Job& job, const Choices& choices, const Benchmarks& all, const std::str
                    std::to_string(job.neighbours) + " on a host: " + job.library;
   if (job.me == 0) problem = save(path, tuning);
   if (!job.all(problem.empty())) {
-    return stop(app::kFailed, problem + "; the new rules are: " + joined(tuning.rules, "", ", "));
+    return stop(app::kFailed, problem + "; the new rules are: " + join(tuning.rules));
   }
   advise(job, path, tuning);
   return 0;

@@ -22,10 +22,10 @@ typedef enum systole_boot_activity {
   SYSTOLE_BOOT_GONE
 } systole_boot_activity_t;
 
-/* Chairs of a roll call that are not PEs. */
+/* Chairs of an out-of-band gather that are not PEs. */
 #define SYSTOLE_BOOT_NOBODY (-1)
 #define SYSTOLE_BOOT_LAUNCHER (-2)
-/* The topics from 1 to this are the user's requests for a hang table, in order. */
+/* The topics from 1 to this are the user's requests for a hang report, in order. */
 #define SYSTOLE_BOOT_LAST_REQUEST UINT32_MAX
 #define SYSTOLE_BOOT_ANSWER_BYTES 8000
 
@@ -66,9 +66,10 @@ typedef struct systole_boot_module {
    * so that the launcher does not kill the PE that has yet to say why the job ends. */
   void (*before_exit)(void);
 
-  /* Roll calls, all four entries or none. They make the hang table, and count the PEs that have the
-   * same message; without them each PE speaks for itself. They work at any time after enable, from
-   * several threads at once, and never wait for another PE. A topic is a number below 2^48. */
+  /* Out-of-band gathers, all four entries or none. They make the hang report, and count the PEs
+   * that have the same message; without them each PE speaks for itself. They work at any time after
+   * enable, from several threads at once, and never wait for another PE. A topic is a number below
+   * 2^48. */
 
   /* Offers to chair the topic. Zero if the launcher has no means for it. */
   int (*call_roll)(uint64_t topic);
@@ -81,7 +82,8 @@ typedef struct systole_boot_module {
 
   /* Optional. A module that has this must also answer `chair` without a message. */
   systole_boot_activity_t (*activity)(int pe);
-  /* Whether a thread of the runtime may make roll calls while the program computes; null for no. */
+  /* Whether a thread of the runtime may make out-of-band gathers while the program computes; null
+   * for no. */
   int (*allows_thread)(void);
 } systole_boot_module_t;
 

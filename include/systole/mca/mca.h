@@ -131,7 +131,7 @@ typedef struct systole_mca_wait {
 } systole_mca_wait_t;
 
 /* Writes what a wait is for, as snprintf would: "for a packet from PE 3". It is given the wait's
- * argument, on the waiting thread, between two polls, and only when a hang table is made. */
+ * argument, on the waiting thread, between two polls, and only when a hang report is made. */
 typedef void (*systole_mca_describe_t)(void* argument, char* text, size_t capacity);
 
 /* Rows of the trace. Spans on one row must nest, as calls do, except on the second. */
@@ -176,7 +176,8 @@ typedef struct systole_mca_services {
 
   /* ---- Since 1.1: aids to debugging, for any thread ---- */
 
-  /* `wait`, with a text for the hang table, which otherwise has the function and whom it awaits. */
+  /* `wait`, with a text for the hang report, which otherwise has the function and whom it awaits.
+   */
   void (*wait_described)(const systole_mca_wait_t* wait, systole_mca_describe_t describe);
   /* For a boot module, whose fence and leave do not use `wait`: to be called between their naps. */
   void (*still_waiting)(void);

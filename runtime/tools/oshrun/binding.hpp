@@ -1,7 +1,7 @@
 // Which CPUs each PE runs on.
 #pragma once
 
-#include "runtime/core/machine.hpp"
+#include "runtime/host/machine.hpp"
 #include "runtime/tools/oshrun/options.hpp"
 
 namespace systole::oshrun {

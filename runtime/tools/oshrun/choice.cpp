@@ -1,6 +1,6 @@
 #include "runtime/tools/oshrun/choice.hpp"
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 #include "runtime/tools/oshrun/libraries.hpp"
 #include "runtime/tools/oshrun/locality.hpp"
 #include "runtime/tools/oshrun/parameters.hpp"
@@ -59,7 +59,7 @@ Launcher find_launcher(const std::string& name, const std::string& why) {
     const char* package = is("srun") ? "Slurm's client" : "Open MPI (Debian's openmpi-bin)";
     throw Error(cat(why, ", but oshrun ", error.what(), "; install ", package,
                     ", or name another launcher with --launcher"),
-                error.status());
+                error.status);
   }
 }
 

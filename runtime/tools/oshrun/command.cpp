@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 #include "runtime/tools/oshrun/binding.hpp"
 #include "runtime/tools/oshrun/host_syntax.hpp"
 #include "runtime/tools/oshrun/locality.hpp"

@@ -1,4 +1,4 @@
-// oshrun's side of the block that it shares with the PEs (systole/mca/launch.h).
+// oshrun's side of the block that it shares with the PEs (systole/private/launch.h).
 #pragma once
 
 #include <memory>
@@ -6,7 +6,7 @@
 #include <string>
 
 #include "runtime/tools/oshrun/posix.hpp"
-#include "systole/mca/launch.h"
+#include "systole/private/launch.h"
 
 namespace systole::oshrun {
 

@@ -53,7 +53,7 @@ void Handover::start() {
   execvp(argv[0], argv.data());
   const Error error = cannot_run(launch_.command[0], errno);
   std::fprintf(stderr, "oshrun: %s\n", error.what());
-  _exit(error.status());
+  _exit(error.status);
 }
 
 int Handover::run() {
@@ -155,7 +155,7 @@ int Handover::conclude(int wait_status) {
   }
   if (!cause_) return WEXITSTATUS(wait_status);
   std::fprintf(stderr, "oshrun: %s\n", cause_->what());
-  return cause_->status();
+  return cause_->status;
 }
 
 }  // namespace systole::oshrun

@@ -2,7 +2,7 @@
 
 #include <arpa/inet.h>
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
@@ -196,7 +196,7 @@ std::optional<int> parse_slurm_cpus(std::string_view list) {
     return std::min<int64_t>(parse_integer(text).value_or(0), kMostPes);
   };
   int64_t total = 0;
-  for (const std::string_view item : split(list, ",")) {
+  for (const std::string_view item : split(list, ",", Parts::kAsTheyAre)) {
     const size_t times = item.ends_with(')') ? item.find("(x") : kNowhere;
     const int64_t cpus = number(item.substr(0, times));
     const int64_t nodes =

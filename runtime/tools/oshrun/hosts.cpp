@@ -1,6 +1,6 @@
 #include "runtime/tools/oshrun/hosts.hpp"
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "framework/base/elf_file.hpp"
+#include "framework/util/elf_file.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
@@ -29,7 +29,7 @@ std::string list_libraries(const std::string& program) {
 
 bool starts_with_any(std::string_view path, std::string_view prefixes) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  return std::ranges::any_of(words(prefixes),
+  return std::ranges::any_of(split(prefixes, kBlanks),
                              [&](auto prefix) { return name.starts_with(prefix); });
 }
 
@@ -53,7 +53,7 @@ bool links_mpi(const std::string& path) {
   // code.
   const std::string listing = list_libraries(path);
   return std::ranges::any_of(split(listing, "\n"), [](std::string_view line) {
-    const std::vector<std::string_view> fields = words(line);
+    const std::vector<std::string> fields = split(line, kBlanks);
     return !fields.empty() && is_mpi(fields[0]);
   });
 }

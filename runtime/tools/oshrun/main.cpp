@@ -57,9 +57,9 @@ int main(int argc, char** argv) {
   oshrun::survive_sigusr1();
   try {
     return oshrun::run(oshrun::parse_options({argv + 1, argv + argc}));
-  } catch (const oshrun::Error& error) {
+  } catch (const systole::Error& error) {
     std::fprintf(stderr, "oshrun: %s\n", error.what());
-    return error.status();
+    return error.status;
   } catch (const std::bad_alloc&) {
     std::fputs("oshrun: out of memory; raise `ulimit -v`\n", stderr);
     return 1;

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "framework/base/text.hpp"
+#include "framework/util/text.hpp"
 #include "runtime/tools/oshrun/host_syntax.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
@@ -70,7 +70,7 @@ void set_timeout(Options& options, const Use& use) {
 void set_launcher(Options& options, const Use& use) {
   const std::string_view name = use.values[0];
   if (name.find('/') == std::string::npos &&
-      std::ranges::count(words("auto local mpirun prterun srun"), name) == 0) {
+      std::ranges::count(split("auto local mpirun prterun srun", kBlanks), name) == 0) {
     throw Error(use.flag + " takes auto, local, mpirun, prterun, srun or a path with a '/', not " +
                 quote(name));
   }
@@ -112,10 +112,10 @@ const Flag& find_flag(std::string_view typed) {
   std::string_view nearest;
   size_t least = SIZE_MAX;
   for (const Flag& flag : kFlags) {
-    for (const std::string_view name : words(flag.names)) {
+    for (const std::string_view name : split(flag.names, kBlanks)) {
       size_t distance = edit_distance(undashed(typed), undashed(name));
       if (distance == 0) return flag;
-      // An abbreviation is far from its flag in letters, but not in meaning.
+      // An abbreviation is far from its flag in messages, but not in meaning.
       if (undashed(typed).size() > 2 && undashed(name).starts_with(undashed(typed))) distance = 1;
       if (distance < least) {
         least = distance;
@@ -138,7 +138,7 @@ Options parse_options(const std::vector<std::string_view>& arguments) {
     const size_t equals = word.find('=');
     Use use{.flag = std::string(word.substr(0, equals)), .values = {}};
     const Flag& flag = find_flag(use.flag);
-    const size_t wanted = words(flag.values).size();
+    const size_t wanted = split(flag.values, kBlanks).size();
     if (equals != std::string::npos) use.values.push_back(word.substr(equals + 1));
     if (use.values.size() > wanted) throw Error(use.flag + " takes no value: " + quote(word));
     while (use.values.size() < wanted && next != arguments.end()) use.values.push_back(*next++);
@@ -164,7 +164,10 @@ std::string usage() {
       "Runs an OpenSHMEM job. For other hosts or MPI it calls mpirun, and under Slurm srun.\n\n";
   for (const Flag& flag : kFlags) {
     std::string line = "  ";
-    line.append(words(flag.names)[0]).append(" ").append(flag.values).resize(kHelpColumn, ' ');
+    line.append(split(flag.names, kBlanks)[0])
+        .append(" ")
+        .append(flag.values)
+        .resize(kHelpColumn, ' ');
     text.append(line).append(flag.help).append("\n");
   }
   return text +

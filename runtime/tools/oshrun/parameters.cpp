@@ -1,6 +1,6 @@
 #include "runtime/tools/oshrun/parameters.hpp"
 
-#include <systole/mca/launch.h>
+#include <systole/private/launch.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,8 +8,8 @@
 
 #include "framework/base/component_list.hpp"
 #include "framework/base/named_files.hpp"
-#include "framework/base/text.hpp"
-#include "framework/base/values.hpp"
+#include "framework/util/text.hpp"
+#include "framework/util/values.hpp"
 
 namespace systole::oshrun {
 namespace {

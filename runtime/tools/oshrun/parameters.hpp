@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "framework/base/paths.hpp"
+#include "framework/util/paths.hpp"
 #include "runtime/tools/oshrun/options.hpp"
 
 namespace systole::oshrun {

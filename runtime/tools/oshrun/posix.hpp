@@ -10,11 +10,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "framework/util/text.hpp"
 #include "runtime/tools/exec.hpp"
 
 namespace systole::oshrun {
@@ -34,17 +34,6 @@ constexpr int kTimedOut = 124;
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
 constexpr int kSignalled = 128;
-
-// A reason why the job cannot run. main prints it and exits with the status.
-class Error : public std::runtime_error {
- public:
-  explicit Error(const std::string& message, int status = 1)
-      : std::runtime_error(message), status_(status) {}
-  int status() const { return status_; }
-
- private:
-  int status_;
-};
 
 // Returns the result of a system call that succeeded. `action` completes "cannot ...".
 template <typename Result>

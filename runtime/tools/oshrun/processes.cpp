@@ -24,7 +24,7 @@ std::optional<Process> read_process(pid_t pid) {
   if (!stat) return std::nullopt;
   // The fields that follow the program's name, which may itself hold any character.
   enum Field { kState, kParent, kGroup, kThreads = 17 };
-  const auto fields = words(std::string_view(*stat).substr(stat->rfind(')') + 1));
+  const auto fields = split(std::string_view(*stat).substr(stat->rfind(')') + 1), kBlanks);
   if (fields.size() <= kThreads) return std::nullopt;
   // A process shows as a zombie once its first thread is gone, though others may still run.
   const bool dead = fields[kState] == "Z" || fields[kState] == "X";

@@ -29,7 +29,8 @@ std::string find_program(const std::string& name, const std::string& path, bool 
     if (const int error = obstacle(name)) throw cannot_run(name, error);
     return name;
   }
-  std::vector<std::string_view> folders = split(path.empty() ? kDefaultPath : path, ":");
+  std::vector<std::string> folders =
+      split(path.empty() ? kDefaultPath : path, ":", Parts::kAsTheyAre);
   if (or_here) folders.emplace_back(".");  // job scripts commonly say `oshrun -n 2 a.out`
   std::string refused;
   for (const std::string_view folder : folders) {

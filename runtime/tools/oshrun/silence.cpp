@@ -22,7 +22,7 @@ std::set<std::string> files_of(const std::string& process) {
 }
 
 // The table shows an address as 32-bit words in hexadecimal, and then ':' and the port.
-std::string address_text(std::string_view field) {
+std::string cat(std::string_view field) {
   constexpr size_t kDigits = 8;
   std::array<uint32_t, 4> address{};
   const size_t count = std::min(field.find(':') / kDigits, address.size());
@@ -48,7 +48,7 @@ std::optional<std::string> SilenceWatch::look(pid_t pid) {
   for (const char* name : {"/net/tcp", "/net/tcp6"}) {
     const std::string table = read_file(process + name, SIZE_MAX).value_or("");
     for (const std::string_view line : split(table, "\n")) {
-      const std::vector<std::string_view> fields = words(line);
+      const std::vector<std::string> fields = split(line, kBlanks);
       if (fields.size() <= kInode || fields[kState] != kEstablished ||
           (is_zero(fields[kRetransmissions]) && is_zero(fields[kUnansweredProbes]))) {
         continue;
@@ -57,7 +57,7 @@ std::optional<std::string> SilenceWatch::look(pid_t pid) {
       if (!files.contains("socket:[" + inode + "]")) continue;
       const Time since = silent_since_[inode] =
           before.contains(inode) ? before.at(inode) : Clock::now();
-      if (Clock::now() - since >= limit_) return address_text(fields[kPeer]);
+      if (Clock::now() - since >= limit_) return cat(fields[kPeer]);
     }
   }
   return std::nullopt;

@@ -55,7 +55,7 @@ int Supervisor::run() {
     wait();
     handle_events();
     on_time();
-    output_.say(inquiry_.look().value_or(""));
+    output_.say(hang_reporter_.look().value_or(""));
   }
   keeper_.dismiss();
   deliver_output();
@@ -111,7 +111,7 @@ void Supervisor::handle_events() {
       } else if (*signal == SIGTSTP) {
         on_suspend();
       } else if (*signal == SIGUSR1) {
-        inquiry_.ask();
+        hang_reporter_.ask();
       } else {
         on_interrupt(*signal);
       }
@@ -142,8 +142,8 @@ void Supervisor::on_exit(int pe, int wait_status) {
                                  : " exited with status " + std::to_string(status);
   const Error failure =
       spawner_.start_failure().value_or(Error("PE " + std::to_string(pe) + how, status));
-  if (control_.try_to_end(failure.status())) {
-    conclude(failure.status(), failure.what());
+  if (control_.try_to_end(failure.status)) {
+    conclude(failure.status, failure.what());
     begin_ending();
   }
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/tools/oshrun/control.hpp"
-#include "runtime/tools/oshrun/inquiry.hpp"
+#include "runtime/tools/oshrun/hang_reporter.hpp"
 #include "runtime/tools/oshrun/keeper.hpp"
 #include "runtime/tools/oshrun/spawn.hpp"
 #include "runtime/tools/oshrun/starvation.hpp"
@@ -59,7 +59,7 @@ class Supervisor {
   Spawner spawner_;
   Keeper keeper_;
   Output output_;
-  Inquiry inquiry_{control_};
+  HangReporter hang_reporter_{control_};
 
   std::map<pid_t, int> running_;
   bool has_children_ = false;

@@ -8,31 +8,14 @@
 #include <string_view>
 #include <vector>
 
-#include "framework/base/text_file.hpp"
-#include "framework/base/values.hpp"
+#include "framework/util/text_file.hpp"
+#include "framework/util/values.hpp"
 #include "runtime/tools/oshrun/posix.hpp"
-#include "systole/mca/launch.h"
+#include "systole/private/launch.h"
 
 namespace systole::oshrun {
 
 inline std::string quote(std::string_view text) { return '\'' + std::string(text) + '\''; }
-
-// The pieces between separators, empty ones included.
-inline std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> pieces;
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find_first_of(separators, start), text.size());
-    pieces.push_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return pieces;
-}
-
-inline std::vector<std::string_view> words(std::string_view text) {
-  std::vector<std::string_view> pieces = split(text, " \t\r\n");
-  std::erase(pieces, std::string_view());
-  return pieces;
-}
 
 // `what` names the place where the number was given.
 inline int parse_count(std::string_view text, const std::string& what, int least, int most) {

@@ -1,0 +1,72 @@
+// Finds a stream for each item of a list that one of its two ends can copy.
+#pragma once
+
+#include <systole/mca/sched.h>
+
+#include <map>
+#include <span>
+
+#include "stream.hpp"
+
+namespace basic {
+
+// The streams from one sender, in its receiver's shared memory.
+struct Junction {
+  enum Copiers { kBoth, kSenderOnly, kReceiverOnly };
+
+  std::array<StreamState, 3> streams;  // by Copiers
+  std::atomic<bool> has_sender = true;
+};
+
+// Hands out junctions, and keeps those of destroyed lists until their senders have let go too.
+class Junctions {
+ public:
+  Junctions() = default;
+  ~Junctions();
+  Junctions(const Junctions&) = delete;
+  Junctions& operator=(const Junctions&) = delete;
+
+  Junction* take();
+  void give_back(Junction* junction);
+
+ private:
+  SpinLock lock_;
+  std::vector<Junction*> given_back_;
+};
+
+// The component's parameters.
+struct StreamTuning {
+  int64_t single_copy;
+  int64_t pack_below;
+};
+
+// The Carrier of sched/list.hpp.
+class ItemStreams {
+ public:
+  ItemStreams(const systole_sched_list_t& list, std::span<const systole_sched_item_t> items,
+              Junctions& junctions, const StreamTuning& tuning);
+  ~ItemStreams();
+  ItemStreams(const ItemStreams&) = delete;
+  ItemStreams& operator=(const ItemStreams&) = delete;
+
+  bool takes(size_t item) const { return lane_of_[item] != nullptr; }
+  void start(size_t first, size_t count);
+  bool advance(std::vector<size_t>& complete);
+
+ private:
+  struct Card;
+
+  Card card_for(const systole_sched_item_t& item, const StreamTuning& tuning);
+  ItemStream* route(size_t index, const systole_sched_item_t& item, const Card& mine,
+                    const Card& theirs);
+  bool copy_as(ItemStream::Role role);
+
+  Junctions& junctions_;
+  std::map<int, Junction*> incoming_;  // by peer
+  std::map<int, Junction*> outgoing_;
+  std::map<std::pair<StreamState*, ItemStream::End>, ItemStream> streams_;
+  std::vector<ItemStream*> lane_of_;  // by item
+  std::vector<ItemStream*> active_;   // those with items in flight
+};
+
+}  // namespace basic

@@ -1,0 +1,394 @@
+// channel/cuda: device buffers in packets, over the channel modules for host memory.
+//
+// Neither end knows what memory the other has, and the other may never have used a device. So each
+// packet is one packet of the module below, which keeps matching and order. A small one is the
+// data, through pinned memory. A large one is a notice: the receiver then copies the data itself if
+// it can map it, and else asks for it in chunks.
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <deque>
+#include <memory>
+
+#include <systole/mca/support/spin_lock.hpp>
+#include "common.hpp"
+
+STAGING_EXPORT STAGING_COMPONENT(channel);
+
+namespace staging {
+namespace {
+
+using Request = systole_channel_request_t;
+
+// A notice is padded to this size. Smaller receives therefore need not be watched for one: the
+// module below reports it as too large for them, as the data would be.
+constexpr size_t kNoticeBytes = 8191;
+constexpr std::array<uint64_t, 2> kNoticeMagic = {0x8f3a'61c9'27d4'b05e, 0x4be7'92a0'd15c'386f};
+// Chunks in flight: enough for both copies and the network to be at work at once.
+constexpr size_t kStrands = 4;
+// A larger receive lands in pageable memory, which costs nothing if only a notice comes.
+constexpr size_t kLargestPinnedLanding = size_t{64} << 20U;
+
+struct {
+  int64_t eager_limit, chunk;
+} channel_settings;
+
+struct Notice {
+  std::array<uint64_t, 2> magic;
+  uint64_t context, tag;  // with the magic and the size, they tell it from data
+  uint64_t id;
+  uint64_t bytes;
+  const void* address;  // at the sender
+  int64_t location;
+  systole_device_handle_t handle;
+};
+
+// Whether a complete receive holds a notice.
+bool read_notice(const Request& request, const void* landing, size_t bytes, Notice& notice) {
+  if (bytes != kNoticeBytes) return false;
+  std::memcpy(&notice, landing, sizeof notice);
+  return notice.magic == kNoticeMagic && notice.context == request.context &&
+         notice.tag == request.tag;
+}
+
+class DeviceChannel {
+ public:
+  DeviceChannel() {
+    for (int pe = 0; pe < services->job->n_pes; ++pe) {
+      below_.push_back(static_cast<const systole_channel_module_t*>(
+          services->next(&STAGING_COMPONENT(channel), pe)));
+    }
+  }
+
+  const systole_channel_module_t& below(int pe) const { return *below_[static_cast<size_t>(pe)]; }
+  [[gnu::noinline]] void send(Request& request);
+  [[gnu::noinline]] void receive(Request& request);
+  // Whether the module below may still hold a request of this object's.
+  bool is_held() const { return engine.busy() || spare_watches_.size() != watches_.size(); }
+
+  Engine engine;
+
+ private:
+  // Sends to a peer go down in the order of their calls, though some have to be copied first.
+  struct Queue {
+    uint64_t issued = 0, served = 0;
+  };
+  struct Turn {
+    bool ready(bool& /*moved*/) const { return queue.served == number; }
+    Queue& queue;
+    uint64_t number;
+  };
+
+  Path path(const Request& request, uint64_t context, uint64_t tag) const {
+    return {&below(request.peer), request.peer, context, tag, request.function};
+  }
+  Task send_in_turn(Request& request, int location);
+  Task send_notice(Request& request, int location, Turn turn);
+  Task hand_down(Request& request, const void* buffer, size_t bytes, Turn turn);
+  Task receive_on_device(Request& request, int device);
+  void watch(Request& request);
+  void on_arrival(Request& watching);
+  Task answer(Request& request, Notice notice);
+  Task move_chunks(Packet::Direction direction, Request& request, uint64_t id, size_t chunk);
+  Task strand(Packet::Direction direction, Path way, Request& request, size_t first, size_t chunk);
+
+  std::vector<const systole_channel_module_t*> below_;
+  std::atomic<size_t> queued_ = 0;
+  std::map<int, Queue> queues_;
+  uint64_t notices_ = 0;
+  CopyQueues inbound_, outbound_;
+
+  SpinLock watches_lock_;
+  std::deque<Request> watches_;
+  std::vector<Request*> spare_watches_;
+};
+
+DeviceChannel* device_channel = nullptr;
+
+// ---- Sending ----
+
+void DeviceChannel::send(Request& request) {
+  int location = request.bytes != 0 ? devices().locate(request.buffer) : SYSTOLE_DEVICE_PAGEABLE;
+  const bool large = request.bytes > static_cast<size_t>(channel_settings.eager_limit);
+  // A notice for pinned memory lets a receiver on a device overlap its copies, or make just one.
+  if (location == SYSTOLE_DEVICE_PINNED && !large) location = SYSTOLE_DEVICE_PAGEABLE;
+  if (location == SYSTOLE_DEVICE_PAGEABLE && queued_ == 0) {
+    below(request.peer).send(&request);
+  } else {
+    ++queued_;
+    engine.start(send_in_turn(request, location));
+  }
+}
+
+Task DeviceChannel::send_in_turn(Request& request, int location) {
+  Queue& queue = queues_[request.peer];
+  const Turn turn{queue, queue.issued++};
+  if (location == SYSTOLE_DEVICE_PAGEABLE) {
+    co_await hand_down(request, request.buffer, request.bytes, turn);
+  } else if (request.bytes > static_cast<size_t>(channel_settings.eager_limit)) {
+    co_await send_notice(request, location, turn);
+  } else {
+    const Buffer pinned(request.function, SYSTOLE_DEVICE_PINNED, request.bytes);
+    co_await outbound_[location].copy(pinned.data(), request.buffer, request.bytes);
+    co_await hand_down(request, pinned.data(), request.bytes, turn);
+  }
+  systole_channel_complete(&request);
+}
+
+Task DeviceChannel::hand_down(Request& request, const void* buffer, size_t bytes, Turn turn) {
+  co_await turn;
+  Packet packet(Packet::kSend, path(request, request.context, request.tag), buffer, bytes);
+  ++turn.queue.served;
+  --queued_;
+  co_await packet;
+}
+
+Task DeviceChannel::send_notice(Request& request, int location, Turn turn) {
+  Notice notice{kNoticeMagic,  request.context, request.tag, notices_++,
+                request.bytes, request.buffer,  location};
+  // Only the pool's memory is shared: the program may free its own while a peer has it mapped.
+  Buffer shared;
+  if (location >= 0 && request.peer != my_pe() && on_this_host(request.peer) &&
+      devices().share(request.buffer, &notice.handle) == 0) {
+    shared = Buffer(location, request.bytes);
+    if (shared.data() != nullptr && devices().share(shared.data(), &notice.handle) != 0) {
+      co_await outbound_[location].copy(shared.data(), request.buffer, request.bytes);
+    } else {
+      shared = Buffer();
+    }
+  }
+  std::vector<char> padded(kNoticeBytes);
+  std::memcpy(padded.data(), &notice, sizeof notice);
+  uint64_t chunk = 0;  // stays 0 if the receiver has copied the data
+  Packet answer(Packet::kReceive, path(request, kAnswers, notice.id), &chunk, sizeof chunk);
+  co_await hand_down(request, padded.data(), padded.size(), turn);
+  co_await answer;
+  if (chunk != 0) co_await move_chunks(Packet::kSend, request, notice.id, chunk);
+}
+
+// ---- Receiving ----
+
+void DeviceChannel::receive(Request& request) {
+  if (const int device =
+          request.bytes != 0 && devices_in_use() ? devices().locate(request.buffer) : -1;
+      device >= 0) {
+    engine.start(receive_on_device(request, device));
+  } else if (request.bytes >= kNoticeBytes) {
+    watch(request);
+  } else {
+    below(request.peer).recv(&request);
+  }
+}
+
+Task DeviceChannel::receive_on_device(Request& request, int device) {
+  Notice notice{};
+  bool announced = false;
+  {
+    const Buffer pinned(SYSTOLE_DEVICE_PINNED,
+                        request.bytes <= kLargestPinnedLanding ? request.bytes : 0);
+    const std::unique_ptr<char[]> pageable(
+        pinned.data() == nullptr ? new (std::nothrow) char[request.bytes] : nullptr);
+    void* landing = pinned.data() != nullptr ? pinned.data() : pageable.get();
+    if (landing == nullptr)
+      fatal(request.function, ": there is no host memory for a packet of ", request.bytes,
+            " bytes");
+    Packet packet(Packet::kReceive, path(request, request.context, request.tag), landing,
+                  request.bytes);
+    co_await packet;
+    announced = read_notice(request, landing, packet.bytes(), notice);
+    if (!announced) {
+      request.bytes = packet.bytes();
+      co_await inbound_[device].copy(request.buffer, landing, request.bytes);
+    }
+  }
+  if (announced) {
+    co_await answer(request, notice);
+  } else {
+    systole_channel_complete(&request);
+  }
+}
+
+// A receive into host memory. Data lands in place, at the cost of one more request.
+void DeviceChannel::watch(Request& request) {
+  std::unique_lock lock(watches_lock_);
+  if (spare_watches_.empty()) {
+    // Many at once, so that a loop in its steady state allocates nothing.
+    const size_t more = std::max<size_t>(64, watches_.size());
+    spare_watches_.reserve(watches_.size() + more);
+    for (size_t i = 0; i < more; ++i) spare_watches_.push_back(&watches_.emplace_back());
+  }
+  Request& watching = *spare_watches_.back();
+  spare_watches_.pop_back();
+  lock.unlock();
+  // Field by field: wider loads would wait for the caller's stores.
+  watching.peer = request.peer;
+  watching.context = request.context;
+  watching.tag = request.tag;
+  watching.buffer = request.buffer;
+  watching.bytes = request.bytes;
+  watching.function = request.function;
+  watching.user = &request;
+  watching.callback = [](Request* done) { device_channel->on_arrival(*done); };
+  below(request.peer).recv(&watching);
+}
+
+void DeviceChannel::on_arrival(Request& watching) {
+  Request& request = *static_cast<Request*>(watching.user);
+  const size_t bytes = watching.bytes;
+  {
+    const std::scoped_lock lock(watches_lock_);
+    spare_watches_.push_back(&watching);
+  }
+  if (Notice notice; read_notice(request, request.buffer, bytes, notice)) {
+    engine.post(answer(request, notice));
+    return;
+  }
+  request.bytes = bytes;
+  systole_channel_complete(&request);
+}
+
+Task DeviceChannel::answer(Request& request, Notice notice) {
+  if (notice.bytes > request.bytes) {
+    fatal(request.function, ": PE ", request.peer, " sent a packet of ", notice.bytes,
+          " bytes to a receive of ", request.bytes, " bytes");
+  }
+  request.bytes = notice.bytes;
+  const int here = devices().locate(request.buffer);
+  const auto there = static_cast<int>(notice.location);
+  const void* source = nullptr;
+  if (request.peer == my_pe() && std::max(here, there) >= 0) {
+    source = notice.address;
+  } else if (int atomics = 0; here >= 0 && notice.handle.component != 0) {
+    source = devices().map(here, &notice.handle, &atomics);
+  }
+  uint64_t chunk = 0;
+  if (source != nullptr) {
+    co_await inbound_[here >= 0 ? here : there].copy(request.buffer, source, request.bytes);
+  } else {
+    chunk =
+        std::max(here, there) >= 0 ? static_cast<size_t>(channel_settings.chunk) : request.bytes;
+  }
+  Tasks both;
+  // The receives first, so that no chunk has to be held for them.
+  if (chunk != 0) both.add(move_chunks(Packet::kReceive, request, notice.id, chunk));
+  both.add(transfer(Packet::kSend, path(request, kAnswers, notice.id), &chunk, sizeof chunk));
+  co_await both;
+  systole_channel_complete(&request);
+}
+
+// ---- Chunks ----
+
+Task DeviceChannel::move_chunks(Packet::Direction direction, Request& request, uint64_t id,
+                                size_t chunk) {
+  Tasks strands;
+  for (size_t i = 0; i < kStrands && i * chunk < request.bytes; ++i) {
+    strands.add(
+        strand(direction, path(request, kChunks, id * kStrands + i), request, i * chunk, chunk));
+  }
+  co_await strands;
+}
+
+// Every kStrands-th chunk, one after the other.
+Task DeviceChannel::strand(Packet::Direction direction, Path way, Request& request, size_t first,
+                           size_t chunk) {
+  const int device = devices().locate(request.buffer);
+  Buffer pinned;
+  if (device >= 0)
+    pinned = Buffer(request.function, SYSTOLE_DEVICE_PINNED, std::min(chunk, request.bytes));
+  for (size_t offset = first; offset < request.bytes; offset += kStrands * chunk) {
+    char* place = advanced(request.buffer, offset);
+    const size_t bytes = std::min(chunk, request.bytes - offset);
+    if (device < 0) {
+      co_await transfer(direction, way, place, bytes);
+      continue;
+    }
+    if (direction == Packet::kSend) co_await outbound_[device].copy(pinned.data(), place, bytes);
+    co_await transfer(direction, way, pinned.data(), bytes);
+    if (direction == Packet::kReceive) co_await inbound_[device].copy(place, pinned.data(), bytes);
+  }
+}
+
+// ---- The module ----
+
+const char* enable_channel() {
+  device_channel = new DeviceChannel;
+  // A program that links the CUDA runtime may pass its own device memory without another word.
+  if (dlsym(RTLD_DEFAULT, "cudaMalloc") != nullptr) devices().count();
+  return nullptr;
+}
+
+void finalize_channel() {
+  // After a receive that was never completed the object stays, as the program's own request does.
+  if (device_channel != nullptr && device_channel->is_held()) return;
+  delete std::exchange(device_channel, nullptr);
+}
+
+void send_packet(Request* request) {
+  if (devices_in_use()) [[unlikely]] {
+    device_channel->send(*request);
+  } else {
+    device_channel->below(request->peer).send(request);
+  }
+}
+
+void receive_packet(Request* request) {
+  if (request->bytes >= kNoticeBytes || devices_in_use()) {
+    device_channel->receive(*request);
+  } else {
+    device_channel->below(request->peer).recv(request);
+  }
+}
+
+int poll_peer(int peer) {
+  const auto poll = device_channel->below(peer).poll;
+  if (poll == nullptr) return services->progress();
+  if (!device_channel->engine.busy()) [[likely]]
+    return poll(peer);
+  const int moved = poll(peer);
+  return device_channel->engine.advance() ? 1 : moved;
+}
+
+constexpr systole_channel_module_t kChannelModule = {
+    .base = {.version = SYSTOLE_CHANNEL_VERSION,
+             .flags = SYSTOLE_MCA_DEVICE,
+             .enable = enable_channel,
+             .progress = [] { return device_channel->engine.advance() ? 1 : 0; }},
+    .send = send_packet,
+    .recv = receive_packet,
+    .poll = poll_peer};
+
+constexpr systole_mca_param_t kChannelParams[] = {
+    {.name = "eager_limit",
+     .type = SYSTOLE_MCA_SIZE,
+     .default_value = "32k",
+     .help = "Packets from device memory up to this size are copied to the host whole, without "
+             "waiting for their receive",
+     .number = &channel_settings.eager_limit,
+     .min = kNoticeBytes,
+     .max = int64_t{1} << 40},
+    {.name = "chunk",
+     .type = SYSTOLE_MCA_SIZE,
+     .default_value = "1m",
+     .help = "Larger packets that the receiver cannot map go through pinned memory in such chunks",
+     .number = &channel_settings.chunk,
+     .min = 1024,
+     .max = 1 << 30},
+    {}};
+
+}  // namespace
+
+bool channel_takes_device_memory() { return device_channel != nullptr; }
+
+STAGING_EXPORT STAGING_COMPONENT(channel) = {
+    .version = SYSTOLE_MCA_COMPONENT_VERSION,
+    .help = "Packets in device memory: mapped on one host, else pipelined through pinned memory",
+    .priority = kPriority,
+    .param_size = sizeof(systole_mca_param_t),
+    .params = kChannelParams,
+    .init = keep_services,
+    .query = [](int*, const char**) { return &kChannelModule.base; },
+    .finalize = finalize_channel};
+
+}  // namespace staging

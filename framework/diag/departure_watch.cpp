@@ -1,0 +1,79 @@
+#include "framework/diag/departure_watch.hpp"
+
+#include <sys/stat.h>
+
+#include "framework/diag/messages.hpp"
+
+namespace systole {
+namespace {
+
+// Two looks this far apart must agree, which lets what a PE sent before it left arrive.
+constexpr std::chrono::milliseconds kBetweenLooks{150};
+
+uint64_t wait_of(uint64_t stamp) { return stamp >> 32U; }
+
+const char* how_it_went(systole_boot_state_t state) {
+  return state == SYSTOLE_BOOT_EXITED ? "exited with status 0"
+                                      : "is exiting or has called shmem_finalize";
+}
+
+}  // namespace
+
+long count_threads() {
+  // The folder has a link for each thread, besides its own two.
+  struct stat tasks{};
+  return stat("/proc/self/task", &tasks) == 0 ? static_cast<long>(tasks.st_nlink) - 2 : -1;
+}
+
+DepartureWatch::DepartureWatch(const systole_boot_module_t& boot, bool blocks_process)
+    : boot_(boot),
+      speaks_for_process_(boot.set_idle != nullptr && blocks_process),
+      // The microsecond at which a watch began tells it from the PE's others.
+      stamp_(static_cast<uint64_t>(Clock::now().time_since_epoch() / std::chrono::microseconds(1))
+             << 32U) {}
+
+DepartureWatch::~DepartureWatch() {
+  if (speaks_for_process_) boot_.set_idle(0);
+}
+
+std::vector<DepartureWatch::Peer> DepartureWatch::look(const Awaited& awaited) const {
+  std::vector<Peer> peers(static_cast<size_t>(boot_.n_pes()));
+  for (size_t pe = 0; pe < peers.size(); ++pe) {
+    Peer& peer = peers[pe];
+    peer.state = boot_.state(static_cast<int>(pe), &peer.stamp);
+    peer.awaited = peer.state != SYSTOLE_BOOT_RUNNING && awaited.awaits != nullptr &&
+                   awaited.awaits(awaited.argument, static_cast<int>(pe)) != 0;
+  }
+  return peers;
+}
+
+void DepartureWatch::check(const Awaited& awaited) {
+  if (speaks_for_process_) boot_.set_idle(++stamp_);
+  if (boot_.state == nullptr || Clock::now() < next_look_) return;
+  next_look_ = Clock::now() + kBetweenLooks;
+
+  std::vector<Peer> now = look(awaited);
+  bool all_stuck = true;
+  size_t departed = now.size();
+  for (size_t pe = 0; pe < before_.size(); ++pe) {
+    const Peer& was = before_[pe];
+    const Peer& is = now[pe];
+    if (was.awaited && is.awaited) {
+      fail(awaited.function, "PE ", pe, " ", how_it_went(is.state), " while this PE waits for it");
+    }
+    if (was.state != SYSTOLE_BOOT_RUNNING && is.state != SYSTOLE_BOOT_RUNNING) {
+      departed = std::min(departed, pe);
+    } else if (was.stamp == 0 || wait_of(was.stamp) != wait_of(is.stamp) ||
+               is.stamp < was.stamp + 2) {
+      // Only two more polls prove that one began after the first look, and failed.
+      all_stuck = false;
+    }
+  }
+  if (all_stuck && departed < now.size()) {
+    fail(awaited.function, "PE ", departed, " ", how_it_went(now[departed].state),
+         ", and all the PEs that remain are waiting, so this wait can never end");
+  }
+  before_ = std::move(now);
+}
+
+}  // namespace systole

@@ -1,0 +1,82 @@
+// What boot components can tell from the environment about the launcher that started the process.
+#pragma once
+
+#include <stdio_ext.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+#include <utility>
+
+namespace systole::support::launcher {
+
+// Set by a PE that another launcher started, to tell the programs that it runs that they are not
+// PEs of that job. The value is "PID PMIX_RANK PMIX_NAMESPACE".
+constexpr const char* kOwnerVariable = "SYSTOLE_PMIX_OWNER";
+
+// How other launchers show: a variable, and the least value that means a job of several processes.
+// oshrun hides these from its own PEs, so one that is set comes from a launcher further in.
+constexpr auto kSigns = std::to_array<std::pair<const char*, long>>({{"OMPI_COMM_WORLD_SIZE", 2},
+                                                                     {"PMI_SIZE", 2},
+                                                                     {"SLURM_STEP_NUM_TASKS", 2},
+                                                                     {"MV2_COMM_WORLD_SIZE", 2},
+                                                                     {"PMIX_RANK", 1},
+                                                                     {"PMI_RANK", 1},
+                                                                     {"PMI_ID", 1},
+                                                                     {"PALS_RANKID", 1},
+                                                                     {"ALPS_APP_PE", 1}});
+
+inline std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+inline bool has_pmix_server() {
+  return !variable("PMIX_RANK").empty() && !variable("PMIX_NAMESPACE").empty();
+}
+
+// Whether the process was started without a server, and its own MPI_Init has made one for it alone.
+inline bool made_own_pmix_server() {
+  std::ifstream at_start("/proc/self/environ");
+  for (std::string entry; std::getline(at_start, entry, '\0');) {
+    if (entry.starts_with("PMIX_RANK=")) return false;
+  }
+  return at_start.is_open() && variable("PMIX_RANK") == "0";
+}
+
+inline std::string pmix_identity() {
+  return " " + variable("PMIX_RANK") + " " + variable("PMIX_NAMESPACE");
+}
+
+// The launcher's variables have to stay, for an MPI_Init that comes later.
+inline void own_pmix_identity() {
+  setenv(kOwnerVariable, (std::to_string(getpid()) + pmix_identity()).c_str(), 1);
+}
+
+// Whether the launcher's variables were only inherited from a PE, which makes this a job of its
+// own.
+inline bool is_child_of_pe() {
+  const std::string owner = variable(kOwnerVariable);
+  return has_pmix_server() && owner.ends_with(pmix_identity()) &&
+         std::strtol(owner.c_str(), nullptr, 10) != getpid();
+}
+
+// "NAME=VALUE" if a launcher other than oshrun has started several processes; else empty.
+inline std::string sign_of_other_launcher() {
+  for (const auto& [name, least] : kSigns) {
+    const std::string value = variable(name);
+    if (std::strtol(value.c_str(), nullptr, 10) >= least) return name + ("=" + value);
+  }
+  return {};
+}
+
+// Through a pipe, a PE's output would come late, and not at all if it crashed.
+inline void write_stdout_by_lines() {
+  if (__fbufsize(stdout) == 1 || __flbf(stdout) != 0) return;
+  std::fflush(stdout);
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+}
+
+}  // namespace systole::support::launcher

@@ -1,0 +1,36 @@
+// A component's pointer to the runtime's services, and fatal errors through it.
+#pragma once
+
+#include <systole/mca/mca.h>
+
+#include <systole/mca/support/text.hpp>
+
+namespace systole::support {
+
+// Each shared file has its own.
+[[gnu::visibility("hidden")]] inline const systole_mca_services_t* services = nullptr;
+
+// An init for a component that needs nothing else.
+inline const char* keep_services(const systole_mca_services_t* given, int /*slot*/) {
+  services = given;
+  return nullptr;
+}
+
+// A `settled` for a component whose transfers are copies, or are left to the channels.
+inline int always_settled() { return 1; }
+
+// Text for the runtime, valid until the next call. It has no destructor: the implicit finalize
+// comes after those of static objects.
+inline const char* lasting(std::string reason) {
+  static auto& kept = *new std::string;
+  kept = std::move(reason);
+  return kept.c_str();
+}
+
+template <class... Pieces>
+[[noreturn, gnu::cold, gnu::noinline]] void fatal(const Pieces&... parts) {
+  services->fatal(cat(parts...).c_str());
+  __builtin_unreachable();
+}
+
+}  // namespace systole::support

@@ -1,0 +1,119 @@
+#include "runtime/memory/heap.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "framework/diag/messages.hpp"
+#include "framework/util/values.hpp"
+#include "runtime/debug/observer.hpp"
+
+namespace systole {
+namespace {
+
+constexpr size_t kCacheLine = 64;
+constexpr size_t kLeastBaseAlignment = size_t{2} << 20U;
+constexpr size_t kMostBaseAlignment = size_t{1} << 30U;
+// From these sizes on, pages go back to the kernel. Below them, faulting them in again would cost
+// more than it saves.
+constexpr size_t kDiscardOnFree = size_t{32} << 20U;
+constexpr size_t kDiscardToZero = size_t{1} << 20U;
+
+size_t with_gap(size_t bytes) {
+  return bounds_of(*process.owner) != nullptr ? std::max(bytes, bytes + Bounds::kGap) : bytes;
+}
+
+}  // namespace
+
+Heap::Heap(size_t size, std::string variable)
+    : alignment_(std::clamp(std::bit_floor(size), kLeastBaseAlignment, kMostBaseAlignment)),
+      memory_("systole-heap", size, alignment_),
+      allocator_(memory_.size()),
+      variable_(std::move(variable)) {}
+
+void Heap::explain_once(const char* reason, const std::string& text) {
+  if (explained_.insert(reason).second) warn(text);
+}
+
+size_t Heap::offset_of(const void* block) const {
+  return reinterpret_cast<uintptr_t>(block) - reinterpret_cast<uintptr_t>(memory_.base());
+}
+
+void* Heap::allocate(const char* function, size_t bytes, size_t alignment) {
+  if (alignment > alignment_) {
+    explain_once("large alignment", cat(function, " returns NULL: this heap aligns to at most ",
+                                        size_text(alignment_)));
+    return nullptr;
+  }
+  const size_t mark = allocator_.high_water();
+  alignment = std::max(alignment, Allocator::kGrain);
+  auto offset = allocator_.allocate(with_gap(bytes),
+                                    std::max(alignment, bytes >= kCacheLine ? kCacheLine : 0));
+  if (!offset) offset = allocator_.allocate(bytes, alignment);
+  if (!offset) {
+    explain_once("no room", cat(function, " returns NULL: there is no room for ", size_text(bytes),
+                                " in the symmetric heap, with ", size_text(allocator_.used()),
+                                " of ", size_text(memory_.size()), " in use; raise ", variable_));
+    return nullptr;
+  }
+  if (allocator_.high_water() > round_up(mark, page_size())) {
+    memory_.dump_up_to(allocator_.high_water());
+  }
+  if (Bounds* bounds = bounds_of(*process.owner))
+    bounds->allocated(memory_.base() + *offset, bytes);
+  return memory_.base() + *offset;
+}
+
+void* Heap::allocate_zeroed(const char* function, size_t bytes) {
+  void* block = allocate(function, bytes);
+  if (block == nullptr) return nullptr;
+  if (bytes >= kDiscardToZero) {
+    memory_.discard(offset_of(block), bytes);
+  } else {
+    std::memset(block, 0, bytes);
+  }
+  return block;
+}
+
+void* Heap::reallocate(const char* function, void* block, size_t bytes) {
+  const size_t old_bytes = size_of(function, block);
+  if (allocator_.resize(offset_of(block), with_gap(bytes)) ||
+      allocator_.resize(offset_of(block), bytes)) {
+    if (Bounds* bounds = bounds_of(*process.owner)) bounds->allocated(block, bytes);
+    memory_.dump_up_to(allocator_.high_water());
+    return block;
+  }
+  void* moved = allocate(function, bytes);
+  if (moved == nullptr) return nullptr;
+  if (old_bytes < kDiscardToZero) {
+    std::memcpy(moved, block, old_bytes);
+  } else {
+    // What was never touched stays so, on both sides.
+    memory_.discard(offset_of(moved), old_bytes);
+    memory_.file().each_data_run(offset_of(block), old_bytes, [&](size_t offset, size_t length) {
+      std::memcpy(static_cast<char*>(moved) + (offset - offset_of(block)), memory_.base() + offset,
+                  length);
+    });
+  }
+  free(function, block);
+  return moved;
+}
+
+void Heap::free(const char* function, void* block) {
+  const size_t bytes = size_of(function, block);
+  allocator_.free(offset_of(block));
+  if (Bounds* bounds = bounds_of(*process.owner)) bounds->freed(block);
+  if (bytes >= kDiscardOnFree) memory_.release(offset_of(block), bytes);
+}
+
+size_t Heap::size_of(const char* function, const void* block) const {
+  const auto bytes = allocator_.size_of(offset_of(block));
+  if (!bytes) {
+    fail(function, "address ", block,
+         " is not a block of the symmetric heap: it was never allocated there, or is already free");
+  }
+  return *bytes;
+}
+
+}  // namespace systole

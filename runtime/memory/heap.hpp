@@ -1,0 +1,43 @@
+// The symmetric heap of one PE. The barriers that make its calls collective are the caller's.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "framework/util/allocator.hpp"
+#include "runtime/memory/memory_file.hpp"
+
+namespace systole {
+
+class Heap {
+ public:
+  // `variable` is what the user is told to raise.
+  Heap(size_t size, std::string variable);
+
+  // Each returns null when the heap is full. An alignment of 0 asks for the usual one.
+  void* allocate(const char* function, size_t bytes, size_t alignment = 0);
+  void* allocate_zeroed(const char* function, size_t bytes);
+  void* reallocate(const char* function, void* block, size_t bytes);
+  void free(const char* function, void* block);
+
+  // Ends the job unless this is the start of a block.
+  size_t size_of(const char* function, const void* block) const;
+
+  // Warns why an allocation returns NULL, unless it has given that reason before.
+  void explain_once(const char* reason, const std::string& text);
+
+  void keep_pages() { memory_.keep_pages(); }
+  void add_twin(char* base) { memory_.add_twin(base); }
+  const SharedMemory& memory() const { return memory_; }
+
+ private:
+  size_t offset_of(const void* block) const;
+
+  size_t alignment_;  // of the base, on every PE
+  SharedMemory memory_;
+  Allocator allocator_;
+  std::string variable_;
+  std::set<std::string> explained_;
+};
+
+}  // namespace systole

@@ -1,0 +1,107 @@
+#include "runtime/memory/memory.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "framework/diag/messages.hpp"
+#include "framework/util/values.hpp"
+
+namespace systole {
+namespace {
+
+constexpr size_t kScratchAlignment = 128;
+constexpr size_t kDiscardScratch = size_t{32} << 20U;
+
+// A size that the user did not choose shrinks to fit the process's limits: the segments of all the
+// host's PEs together take at most 1/share of its address space.
+size_t within_limits(size_t size, int pes_on_host, size_t share) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) == 0) {
+    size =
+        std::min(size, std::bit_floor(limit.rlim_cur / share / static_cast<size_t>(pes_on_host)));
+  }
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0) size = std::min(size, std::bit_floor(limit.rlim_cur));
+  return size;
+}
+
+template <class Step>
+void explained(const char* what, const std::string& remedy, const Step& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    throw Error(cat("cannot set up ", what, ": ", error.what(), remedy));
+  }
+}
+
+systole_mca_segment_t segment_of(const SharedMemory& memory) {
+  return {.base = memory.base(), .size = memory.size(), .fd = memory.file().fd(), .writable = 1};
+}
+
+}  // namespace
+
+Memory::Memory(Globals& globals, const Environment& environment, const Param& scratch_size,
+               int pes_on_host) {
+  explained("the symmetric heap", "; see " + environment.heap_variable + " and ulimit", [&] {
+    heap_ = std::make_unique<Heap>(environment.heap_size.value_or(within_limits(
+                                       Environment::kDefaultHeapSize, pes_on_host, 2)),
+                                   environment.heap_variable);
+  });
+  explained("the components' shared memory", "; see " + scratch_size.name + " and ulimit", [&] {
+    const auto size = static_cast<size_t>(scratch_size.number);
+    scratch_ = std::make_unique<SharedMemory>(
+        "systole-scratch", scratch_size.is_default() ? within_limits(size, pes_on_host, 8) : size,
+        page_size());
+    scratch_allocator_ = std::make_unique<Allocator>(scratch_->size());
+  });
+  explained("the global variables", "", [&] { globals.share(); });
+
+  segments_ = {segment_of(heap_->memory()), segment_of(*scratch_)};
+  segments_.insert(segments_.end(), globals.segments().begin(), globals.segments().end());
+}
+
+std::string Memory::layout() const {
+  std::vector<std::string> globals;
+  for (size_t i = kGlobals; i < segments_.size(); ++i) globals.push_back(cat(segments_[i].size));
+  return cat("heap ", segments_[kHeap].size, ", scratch ", segments_[kScratch].size, ", globals ",
+             join(globals, "+"));
+}
+
+bool Memory::locate(const void* address, size_t bytes, systole_mca_remote_t& where) const {
+  for (const systole_mca_segment_t& segment : segments_) {
+    const uintptr_t offset =
+        reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(segment.base);
+    if (offset < segment.size && bytes <= segment.size - offset) {
+      where.segment = static_cast<int>(&segment - segments_.data());
+      where.offset = offset;
+      return true;
+    }
+  }
+  return false;
+}
+
+void Memory::keep_pages() {
+  heap_->keep_pages();
+  scratch_->keep_pages();
+}
+
+void* Memory::allocate_scratch(size_t bytes) {
+  if (bytes > scratch_->size()) return nullptr;
+  const std::scoped_lock lock(scratch_mutex_);
+  const auto offset = scratch_allocator_->allocate(
+      round_up(std::max<size_t>(bytes, 1), kScratchAlignment), kScratchAlignment);
+  return offset ? scratch_->base() + *offset : nullptr;
+}
+
+void Memory::free_scratch(void* address) {
+  if (address == nullptr) return;
+  const std::scoped_lock lock(scratch_mutex_);
+  const auto offset = static_cast<size_t>(static_cast<char*>(address) - scratch_->base());
+  const auto bytes = scratch_allocator_->size_of(offset);
+  if (!bytes) fail("shared_free", "a component freed ", address, ", which is not allocated");
+  if (*bytes >= kDiscardScratch) scratch_->release(offset, *bytes);
+  scratch_allocator_->free(offset);
+}
+
+}  // namespace systole
