@@ -2,21 +2,24 @@
 # includes.sh FILE...: checks that includes point one way. Runs at the top of the checkout.
 #
 #   runtime -> framework -> include
-#   components/NAME -> its own folder, the headers in components and components/sched,
-#                      include/systole/mca and what that includes
+#   components/NAME -> its own folder, include/systole/mca and what that includes, and the private
+#                      protocols
+#
+# Nor may the files named form a cycle: between any folders, or between the modules (a header and
+# its source) of framework and runtime.
 set -euo pipefail
 
 # The tables pass on a context's options, whose names are in shmem/types.h.
 tables=$(cc -MM -MG -Iinclude include/systole/mca/*.h include/systole/shmem/types.h |
-  grep -o 'include/[^ ]*' | sort -u | paste -sd'|')'|include/systole/mca/support/.*'
-shared='components/(sched/)?[^/]*\.hpp'
+  grep -o 'include/[^ ]*' | sort -u | paste -sd'|')'|include/systole/(mca/support|private)/.*'
 
 # Sets `allowed` to a pattern for what the file may include.
 rule_for() {
   case $1 in
+    include/systole/mca/support/*) allowed=${tables/|private/} ;;
     include/*) allowed='include/.*' ;;
-    components/*/*) allowed="$(cut -d/ -f1,2 <<<"$1")/.*|$shared|$tables" ;;
-    components/*) allowed="$shared|$tables" ;;
+    components/*/*) allowed="$(cut -d/ -f1,2 <<<"$1")/.*|$tables" ;;
+    components/*) allowed='nothing: each component has a folder' ;;
     framework/*) allowed='(framework|include)/.*' ;;
     runtime/*) allowed='(runtime|framework|include)/.*' ;;
     # Applications and examples are written as a user would write them.
@@ -26,6 +29,7 @@ rule_for() {
 }
 
 status=0
+edges=
 while IFS=: read -r file line text; do
   [[ $text =~ ([\"\<])(.*)[\"\>] ]]
   name=${BASH_REMATCH[2]}
@@ -34,6 +38,8 @@ while IFS=: read -r file line text; do
   for target in "${places[@]}"; do
     [ -f "$target" ] || continue
     if [[ $target == *./* || $target == /* ]]; then target=$(realpath --relative-to=. "$target"); fi
+    edges+="${file%/*}/ ${target%/*}/"$'\n'
+    if [[ $file =~ ^(framework|runtime)/ ]]; then edges+="${file%.*} ${target%.*}"$'\n'; fi
     rule_for "$file"
     if [[ ! $target =~ ^($allowed)$ ]]; then
       echo "$file:$line: error: it may not include $target (see docs/architecture.md)"
@@ -42,4 +48,9 @@ while IFS=: read -r file line text; do
     break
   done
 done < <(grep -HnoE '^\s*#\s*include\s*["<][^">]*[">]' -- "$@")
+if ! cycles=$(tsort <<<"$edges" 2>&1 >/dev/null); then
+  echo "error: includes form a cycle (see docs/architecture.md):"
+  echo "$cycles"
+  status=1
+fi
 exit "$status"

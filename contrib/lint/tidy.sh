@@ -2,10 +2,11 @@
 # tidy.sh FILE...: runs clang-tidy on C and C++ sources, named from the top of the checkout, with
 # $JOBS runs at a time (default: one for each core).
 #
-# Most of a run on C++ goes to matching the standard headers, so the files of a part form one unit.
+# Most of a run on C++ goes to matching the standard headers, so the files of a folder are read
+# as one unit. Those that do not compile together, as when they share a local name, go one by one.
 set -euo pipefail
 # shellcheck source=contrib/units.sh
-. "$(dirname "$0")/../units.sh"
+. "$(dirname "$0")/units.sh"
 
 # tidy CHECKS FILE [COMPILER ARGUMENT]...: CHECKS amends those of .clang-tidy.
 tidy() {
@@ -43,15 +44,13 @@ tidy_apart() {
     if [[ $errors == *"$file:"* ]]; then blamed+=("$file"); else rest+=("$file"); fi
   done
   if [ ${#blamed[@]} = 0 ]; then blamed=("${rest[@]}") rest=(); fi
-  echo "note: linting these apart from their unit, which is slower: ${blamed[*]}"
-  echo "note: if two files use one file-local name, rename one: ${errors%%$'\n'*}"
   for file in "${blamed[@]}"; do tidy_unit "$file" || status=1; done
   [ ${#rest[@]} = 0 ] || tidy_unit "${rest[@]}" || status=1
   return "$status"
 }
 
 if [ "${1-}" != --unit ]; then
-  units by_part "$@" | xargs --max-procs="${JOBS:-$(nproc)}" --max-lines=1 "$0" --unit
+  units "$@" | xargs --max-procs="${JOBS:-$(nproc)}" --max-lines=1 "$0" --unit
   exit
 fi
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Reading many C++ files as one unit, for the tools whose time goes to the standard headers.
+# Reading many C++ files as one unit, for clang-tidy, whose time goes to the standard headers.
 # Files are named from the top of the checkout.
 
 is_program() { grep -q '^int main(' "$1"; }
@@ -15,22 +15,12 @@ stands_alone() {
     { is_program "$1" && grep -qE '^(namespace \w|extern "C")' "$1"; }
 }
 
-# The two ways to choose the files of a unit. Each prints the folder that holds them all.
-by_folder() { echo "${1%/*}"; }
-by_part() {
-  case $1 in
-    runtime/tools/* | runtime/mpi/* | runtime/dataflow/*) by_folder "$1" ;;
-    framework/* | runtime/*) echo "${1%%/*}" ;;
-    *) by_folder "$1" | cut -d/ -f1,2 ;;
-  esac
-}
-
-# units WAY FILE...: prints a line for each unit, the largest first: its files.
+# units FILE...: prints a line for each unit, the largest first: its files.
 units() {
   local file key
   local -A members=() bytes=()
-  for file in "${@:2}"; do
-    key="$($1 "$file") $(leading_defines "$file")"
+  for file in "$@"; do
+    key="${file%/*} $(leading_defines "$file")"
     if stands_alone "$file"; then key=$file; fi
     members[$key]+=" $file"
     bytes[$key]=$((${bytes[$key]:-0} + $(stat -c %s "$file")))

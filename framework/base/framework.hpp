@@ -1,7 +1,7 @@
 // What the base has to know about a framework in order to load and choose its components.
 #pragma once
 
-#include <systole/mca/mca.h>
+#include <systole/mca/rma.h>
 
 #include <span>
 
@@ -21,6 +21,10 @@ struct Operation {
 
 #define SYSTOLE_OPERATION(table, name) \
   ::systole::Operation { #name, offsetof(table, name) }
+
+// Where the operations start in a function table.
+constexpr size_t kAfterBase = sizeof(systole_mca_module_t);
+constexpr size_t kAfterOrdering = kAfterBase + sizeof(systole_mca_ordering_t);
 
 struct Framework {
   const char* name;

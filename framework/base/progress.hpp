@@ -5,11 +5,12 @@
 
 #include <atomic>
 #include <chrono>
-#include <string>
+#include <functional>
 #include <utility>
 #include <vector>
 
 #include "framework/base/turn_taking.hpp"
+#include "framework/diag/awaited.hpp"
 
 namespace systole {
 
@@ -21,26 +22,31 @@ class Progress {
   void add(Hook hook) {
     if (hook != nullptr) hooks_.push_back(hook);
   }
-  void clear() { hooks_.clear(); }
+  void clear() {
+    hooks_.clear();
+    runtime_work = nullptr;
+  }
 
   // Whether anything moved.
   bool run() const {
     int moved = 0;
     for (const Hook hook : hooks_) moved |= hook();
-    return moved != 0;
+    return (runtime_work && runtime_work()) || moved != 0;
   }
 
   // The same for a caller who is likely to be in a loop, as after a test that failed.
   bool poll() const;
 
   const systole_boot_module_t* boot = nullptr;
+  // What the runtime itself has to move on, after the modules' hooks; may be null.
+  std::function<bool()> runtime_work;
   bool crowded = false;     // the host has more PEs than the job has CPUs there
   bool one_caller = false;  // while a thread waits in the library, no other may call it
   class HangDetector* hang_detector = nullptr;  // makes the hang report
   // Whether a device is at work, which may end a wait without any PE's help; may be null.
-  bool (*device_at_work)() = nullptr;
+  std::function<bool()> device_at_work;
   // Called now and then in a loop of the program's own around a test; may be null.
-  void (*in_test_loop)() = nullptr;
+  std::function<void()> in_test_loop;
   bool all_have_come = false;  // to their last finalize, so that none counts as gone
   // Set by a module whose transfers move only while it is polled. Relaxed: it is a hint.
   mutable std::atomic<bool> stays_awake = false;
@@ -79,36 +85,6 @@ class NoCallbacks {
 template <class Request>
 bool is_done(const Request& request) {
   return __atomic_load_n(&request.done, __ATOMIC_ACQUIRE) != 0;
-}
-
-// A wait's entry in the hang report, after the name of its function.
-struct Description {
-  // Such as "for a packet from PE 3 with tag 7". Further lines are shown below the first. PEs with
-  // the same text share an entry, so leave out addresses and this PE's own number.
-  Description(std::string what = {}) : text(std::move(what)) {}
-
-  std::string text;
-  // Only for a collective: a number that its members share, and the PEs without which it cannot
-  // end. The table names those that are not in it.
-  uint64_t meeting = 0;
-  std::vector<int> needed;
-};
-
-// What a wait is for.
-struct Awaited {
-  const char* function;
-  void* argument = nullptr;
-  int (*awaits)(void* argument, int pe) = nullptr;
-  // Called only when a hang report is made, by the waiting thread, inside pause(). Without it the
-  // table names the PEs that `awaits` does.
-  Description (*describe)(void* argument) = nullptr;
-  // A module waits for a transfer of its own, which no deadlock can hold up.
-  bool is_transfer = false;
-};
-
-// The `awaits` of a wait for one PE, whose number the argument points at.
-inline int awaits_just(void* argument, int pe) {
-  return *static_cast<int*>(argument) == pe ? 1 : 0;
 }
 
 // Call pause() after each poll that found nothing. It spins briefly, then yields, then sleeps.
@@ -154,14 +130,6 @@ class Waiter {
 
   using Clock = std::chrono::steady_clock;
 
-  // What the HangDetector keeps for each wait.
-  struct Age {
-    Clock::time_point since;        // zero until the wait has lasted
-    Clock::time_point still_since;  // likewise, since anything moved
-    uint32_t turns = 0;
-    uint32_t described_for = 0;  // which table
-  };
-
  private:
   void slow_pause();
   void stop_watching();
@@ -171,7 +139,7 @@ class Waiter {
   int spins_;
   int pauses_ = 0;
   Clock::time_point since_;
-  Age age_;
+  WaitAge age_;
   class DepartureWatch* watch_ = nullptr;  // owned; a bare pointer keeps this class cheap to inline
 };
 

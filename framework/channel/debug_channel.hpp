@@ -18,9 +18,9 @@ class DebugChannel {
   // Mixed into a team's id, it makes a context that no other layer uses.
   static constexpr uint64_t kContext = 0x6465'6275'6767'6572;
 
-  DebugChannel(const Stack& channel, const Progress& progress, const systole_mca_job_t& job)
-      : progress_(progress), pe_(job.pe) {
-    for (int pe = 0; pe < job.n_pes; ++pe) {
+  DebugChannel(const Stack& channel, const Progress& progress)
+      : progress_(progress), pe_(progress.boot->pe()) {
+    for (int pe = 0; pe < progress.boot->n_pes(); ++pe) {
       tables_.push_back(*channel.table<systole_channel_module_t>(pe));
     }
   }

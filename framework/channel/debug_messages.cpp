@@ -45,10 +45,10 @@ std::optional<std::string> DebugMessages::take(int pe, uint64_t subject) {
   return std::move(incoming_.extract(entry).mapped().text);
 }
 
-Vote::Vote(DebugMessages& messages, const systole_mca_job_t& job, uint64_t number, bool yes)
+Vote::Vote(DebugMessages& messages, const systole_boot_module_t& boot, uint64_t number, bool yes)
     : messages_(messages),
-      pe_(job.pe),
-      n_pes_(job.n_pes),
+      pe_(boot.pe()),
+      n_pes_(boot.n_pes()),
       subject_(DebugMessages::kFirstVote + number),
       yes_(yes) {
   tell();

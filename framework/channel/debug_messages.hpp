@@ -43,7 +43,7 @@ class DebugMessages {
 // A barrier over messages, in dissemination's pattern, which also tells whether any PE said yes.
 class Vote {
  public:
-  Vote(DebugMessages& messages, const systole_mca_job_t& job, uint64_t number, bool yes);
+  Vote(DebugMessages& messages, const systole_boot_module_t& boot, uint64_t number, bool yes);
 
   // Whether every PE has voted.
   bool advance();

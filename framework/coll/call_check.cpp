@@ -20,8 +20,8 @@ uint64_t hash_of(std::string_view bytes) { return std::hash<std::string_view>()(
 // Only the root of wait_all may wait, and it has no data to spoil.
 CallCheck::Call CallCheck::call_of(const systole_coll_request_t& request) const {
   return {.function = request.function,
-          .arguments = arguments_text(request, team_.view.size) +
-                       (team_.router->names_device_memory(request) ? ", in device memory" : ""),
+          .arguments = arguments_text(request, router_.team().size) +
+                       (router_.names_device_memory(request) ? ", in device memory" : ""),
           .is_held = request.op != SYSTOLE_COLL_WAIT_ALL || holds_back()};
 }
 
@@ -64,8 +64,8 @@ void CallCheck::wait(const char* function, const std::atomic<size_t>& count) {
 DebugChannel::Packet& CallCheck::packet(Call& call, int rank, uint64_t tag, void* buffer,
                                         size_t bytes) const {
   return call.packets.emplace_back(
-      DebugChannel::Packet{.peer = team_.pe_of(rank),
-                           .context = team_.view.id ^ DebugChannel::kContext,
+      DebugChannel::Packet{.peer = router_.pe_of(rank),
+                           .context = router_.team().id ^ DebugChannel::kContext,
                            .tag = tag,
                            .buffer = buffer,
                            .bytes = bytes,
@@ -79,8 +79,8 @@ void CallCheck::submit(Call new_call, const systole_coll_request_t* request) {
   ++n_unchecked_;
   if (call.is_held) ++n_held_;
 
-  const bool judges = team_.view.rank == 0;
-  const auto size = static_cast<size_t>(team_.view.size);
+  const bool judges = router_.team().rank == 0;
+  const auto size = static_cast<size_t>(router_.team().size);
   call.signatures.resize(judges ? size : 1);
   Signature& own = call.signatures[0];
   own.hash = hash_of(
@@ -96,7 +96,7 @@ void CallCheck::submit(Call new_call, const systole_coll_request_t* request) {
   }
 
   if (judges) {
-    for (int rank = 1; rank < team_.view.size; ++rank) {
+    for (int rank = 1; rank < router_.team().size; ++rank) {
       Signature& theirs = call.signatures[static_cast<size_t>(rank)];
       channel_.start_recv(packet(call, rank, kCallTag, &theirs, sizeof theirs));
     }
@@ -116,8 +116,8 @@ void CallCheck::compare_signatures(const Call& call) const {
   for (const DebugChannel::Packet& packet : call.packets) {
     const auto& theirs = *static_cast<const Signature*>(packet.buffer);
     if (!is_done(packet) || theirs.hash == own.hash) continue;
-    fatal(cat("the PEs' collective calls on ", team_text(team_.view, team_.router->name),
-              " do not match (base_check):\n  PE ", team_.pe_of(0), " calls ", own.text.data(),
+    fatal(cat("the PEs' collective calls on ", team_text(router_.team(), router_.name),
+              " do not match (base_check):\n  PE ", router_.pe_of(0), " calls ", own.text.data(),
               "\n  PE ", packet.peer, " calls ", theirs.text.data()));
   }
 }
@@ -129,9 +129,9 @@ void CallCheck::compare_counts(const Call& call) const {
       const size_t sent = call.counts[from][to];
       const size_t expected = call.counts[to][size + from];
       if (sent == expected) continue;
-      const int sender = team_.pe_of(static_cast<int>(from));
-      const int receiver = team_.pe_of(static_cast<int>(to));
-      fatal(cat("the PEs' collective calls on ", team_text(team_.view, team_.router->name),
+      const int sender = router_.pe_of(static_cast<int>(from));
+      const int receiver = router_.pe_of(static_cast<int>(to));
+      fatal(cat("the PEs' collective calls on ", team_text(router_.team(), router_.name),
                 " do not match (base_check):\n  PE ", sender, " calls ",
                 call.signatures[from].text.data(), " with a count of ", sent, " for PE ", receiver,
                 "\n  PE ", receiver, " calls ", call.signatures[to].text.data(),
@@ -145,7 +145,7 @@ void CallCheck::judge(Call& call) const {
   call.packets.clear();
   if (call.stage == Call::kSignatures && !call.counts.empty()) {
     call.stage = Call::kCounts;
-    for (int rank = 1; rank < team_.view.size; ++rank) {
+    for (int rank = 1; rank < router_.team().size; ++rank) {
       std::vector<size_t>& counts = call.counts.emplace_back(2 * call.signatures.size());
       channel_.start_recv(
           packet(call, rank, kCountsTag, counts.data(), counts.size() * sizeof(size_t)));
@@ -154,7 +154,7 @@ void CallCheck::judge(Call& call) const {
   }
   compare_counts(call);
   call.stage = Call::kVerdicts;
-  for (int rank = 1; rank < team_.view.size; ++rank) {
+  for (int rank = 1; rank < router_.team().size; ++rank) {
     channel_.start_send(packet(call, rank, kCallTag, nullptr, 0));
   }
 }
@@ -184,7 +184,7 @@ bool CallCheck::advance() {
 bool CallCheck::awaits(int pe) {
   const std::scoped_lock lock(mutex_);
   // Rank 0 answers even from its last finalize, so the others leave all judgement to it.
-  if (calls_.empty() || team_.view.rank != 0) return false;
+  if (calls_.empty() || router_.team().rank != 0) return false;
   return std::ranges::any_of(calls_.front().packets, [&](const DebugChannel::Packet& packet) {
     return packet.peer == pe && !is_done(packet);
   });
@@ -194,8 +194,8 @@ Description CallCheck::describe() {
   const std::scoped_lock lock(mutex_);
   const auto call = std::ranges::find_if(calls_, &Call::is_held);
   if (call == calls_.end()) return {};
-  return describe_meeting(collective_text(team_.view, team_.router->name, call->arguments),
-                          {team_.view.id, call->number}, members_of(team_.view));
+  return describe_meeting(collective_text(router_.team(), router_.name, call->arguments),
+                          {router_.team().id, call->number}, members_of(router_.team()));
 }
 
 }  // namespace systole

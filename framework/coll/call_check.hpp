@@ -8,13 +8,14 @@
 #include <mutex>
 
 #include "framework/channel/debug_channel.hpp"
-#include "runtime/handles/teams.hpp"
+#include "framework/coll/router.hpp"
 
 namespace systole {
 
 class CallCheck {
  public:
-  CallCheck(const DebugChannel& channel, const Team& team) : channel_(channel), team_(team) {}
+  CallCheck(const DebugChannel& channel, const Router& router)
+      : channel_(channel), router_(router) {}
 
   // These return when the call may go ahead.
   void agree(const char* function, const std::string& arguments);
@@ -64,7 +65,7 @@ class CallCheck {
   void compare_counts(const Call& call) const;
 
   const DebugChannel& channel_;
-  const Team& team_;
+  const Router& router_;
   std::mutex mutex_;
   std::list<Call> calls_;
   uint64_t n_submitted_ = 0;

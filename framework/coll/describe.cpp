@@ -3,6 +3,7 @@
 #include <systole/shmem/tables.h>
 
 #include <algorithm>
+#include <array>
 
 #include "framework/diag/hang_report.hpp"
 #include "framework/diag/trace.hpp"
@@ -86,7 +87,12 @@ Description describe_meeting(std::string text, std::initializer_list<uint64_t> m
   return description;
 }
 
-Description describe_collective(const Router& router, const systole_coll_module_t& module,
+Description describe_job_meeting(const char* function, int n_pes) {
+  return describe_meeting("for the whole job", {std::hash<std::string_view>()(function)},
+                          members_of({.size = n_pes, .stride = 1}));
+}
+
+Description describe_collective(const char* team_name, const systole_coll_module_t& module,
                                 systole_coll_request_t& request) {
   const systole_coll_team_t& team = *request.team;
   std::vector<int> needed = members_of(team);
@@ -96,7 +102,7 @@ Description describe_collective(const Router& router, const systole_coll_module_
       return module.awaits == nullptr || module.awaits(&request, pe) == 0;
     });
   }
-  return describe_meeting(collective_text(team, router.name, arguments_text(request, team.size)),
+  return describe_meeting(collective_text(team, team_name, arguments_text(request, team.size)),
                           {team.id, request.tag, request.op}, std::move(needed));
 }
 

@@ -1,7 +1,9 @@
 // Collectives and teams in words, for the hang report and base_check.
 #pragma once
 
-#include "framework/coll/router.hpp"
+#include <systole/mca/coll.h>
+
+#include "framework/diag/awaited.hpp"
 
 namespace systole {
 
@@ -17,10 +19,13 @@ std::string collective_text(const systole_coll_team_t& team, const char* name,
                             const std::string& arguments);
 
 // Of a request that has been dispatched.
-Description describe_collective(const Router& router, const systole_coll_module_t& module,
+Description describe_collective(const char* team_name, const systole_coll_module_t& module,
                                 systole_coll_request_t& request);
 // Of anything else that needs all these PEs. `meeting` tells it from their other waits.
 Description describe_meeting(std::string text, std::initializer_list<uint64_t> meeting,
                              std::vector<int> pes);
+
+// The same for a routine that the whole job calls.
+Description describe_job_meeting(const char* function, int n_pes);
 
 }  // namespace systole

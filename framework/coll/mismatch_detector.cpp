@@ -19,13 +19,14 @@ struct Account {
     std::string text;
   };
 
-  static Account of(const Team& team) {
-    const uint64_t count = team.router->log.count();
-    return of(team, count, team.router->log.recent());
+  static Account of(const Router& router) {
+    const uint64_t count = router.log.count();
+    return of(router, count, router.log.recent());
   }
 
-  static Account of(const Team& team, uint64_t count, const std::vector<CallLog::Series>& recent) {
-    Account account{team.view.id, count};
+  static Account of(const Router& router, uint64_t count,
+                    const std::vector<CallLog::Series>& recent) {
+    Account account{router.team().id, count};
     for (const auto& [first, signature, hash, call] : recent) {
       account.lines.push_back(
           {first, signature, hash, cat(call.function, "(", call.arguments(), ")")});
@@ -60,15 +61,15 @@ struct Account {
   std::vector<Line> lines;
 };
 
-int neighbour_in(const Team& team, int step) {
-  return team.pe_of((team.view.rank + team.view.size + step) % team.view.size);
+int neighbour_in(const Router& router, int step) {
+  return router.pe_of((router.team().rank + router.team().size + step) % router.team().size);
 }
 
-[[noreturn]] void report_mismatch(const Team& team, const Account& own, const Account& theirs) {
-  const std::string head = cat("the PEs' collective calls on ",
-                               team_text(team.view, team.router->name), " do not match");
-  const int me = neighbour_in(team, 0);
-  const int other = neighbour_in(team, -1);
+[[noreturn]] void report_mismatch(const Router& router, const Account& own, const Account& theirs) {
+  const std::string head =
+      cat("the PEs' collective calls on ", team_text(router.team(), router.name), " do not match");
+  const int me = neighbour_in(router, 0);
+  const int other = neighbour_in(router, -1);
   const uint64_t oldest = std::max(own.lines.front().first, theirs.lines.front().first);
   std::set<uint64_t> starts;
   for (const Account* account : {&own, &theirs}) {
@@ -89,44 +90,44 @@ int neighbour_in(const Team& team, int step) {
 }
 
 // Up to the last call that both have made. A log that has lost that call shows nothing.
-void compare_calls(const Team& team, const Account& theirs) {
-  const uint64_t number = std::min(team.router->log.count(), theirs.count);
-  const std::vector<CallLog::Series> own = team.router->log.recent();
+void compare_calls(const Router& router, const Account& theirs) {
+  const uint64_t number = std::min(router.log.count(), theirs.count);
+  const std::vector<CallLog::Series> own = router.log.recent();
   const auto after = std::ranges::upper_bound(own, number, {}, &CallLog::Series::first);
   const Account::Line* line = theirs.line_of(number);
   if (after != own.begin() && line != nullptr && after[-1].signature != line->signature)
-    report_mismatch(team, Account::of(team, number, own), theirs);
+    report_mismatch(router, Account::of(router, number, own), theirs);
 }
 
 }  // namespace
 
-void MismatchDetector::adopt(Team& team) {
-  if (team.view.size == 1) return;
+void MismatchDetector::adopt(Router& router) {
+  if (router.team().size == 1) return;
   const std::scoped_lock lock(mutex_);
-  teams_[team.view.id] = &team;
+  teams_[router.team().id] = &router;
 }
 
-void MismatchDetector::close(Team& team, const char* function) {
-  if (team.view.size == 1) return;
-  team.router->log.add({function});
-  messages_.send(neighbour_in(team, 1), team.view.id, Account::of(team).written());
-  int from = neighbour_in(team, -1);
+void MismatchDetector::close(Router& router, const char* function) {
+  if (router.team().size == 1) return;
+  router.log.add({function});
+  messages_.send(neighbour_in(router, 1), router.team().id, Account::of(router).written());
+  int from = neighbour_in(router, -1);
   std::optional<std::string> message;
   for (Waiter waiter(progress_, {function, &from, awaits_just});
-       !(message = messages_.take(from, team.view.id));) {
+       !(message = messages_.take(from, router.team().id));) {
     waiter.after_poll(progress_.run());
   }
   std::istringstream text(*message);
   Account theirs;
   theirs.read(text);
-  compare_calls(team, theirs);
-  if (const uint64_t count = team.router->log.count(); count != theirs.count) {
-    fatal(cat("the PEs' collective calls on ", team_text(team.view, team.router->name),
+  compare_calls(router, theirs);
+  if (const uint64_t count = router.log.count(); count != theirs.count) {
+    fatal(cat("the PEs' collective calls on ", team_text(router.team(), router.name),
               " do not match: before ", function, ", PE ", from, " makes ", theirs.count - 1,
-              " and PE ", neighbour_in(team, 0), " makes ", count - 1));
+              " and PE ", neighbour_in(router, 0), " makes ", count - 1));
   }
   const std::scoped_lock lock(mutex_);
-  teams_.erase(team.view.id);
+  teams_.erase(router.team().id);
 }
 
 // In the order of their ids, which is the same on all PEs.
@@ -145,23 +146,23 @@ void MismatchDetector::attend() {
 }
 
 void MismatchDetector::tell_readers() {
-  std::map<int, std::vector<const Team*>> by_reader;
-  for (const auto& [id, team] : teams_) by_reader[neighbour_in(*team, 1)].push_back(team);
-  for (const auto& [pe, teams] : by_reader) {
+  std::map<int, std::vector<const Router*>> by_reader;
+  for (const auto& [id, router] : teams_) by_reader[neighbour_in(*router, 1)].push_back(router);
+  for (const auto& [pe, routers] : by_reader) {
     Reader& reader = readers_[pe];
     if (reader.has_unread && !messages_.take(pe, DebugMessages::kCallsRead)) continue;
     uint64_t calls = 0;
-    for (const Team* team : teams) calls += team->router->log.count() * (team->view.id | 1U);
+    for (const Router* router : routers) calls += router->log.count() * (router->team().id | 1U);
     reader.has_unread = std::exchange(reader.told, calls) != calls;
     if (!reader.has_unread) continue;
     std::string text;
-    for (const Team* team : teams) text += Account::of(*team).written();
+    for (const Router* router : routers) text += Account::of(*router).written();
     messages_.send(pe, DebugMessages::kCalls, std::move(text));
   }
 }
 
 void MismatchDetector::hear_writers() {
-  for (const auto& [id, team] : teams_) heard_.try_emplace(neighbour_in(*team, -1));
+  for (const auto& [id, router] : teams_) heard_.try_emplace(neighbour_in(*router, -1));
   for (auto& [pe, last] : heard_) {
     if (std::optional<std::string> message = messages_.take(pe, DebugMessages::kCalls)) {
       last = std::move(*message);
@@ -170,8 +171,8 @@ void MismatchDetector::hear_writers() {
     // An old message too, as this PE may have caught up with it since.
     std::istringstream text(last);
     for (Account theirs; theirs.read(text);) {
-      if (const auto team = teams_.find(theirs.team); team != teams_.end())
-        compare_calls(*team->second, theirs);
+      if (const auto entry = teams_.find(theirs.team); entry != teams_.end())
+        compare_calls(*entry->second, theirs);
     }
   }
 }

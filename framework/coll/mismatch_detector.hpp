@@ -9,7 +9,7 @@
 #include <chrono>
 
 #include "framework/channel/debug_messages.hpp"
-#include "runtime/handles/teams.hpp"
+#include "framework/coll/router.hpp"
 
 namespace systole {
 
@@ -22,9 +22,9 @@ class MismatchDetector {
   MismatchDetector(DebugMessages& messages, const Progress& progress)
       : messages_(messages), progress_(progress) {}
 
-  void adopt(Team& team);
+  void adopt(Router& router);
   // Collective and blocking: the team's last call is `function`.
-  void close(Team& team, const char* function);
+  void close(Router& router, const char* function);
   // The same for all teams that are left.
   void close_all(const char* function);
 
@@ -47,9 +47,9 @@ class MismatchDetector {
   const Progress& progress_;
   std::mutex mutex_;
   Clock::time_point next_look_;
-  std::map<uint64_t, Team*> teams_;   // by id
-  std::map<int, Reader> readers_;     // by PE
-  std::map<int, std::string> heard_;  // the last message from each PE that comes before this one
+  std::map<uint64_t, Router*> teams_;  // by id
+  std::map<int, Reader> readers_;      // by PE
+  std::map<int, std::string> heard_;   // the last message from each PE that comes before this one
 };
 
 }  // namespace systole

@@ -130,7 +130,7 @@ void Router::wait(const systole_coll_module_t& module, systole_coll_request_t& r
     }
     static Description describe(void* argument) {
       const Call& it = *static_cast<Call*>(argument);
-      return describe_collective(it.router, it.module, it.request);
+      return describe_collective(it.router.name, it.module, it.request);
     }
   } call{*this, module, request};
   Waiter waiter(progress_, {request.function, &call, Call::awaits, Call::describe});

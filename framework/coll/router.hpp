@@ -74,6 +74,9 @@ class Router {
   void* lend(size_t bytes);      // null if there is no memory
   bool take_back(void* buffer);  // false if it was not lent
 
+  const systole_coll_team_t& team() const { return team_; }
+  int pe_of(int rank) const { return systole_coll_team_pe(&team_, rank); }
+
   const char* name = nullptr;  // of a predefined team
   CallLog log;
 

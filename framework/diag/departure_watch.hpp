@@ -1,11 +1,13 @@
 // Notices that a wait can never end because a PE has left the job, and ends the job.
 #pragma once
 
+#include <systole/mca/boot.h>
+
 #include <chrono>
 #include <cstdint>
 #include <vector>
 
-#include "framework/base/progress.hpp"
+#include "framework/diag/awaited.hpp"
 
 namespace systole {
 

@@ -129,7 +129,7 @@ void HangDetector::attend() {
   if (WaitScope* scope = innermost_scope) attend({scope->function_}, scope->age_);
 }
 
-void HangDetector::attend(const Awaited& awaited, Waiter::Age& age) {
+void HangDetector::attend(const Awaited& awaited, WaitAge& age) {
   const Clock::time_point now = Clock::now();
   if (age.since == Clock::time_point()) age.since = now;
   const Wait wait{awaited, age};
@@ -150,7 +150,7 @@ void HangDetector::attend(const Awaited& awaited, Waiter::Age& age) {
   }
 }
 
-bool HangDetector::is_overdue(const Waiter::Age& age, Clock::time_point now) {
+bool HangDetector::is_overdue(const WaitAge& age, Clock::time_point now) {
   // A wait that has not been here for long was suspended, as by Ctrl-Z, and starts anew.
   if (now - attended_at_.load() > timeout_ / 2 + 1s) resumed_at_ = now;
   attended_at_ = now;
@@ -227,7 +227,7 @@ std::string HangDetector::own_answer(const Wait* own) {
   return answer;
 }
 
-std::string HangDetector::describe_waits(const Awaited& awaited, Waiter::Age& age) {
+std::string HangDetector::describe_waits(const Awaited& awaited, WaitAge& age) {
   const std::scoped_lock lock(look_mutex_);
   const Wait wait{awaited, age};
   return own_answer(&wait);

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <thread>
 
-#include "framework/base/progress.hpp"
+#include "framework/diag/awaited.hpp"
 #include "framework/diag/oob_gather.hpp"
 #include "framework/diag/trace.hpp"
 
@@ -32,7 +32,7 @@ class WaitScope {
 
   const char* function_;
   std::function<Description()> describe_;
-  Waiter::Age age_;
+  WaitAge age_;
   WaitScope* outer_;
 };
 
@@ -49,26 +49,26 @@ class HangDetector {
   void note_neighbours();
 
   // Now and then, from a wait that has lasted.
-  void attend(const Awaited& awaited, Waiter::Age& age);
+  void attend(const Awaited& awaited, WaitAge& age);
   // The same for this thread's WaitScope, if it has one.
   void attend();
 
   // This PE's entries for a hang report, from inside `in_long_wait`.
-  std::string describe_waits(const Awaited& awaited, Waiter::Age& age);
+  std::string describe_waits(const Awaited& awaited, WaitAge& age);
 
   // Called in each `attend`, if it is set.
-  std::function<void(const Awaited&, Waiter::Age&)> in_long_wait;
+  std::function<void(const Awaited&, WaitAge&)> in_long_wait;
 
  private:
   using Clock = std::chrono::steady_clock;
 
   struct Wait {
     const Awaited& awaited;
-    Waiter::Age& age;
+    WaitAge& age;
   };
 
   void stand_by();
-  bool is_overdue(const Waiter::Age& age, Clock::time_point now);
+  bool is_overdue(const WaitAge& age, Clock::time_point now);
   void enter(const Wait& wait);
 
   // These need look_mutex_. `own` is the calling thread's wait, if it has one.

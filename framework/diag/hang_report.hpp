@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "framework/base/progress.hpp"
+#include "framework/diag/awaited.hpp"
 
 namespace systole {
 

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "framework/coll/overlap.hpp"
+#include "runtime/core/arguments.hpp"
 #include "runtime/debug/observer.hpp"
-#include "runtime/shmem/access.hpp"
 
 namespace systole {
 namespace {
@@ -15,7 +15,8 @@ namespace {
 class Call {
  public:
   Call(const char* function, shmem_team_t team, systole_coll_op_t op)
-      : team_(running(function).teams->get(function, team)),
+      : runtime_(running(function)),
+        team_(runtime_.teams().get(function, team)),
         size_(static_cast<size_t>(team_.view.size)),
         request_{.op = op, .function = function, .element_size = 1} {}
 
@@ -125,7 +126,7 @@ class Call {
                  checked("source", source, source_elements))) {
       fatal(overlap_message(request_));
     }
-    if (process.runtime->observer) [[unlikely]]
+    if (runtime_.observer()) [[unlikely]]
       check_allocations(dest_elements, source_elements);
     return *this;
   }
@@ -133,9 +134,9 @@ class Call {
   [[gnu::cold, gnu::noinline]] void check_allocations(size_t dest_elements,
                                                       size_t source_elements) const {
     const size_t size = request_.element_size;
-    check_bounds(*process.runtime, request_.function, "dest", request_.dest, dest_elements * size);
-    check_bounds(*process.runtime, request_.function, "source", request_.source,
-                 source_elements * size);
+    runtime_.memory().check_bounds(request_.function, "dest", request_.dest, dest_elements * size);
+    runtime_.memory().check_bounds(request_.function, "source", request_.source,
+                                   source_elements * size);
   }
 
   // Returns where the last part ends. Packed offsets go to offsets_, from `index` on.
@@ -157,6 +158,7 @@ class Call {
     return extent;
   }
 
+  Runtime& runtime_;
   Team& team_;
   size_t size_;
   systole_coll_request_t request_;
@@ -168,14 +170,14 @@ systole_request_t Call::start() {
   team_.router->sign(request_);
   const Router::Route route = team_.router->route(request_);
   const size_t pieces = request_.count <= route.piece ? 1 : (request_.count - 1) / route.piece + 1;
-  Request& request = process.runtime->requests.create(request_.function, pieces);
+  Request& request = runtime_.requests().create(request_.function, pieces);
   request.team = &team_;
   request.module = route.module;
   request.offsets = std::move(offsets_);
   request_.user = &request;
   request_.callback = [](systole_coll_request_t* piece) {
     __atomic_store_n(&piece->done, 1, __ATOMIC_RELAXED);  // only a hint to Requests::awaits
-    process.owner->requests.finish_part(*static_cast<Request*>(piece->user));
+    Requests::finish_part(*static_cast<Request*>(piece->user));
   };
   request.pieces.clear();
   for (size_t i = 0; i < pieces; ++i) {
@@ -188,7 +190,7 @@ systole_request_t Call::start() {
     const systole_coll_module_t& module = *request.module;
     for (systole_coll_request_t& piece : request.pieces) router.dispatch(module, piece);
   };
-  if (Observer* observer = process.runtime->observer.get()) [[unlikely]] {
+  if (Observer* observer = runtime_.observer()) [[unlikely]] {
     observer->start(team_, request_, dispatch);
   } else {
     dispatch();
@@ -245,14 +247,14 @@ BOTH_FORMS(exscan, EXSCAN, (COMBINED), .combine(dest, source, count, type, reduc
 
 void* systole_borrow_buffer(shmem_team_t team, size_t bytes) {
   void* buffer =
-      running(__func__).teams->get(__func__, team).router->lend(std::max<size_t>(bytes, 1));
+      running(__func__).teams().get(__func__, team).router->lend(std::max<size_t>(bytes, 1));
   if (buffer == nullptr) fail(__func__, "there is no memory for ", bytes, " bytes");
   return buffer;
 }
 
 void systole_return_buffer(shmem_team_t team, void* buffer) {
   if (buffer == nullptr || is_past_exit()) return;
-  if (!running(__func__).teams->get(__func__, team).router->take_back(buffer)) {
+  if (!running(__func__).teams().get(__func__, team).router->take_back(buffer)) {
     fail(__func__, "buffer ", buffer, " is not on loan from this team");
   }
 }

@@ -2,15 +2,15 @@
 #include <systole/inspect.h>
 
 #include "framework/diag/messages.hpp"
-#include "runtime/core/runtime.hpp"
+#include "runtime/core/process.hpp"
 
 namespace {
 
 const systole::Stack* inspected_stack(const char* function, const char* framework) {
   systole::Runtime& runtime = systole::running(function);
   if (framework == nullptr) systole::fail(function, "the framework is NULL");
-  return std::string_view(framework) == "device" ? &runtime.devices.stack()
-                                                 : runtime.stack(framework);
+  return std::string_view(framework) == "device" ? &runtime.devices().stack()
+                                                 : runtime.modules().stack(framework);
 }
 
 const systole::Stack::Module* module_at(const systole::Stack& stack, size_t place) {
@@ -51,9 +51,9 @@ const char* systole_inspect_reason(const char* framework, const char* component,
 }
 
 systole_mca_ctx_t* systole_inspect_context(shmem_ctx_t ctx) {
-  return &systole::running(__func__).contexts->get(__func__, ctx).view;
+  return &systole::running(__func__).contexts().get(__func__, ctx).view;
 }
 
 const systole_coll_team_t* systole_inspect_team(shmem_team_t team) {
-  return &systole::running(__func__).teams->get(__func__, team).view;
+  return &systole::running(__func__).teams().get(__func__, team).view;
 }

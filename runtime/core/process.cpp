@@ -8,11 +8,8 @@
 
 #include "framework/diag/messages.hpp"
 #include "framework/util/streams.hpp"
-#include "runtime/core/runtime.hpp"
-#include "runtime/core/shutdown.hpp"
+#include "runtime/core/services.hpp"
 #include "runtime/debug/crash.hpp"
-#include "runtime/debug/observer.hpp"
-#include "runtime/debug/strict.hpp"
 #include "runtime/host/children.hpp"
 #include "runtime/host/threads.hpp"
 
@@ -31,10 +28,6 @@ void close_to_users(Phase phase) {
   process.phase = phase;
 }
 
-void rescue_trace(const Runtime& runtime) {
-  if (runtime.observer) runtime.observer->rescue_trace();
-}
-
 // A PE that fails must not wait for the others: its launcher ends them. Nor can one finalize under
 // the threads of a running array.
 bool can_finalize_at_exit() {
@@ -43,8 +36,29 @@ bool can_finalize_at_exit() {
 
 // Its buffers may have been on main's stack.
 void refuse_unfinished_request() {
-  if (const Request* request = process.runtime->requests.any_unfinished())
+  if (const Request* request = process.runtime->requests().any_unfinished())
     fail(request->function, "the program exits while this operation is unfinished");
+}
+
+void await_own_helpers(Descriptors descriptors) {
+  if (const int pe = std::exchange(process.pe_with_helpers, -1); pe >= 0)
+    await_helpers(pe, descriptors);
+}
+
+// The implicit finalize, if it is due. It comes after the program's exit handlers and destructors.
+void finalize_at_exit() {
+  // The launcher is about to kill what is left of a job that has called shmem_global_exit.
+  if (exiting_with_job() && process.exit_status == 0 && process.phase != Phase::kForked)
+    await_own_helpers(Descriptors::kKeep);
+  if (process.phase != Phase::kRunning || !can_finalize_at_exit()) return;
+  Runtime& runtime = *process.runtime;
+  refuse_unfinished_request();
+  if (!process.finalizes_early) pass_exit_handlers();
+  std::fflush(stdout);
+  runtime.leave();
+  close_to_users(Phase::kExited);
+  // The object stays, and with it the heap, which destructors that run later may read.
+  runtime.stop();
 }
 
 void at_exit(int status, void* /*unused*/) {
@@ -53,21 +67,15 @@ void at_exit(int status, void* /*unused*/) {
   if (!can_finalize_at_exit()) {
     // Its other threads may still be making calls, which must not replace its status by an error.
     process.phase = Phase::kExited;
-    if (process.runtime->strict) process.runtime->strict->abandon_thread();
-    rescue_trace(*process.runtime);
+    process.runtime->abandon();
     return;
   }
   // Now, as later handlers destroy the buffers of operations in flight, and read their results.
   refuse_unfinished_request();
   std::fflush(stdout);
-  process.runtime->shutdown->arrive();
-  if (process.runtime->components_clean_up_at_exit()) process.finalizes_early = true;
+  process.runtime->arrive();
+  if (process.runtime->modules().clean_up_at_exit()) process.finalizes_early = true;
   if (process.finalizes_early) finalize_at_exit();
-}
-
-void await_own_helpers(Descriptors descriptors) {
-  if (const int pe = std::exchange(process.pe_with_helpers, -1); pe >= 0)
-    await_helpers(pe, descriptors);
 }
 
 void after_destructors(int status, void* /*unused*/) {
@@ -86,9 +94,54 @@ void after_destructors(int status, void* /*unused*/) {
 void before_core_dump() {
   check_descriptors();  // UCX aborts without them
   process.globals.omit_untouched_from_core();
-  if (process.owner == nullptr || !process.owner->memory) return;
-  const SharedMemory& heap = process.owner->memory->heap().memory();
+  if (process.owner == nullptr || !process.owner->has_memory()) return;
+  const SharedMemory& heap = process.owner->memory().heap().memory();
   heap.file().omit_holes_from_core(heap.base(), 0, heap.size());
+}
+
+void on_first_device() {
+  __atomic_store_n(&process.rma.host_above, UINTPTR_MAX, __ATOMIC_RELAXED);  // see is_host
+  // A GPU's runtime has just registered an exit handler, which frees what peers may still use.
+  process.finalizes_early = true;
+  on_exit(at_exit, nullptr);
+}
+
+Runtime* new_runtime(int thread_level) {
+  const auto services = [](Runtime& runtime) {
+    systole_mca_services_t table = make_services(runtime);
+    table.finalize_implicit = [](const char* function) {
+      return finalize_implicit(function) ? 1 : 0;
+    };
+    table.before_unload = finalize_at_exit;
+    return table;
+  };
+  return new Runtime(thread_level, services, on_first_device);
+}
+
+void open_to_users(Runtime& runtime) {
+  if (runtime.observer() == nullptr && runtime.strict() == nullptr) {
+    process.rma = runtime.mappings().for_rma();
+    process.atomic = runtime.mappings().for_atomics();
+  }
+  process.rma.host_above =
+      runtime.devices().in_use() || runtime.strict() != nullptr ? UINTPTR_MAX : 0;
+  process.runtime = &runtime;
+  process.phase = Phase::kRunning;
+  process.inits = 1;
+}
+
+// Memory that is mapped needs no descriptor; another launcher or a network does. A program that
+// closes theirs also closes that of the globals, which is among the lowest, or the heap's.
+void watch_launcher_and_network(const Runtime& runtime) {
+  const systole_mca_job_t& job = runtime.job();
+  const bool under_oshrun = runtime.modules().boot()->activity != nullptr;
+  if (!under_oshrun && job.n_pes > 1) process.pe_with_helpers = job.pe;
+  if (under_oshrun && runtime.teams().get("shmem_init", SHMEM_TEAM_SHARED).view.size == job.n_pes)
+    return;
+  watch_descriptors([] {
+    return process.globals.file().is_open() &&
+           process.owner->memory().heap().memory().file().is_open();
+  });
 }
 
 void in_forked_child() {
@@ -123,7 +176,7 @@ void not_running(const char* function) {
   if (process.owner == nullptr) {
     // Only to make contact with the job, so that all its PEs end with one message.
     try {
-      process.owner = new Runtime(SHMEM_THREAD_SINGLE);
+      process.owner = new_runtime(SHMEM_THREAD_SINGLE);
     } catch (const Error& error) {
       fatal(error.what());
     }
@@ -136,49 +189,24 @@ void not_running(const char* function) {
                        "brought before this exit handler; call shmem_finalize in main");
 }
 
-void finalize_at_exit() {
-  // The launcher is about to kill what is left of a job that has called shmem_global_exit.
-  if (exiting_with_job() && process.exit_status == 0 && process.phase != Phase::kForked)
-    await_own_helpers(Descriptors::kKeep);
-  if (process.phase != Phase::kRunning || !can_finalize_at_exit()) return;
-  Runtime& runtime = *process.runtime;
-  refuse_unfinished_request();
-  if (!process.finalizes_early) pass_exit_handlers();
-  std::fflush(stdout);
-  runtime.leave();
-  close_to_users(Phase::kExited);
-  // The object stays, and with it the heap, which destructors that run later may read.
-  runtime.stop();
-}
-
-void finalize_before_exit_handlers() {
-  process.finalizes_early = true;
-  on_exit(at_exit, nullptr);
-}
-
 bool is_past_exit() { return process.phase == Phase::kExited || exiting_with_job(); }
 
 int initialize(const char* function, int requested) {
   if (process.runtime != nullptr) {
     ++process.inits;
-    return process.runtime->thread_level;
+    return process.runtime->thread_level();
   }
   if (process.owner != nullptr || process.phase == Phase::kForked) not_running(function);
   try {
     const LibraryStart starting;
     report_crashes(before_core_dump);
-    process.owner = new Runtime(requested);
+    process.owner = new_runtime(requested);
     process.owner->start(process.globals);
   } catch (const std::exception& error) {
     fatal(error.what());
   }
-  process.rma = process.owner->direct_for_rma();
-  process.atomic = process.owner->direct_for_atomics();
-  process.runtime = process.owner;
-  process.phase = Phase::kRunning;
-  process.inits = 1;
-  if (process.owner->boot->activity == nullptr && process.owner->job.n_pes > 1)
-    process.pe_with_helpers = process.owner->job.pe;
+  open_to_users(*process.owner);
+  watch_launcher_and_network(*process.owner);
   // Registered after the components were loaded, so that it runs before their destructors.
   if (!std::exchange(process.exit_handler, true)) on_exit(at_exit, nullptr);
   return requested;
@@ -214,8 +242,8 @@ void exit_job(const char* function, int status) {
   if (!is_past_exit()) {
     const Runtime& runtime = running(function);
     std::fflush(stdout);
-    rescue_trace(runtime);
-    runtime.boot->abort(status);
+    runtime.abandon();
+    runtime.modules().boot()->abort(status);
   }
   exit_with_job(status);
 }

@@ -3,14 +3,12 @@
 #include <cstdio>
 #include <utility>
 
-#include "framework/base/selection.hpp"
-#include "framework/boot/exchange.hpp"
+#include "framework/boot/boot.hpp"
+#include "framework/coll/coll.hpp"
 #include "framework/coll/describe.hpp"
 #include "framework/coll/mismatch_detector.hpp"
 #include "framework/diag/messages.hpp"
-#include "framework/frameworks.hpp"
-#include "framework/sched/groups.hpp"
-#include "framework/util/elf_file.hpp"
+#include "framework/sched/sched.hpp"
 #include "framework/util/paths.hpp"
 #include "runtime/core/shutdown.hpp"
 #include "runtime/debug/crash.hpp"
@@ -21,6 +19,7 @@
 #include "runtime/memory/fingerprint.hpp"
 
 namespace systole {
+
 namespace {
 
 // Taken at load time: the library's path may be relative, and the program may change folder.
@@ -30,41 +29,68 @@ const Paths& paths() {
 }
 [[gnu::constructor]] void find_paths() { paths(); }
 
-bool is_direct(const systole_mca_module_t& best) { return (best.flags & SYSTOLE_MCA_DIRECT) != 0; }
-
 }  // namespace
 
-WaitScope wait_for_whole_job(const char* function, int n_pes) {
-  return {function, [=] {
-            return describe_meeting("for the whole job", {std::hash<std::string_view>()(function)},
-                                    members_of({.size = n_pes, .stride = 1}));
-          }};
-}
-
-Runtime::Runtime(int level)
-    : thread_level(level),
+Runtime::Runtime(int thread_level, systole_mca_services_t (*make_services)(Runtime&),
+                 void (*on_first_device)())
+    : thread_level_(thread_level),
       catalog_(Settings::gather(paths().etc), paths().lib / "systole"),
-      services_(make_services(job)) {
-  job.threads = level == SHMEM_THREAD_MULTIPLE ? 1 : 0;
-  job.peer_timeout = catalog_.peer_timeout();
-  progress.one_caller = job.threads == 0;
+      // On first use, because a GPU's driver takes a long time even to say whether there is a GPU.
+      devices_(job_, progress_, trace_,
+               [this, on_first_device] {
+                 std::unique_ptr<Stack> stack = modules_.open_devices(true);
+                 on_first_device();
+                 return stack;
+               }),
+      services_(make_services(*this)) {
+  job_.threads = thread_level == SHMEM_THREAD_MULTIPLE ? 1 : 0;
+  job_.peer_timeout = catalog_.peer_timeout();
+  progress_.one_caller = job_.threads == 0;
+  progress_.device_at_work = [this] { return devices_.at_work(); };
+  progress_.runtime_work = [this] { return advance(); };
 }
 
-void Runtime::open_boot(const Filter& filter) {
-  stacks_.clear();
-  auto chosen = std::make_unique<Stack>(kBoot, catalog_, filter, services_, 1);
-  Stack& stack = *stacks_.emplace_back(std::move(chosen));
-  stack.enable();
-  boot = progress.boot = stack.table<systole_boot_module_t>(0);
-  job.pe = boot->pe();
-  job.n_pes = boot->n_pes();
-  attach_messages(boot);
-  name_crashes(job.pe);
+Runtime::~Runtime() = default;
+
+bool Runtime::advance() {
+  bool moved = false;
+  if (devices_.in_use()) {
+    moved = devices_.progress();
+    moved |= modules_.progress_for_devices();
+  }
+  if (observer_) moved |= observer_->advance_checks();
+  if (strict_) moved |= strict_->release_if_due();
+  if (shutdown_) shutdown_->advance();
+  return requests_.run_callbacks() || moved;
+}
+
+// ---- Starting ----
+
+void Runtime::start(Globals& globals) {
+  check_settings();
+  name_crashes(job_.pe);
+  const Environment environment;
+  start_aids();
+
+  const WaitScope scope("shmem_init",
+                        [&] { return describe_job_meeting("shmem_init", job_.n_pes); });
+  meet();
+  make_memory(globals, environment);
+  open_data_frameworks();
+  if (observer_) observer_->started();
+  watch_waits();
+  if (strict_ && job_.threads != 0) strict_->start_thread();
+  if (progress_.crowded) {
+    int rank_on_host = 0;
+    for (int pe = 0; pe < job_.pe; ++pe) rank_on_host += modules_.boot()->is_local(pe) != 0 ? 1 : 0;
+    take_turn_of_cpus(rank_on_host);
+  }
+  if ((catalog_.verbose() || environment.debug) && job_.pe == 0) say_what_was_selected();
 }
 
 void Runtime::join_for_error() {
   try {
-    open_boot(Filter());
+    modules_.open_boot(Filter());
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then each PE reports for itself
   }
 }
@@ -72,312 +98,172 @@ void Runtime::join_for_error() {
 void Runtime::check_settings() {
   std::vector<std::string> errors = catalog_.errors();
   try {
-    open_boot(catalog_.filter(kBoot));
+    modules_.open_boot(catalog_.filter(kBoot));
   } catch (const Error& error) {
     if (errors.empty()) errors.emplace_back(error.what());
     join_for_error();
   }
-  if (!errors.empty()) {
-    // In the same message, because the PE that gets to report may not be PE 0.
-    errors.insert(errors.end(), catalog_.warnings().begin(), catalog_.warnings().end());
-    // All PEs are likely to have the same, and are counted only if they have started.
-    if (boot != nullptr) boot->fence();
-    throw Error(join(errors, "\n  also: "));
-  }
-}
-
-void Runtime::admit(Stack& stack) {
-  for (const Stack::Loser& loser : stack.losers()) {
-    // Otherwise a user who raised its priority would not learn that another component ran.
-    const Param* priority =
-        catalog_.params().find(lower(cat(stack.framework().name, "_", loser.name, "_priority")));
-    if (job.pe == 0 && loser.priority && !loser.faulty_file.empty() && !priority->is_default())
-      say(cat("warning: ignoring ", priority->describe(), ": ", loser.why()));
-  }
-  for (const auto& module : stack.modules()) progress.add(module.as().progress);
-  if (const auto* module = stack.for_devices()) {
-    // A PE that has no device of its own may still be sent a packet from one.
-    (&stack.framework() == &kChannel ? progress : device_progress_).add(module->progress);
-  }
-}
-
-std::unique_ptr<Stack> Runtime::choose_devices() {
-  return std::make_unique<Stack>(kDevice, catalog_, catalog_.filter(kDevice), services_, 1);
-}
-
-// On first use, because a GPU's driver takes a long time even to say whether there is a GPU.
-std::unique_ptr<Stack> Runtime::open_devices() {
-  std::unique_ptr<Stack> stack = choose_devices();
-  device_stack = stack.get();
-  stack->enable();
-  __atomic_store_n(&process.rma.host_above, UINTPTR_MAX, __ATOMIC_RELAXED);  // see is_host
-  // A GPU's runtime has just registered an exit handler, which frees what peers may still use.
-  finalize_before_exit_handlers();
-  return stack;
-}
-
-Stack& Runtime::open(const Framework& framework) {
-  const WaitScope scope = wait_for_whole_job("shmem_init", job.n_pes);
-  Stack& stack = *stacks_.emplace_back(std::make_unique<Stack>(
-      framework, catalog_, catalog_.filter(framework), services_, job.n_pes));
-  agree(*boot, cat("the ", framework.name, " components"), stack.names());
-  stack.enable();
-  admit(stack);
-  return stack;
-}
-
-void Runtime::drive_devices() {
-  progress.device_at_work = [] { return process.owner->devices.at_work(); };
-  progress.add([] {
-    Runtime& runtime = *process.owner;
-    if (!runtime.devices.in_use()) return 0;
-    const bool called = runtime.devices.progress();
-    return runtime.device_progress_.run() || called ? 1 : 0;
-  });
+  if (errors.empty()) return;
+  // In the same message, because the PE that gets to report may not be PE 0.
+  errors.insert(errors.end(), catalog_.warnings().begin(), catalog_.warnings().end());
+  // All PEs are likely to have the same, and are counted only if they have started.
+  if (modules_.boot() != nullptr) modules_.boot()->fence();
+  throw Error(join(errors, "\n  also: "));
 }
 
 void Runtime::start_aids() {
-  const Params& params = catalog_.params();
+  const systole_boot_module_t& boot = *modules_.boot();
   // Its thread calls the modules.
-  if (params.find("base_strict")->number != 0 && boot->allows_thread != nullptr &&
-      boot->allows_thread() != 0) {
-    job.threads = 1;
-  }
-  if (!Observer::wanted(params).empty()) observer = std::make_shared<Observer>(*this, params);
-  hang_detector_ = std::make_shared<HangDetector>(
-      *boot, std::chrono::seconds(params.find("base_hang_timeout")->number), trace,
-      [this] { observer->rescue_trace(); });
-  progress.hang_detector = hang_detector_.get();
+  if (parameter("base_strict") != 0 && boot.allows_thread != nullptr && boot.allows_thread() != 0)
+    job_.threads = 1;
+  if (!Observer::wanted(catalog_.params()).empty())
+    observer_ = std::make_unique<Observer>(catalog_.params(), modules_, job_, trace_, statistics_);
+  hang_detector_ =
+      std::make_unique<HangDetector>(boot, std::chrono::seconds(parameter("base_hang_timeout")),
+                                     trace_, [this] { observer_->rescue_trace(); });
+  progress_.hang_detector = hang_detector_.get();
 }
 
-int Runtime::meet() {
+void Runtime::meet() {
+  const systole_boot_module_t& boot = *modules_.boot();
   const std::string aids = "the debugging aids that are on";
   const std::string observed = Observer::wanted(catalog_.params());
-  propose(*boot, aids, observed);
-  const Neighbours neighbours = meet_neighbours(*boot, thread_level == SHMEM_THREAD_MULTIPLE);
+  propose(boot, aids, observed);
+  neighbours_ = meet_neighbours(boot, thread_level_ == SHMEM_THREAD_MULTIPLE);
   hang_detector_->note_neighbours();
   for (const std::string& warning : catalog_.warnings()) warn(warning);
-  compare(*boot, aids, observed);
-  progress.crowded = neighbours.crowded;
-  job.crowded = neighbours.crowded ? 1 : 0;
-  threads_in_job = neighbours.threads;
-  cpu_share = neighbours.share;
-  return neighbours.count;
+  compare(boot, aids, observed);
+  progress_.crowded = neighbours_.crowded;
+  job_.crowded = neighbours_.crowded ? 1 : 0;
 }
 
-void Runtime::make_memory(Globals& globals, const Environment& environment, int pes_on_host) {
-  memory = std::make_unique<Memory>(globals, environment, catalog_.scratch_size(), pes_on_host);
-  agree(*boot, "their executable and heap size",
-        cat(executable_fingerprint(), ", ", memory->layout()));
-  if (const std::string banner = environment.banner(memory->heap().memory().size());
-      job.pe == 0 && !banner.empty()) {
+void Runtime::make_memory(Globals& globals, const Environment& environment) {
+  memory_ = std::make_unique<Memory>(globals, device_heap_, environment, catalog_.params(),
+                                     neighbours_.count);
+  agree(*modules_.boot(), "their executable and heap size",
+        cat(executable_fingerprint(), ", ", memory_->layout()));
+  if (const std::string banner = environment.banner(memory_->heap().memory().size());
+      job_.pe == 0 && !banner.empty()) {
     std::fputs(banner.c_str(), stdout);
     std::fflush(stdout);
   }
 }
 
-const Stack& Runtime::open_data_frameworks() {
-  Stack& transfers = open(kRma);
-  rma = &transfers;
-  Stack& atomics = open(kAtomic);
-  atomic = atomics.table<systole_atomic_module_t>(0);
-  find_views();
-  ordering = std::make_unique<Ordering>(*rma, atomics, job);
-  Stack& channels = open(kChannel);
-  channels.lead_with_device_module();
-  channel = &channels;
-  messages_ = std::make_shared<DebugMessages>(DebugChannel(channels, progress, job));
-  audit = std::make_shared<MismatchDetector>(*messages_, progress);
-  shutdown = std::make_shared<Shutdown>(*this, *messages_);
-  if (observer) observer->intercept(channels);
-  check_sched_groups(open(kSched));
-  const Stack& coll = open(kColl);
-  const auto knows_signatures = [](const Stack::Module& it) { return it.as().version.minor >= 1; };
-  job.signed_collectives =
-      std::ranges::all_of(coll.modules(), knows_signatures) &&
-              (coll.device_module() == nullptr || knows_signatures(*coll.device_module()))
-          ? 1
-          : 0;
-  if (const int64_t seed = catalog_.params().find("base_strict")->number; seed != 0) {
-    strict = std::make_shared<Strict>(*this, transfers, atomics, seed);
-    all_direct_ = false;
+void Runtime::open_data_frameworks() {
+  Stack& rma = modules_.open(kRma);
+  Stack& atomics = modules_.open(kAtomic);
+  mappings_ = std::make_unique<Mappings>(modules_, *memory_, job_);
+  ordering_ = std::make_unique<Ordering>(rma, atomics, job_);
+  Stack& channel = modules_.open(kChannel);
+  messages_ = std::make_unique<DebugMessages>(DebugChannel(channel, progress_));
+  mismatches_ = std::make_unique<MismatchDetector>(*messages_, progress_);
+  if (observer_) observer_->intercept(channel, progress_, *memory_);
+  modules_.open(kSched);
+  make_teams(modules_.open(kColl));
+  if (const int64_t seed = parameter("base_strict"); seed != 0) {
+    strict_ = std::make_unique<Strict>(seed, job_, progress_, rma, atomics, *ordering_,
+                                       contexts_->standard().view);
   }
-  progress.add([] { return process.owner->requests.run_callbacks() ? 1 : 0; });
-  return coll;
+  all_direct_ = mappings_->all_direct() && !strict_;
+  shutdown_ =
+      std::make_unique<Shutdown>(modules_, progress_, devices_, requests_, *contexts_, *messages_);
 }
 
 void Runtime::make_teams(const Stack& coll) {
   std::vector<int> shared;
-  for (int pe = 0; pe < job.n_pes; ++pe) {
-    if (mapped(pe, Memory::kHeap) != nullptr) shared.push_back(pe);
+  for (int pe = 0; pe < job_.n_pes; ++pe) {
+    if (mappings_->base(pe, Memory::kHeap) != nullptr) shared.push_back(pe);
   }
+  const auto created = [this](Team& team) {
+    if (observer_) observer_->adopt(team);
+    mismatches_->adopt(*team.router);
+  };
+  const auto destroying = [this](Team& team) {
+    if (observer_) observer_->forget(team);
+    mismatches_->close(*team.router, "shmem_team_destroy");
+  };
   const size_t slots = catalog_.components().size();
-  teams =
-      std::make_unique<Teams>(coll, progress, devices, slots, job.pe, job.n_pes, std::move(shared));
-  contexts = std::make_unique<Contexts>(*ordering, slots, teams->world());
+  teams_ = std::make_unique<Teams>(coll, progress_, devices_, slots, job_.pe, job_.n_pes,
+                                   std::move(shared), Teams::Hooks{created, destroying});
+  contexts_ = std::make_unique<Contexts>(*ordering_, slots, teams_->world());
 }
 
 void Runtime::watch_waits() {
-  const auto policy =
-      static_cast<DeadlockDetector::Policy>(catalog_.params().find("base_deadlock")->number);
-  if (policy != DeadlockDetector::Policy::kIgnore)
-    deadlock_ = std::make_shared<DeadlockDetector>(*this, *messages_, policy);
-  hang_detector_->in_long_wait = [this](const Awaited& awaited, Waiter::Age& age) {
+  using Policy = DeadlockDetector::Policy;
+  if (const auto policy = static_cast<Policy>(parameter("base_deadlock"));
+      policy != Policy::kIgnore) {
+    deadlocks_ =
+        std::make_unique<DeadlockDetector>(policy, modules_, devices_, *hang_detector_, *messages_);
+  }
+  hang_detector_->in_long_wait = [this](const Awaited& awaited, WaitAge& age) {
     if (Waiter::Clock::now() - age.since < MismatchDetector::kLongWait) return;
     check_descriptors();
-    audit->attend();
-    if (deadlock_) deadlock_->attend(awaited, age);
+    mismatches_->attend();
+    if (deadlocks_) deadlocks_->attend(awaited, age);
   };
-  progress.in_test_loop = [] {
+  progress_.in_test_loop = [this] {
     thread_local Waiter::Clock::time_point last = Waiter::Clock::now();
     if (Waiter::Clock::now() - last < std::chrono::milliseconds(500)) return;
     last = Waiter::Clock::now();
-    process.owner->audit->attend();
+    mismatches_->attend();
   };
-  // Memory that is mapped needs no descriptor; a launcher or a network does. A program that closes
-  // theirs also closes that of the globals, which is among the lowest, or the heap's, which is
-  // high.
-  if (boot->activity == nullptr ||
-      teams->get("shmem_init", SHMEM_TEAM_SHARED).view.size != job.n_pes)
-    watch_descriptors([] {
-      return process.globals.file().is_open() &&
-             process.owner->memory->heap().memory().file().is_open();
-    });
-}
-
-void Runtime::start(Globals& globals) {
-  check_settings();
-  const Environment environment;
-  verbose_ = catalog_.verbose() || environment.debug;
-  admit(*stacks_.front());
-  drive_devices();
-  start_aids();
-
-  const WaitScope scope = wait_for_whole_job("shmem_init", job.n_pes);
-  make_memory(globals, environment, meet());
-  make_teams(open_data_frameworks());
-  if (observer) observer->started();
-  watch_waits();
-  if (strict && job.threads != 0) strict->start_thread();
-  if (progress.crowded) {
-    int rank_on_host = 0;
-    for (int pe = 0; pe < job.pe; ++pe) rank_on_host += boot->is_local(pe) != 0 ? 1 : 0;
-    take_turn_of_cpus(rank_on_host);
-  }
-  if (verbose_ && job.pe == 0) say_what_was_selected();
 }
 
 void Runtime::say_what_was_selected() {
-  std::vector<const Stack*> all;
-  all.reserve(stacks_.size() + 1);
-  for (const auto& stack : stacks_) all.push_back(stack.get());
   std::unique_ptr<Stack> trial;
   try {
-    if (!devices.in_use()) trial = choose_devices();
-    all.insert(all.begin() + 1, trial ? trial.get() : &devices.stack());
+    if (!devices_.in_use()) trial = modules_.open_devices(false);
   } catch (const Error& error) {
     say(error.what());  // no mistake in a job that uses no device
   }
-  const std::string table = selection_table(all, job.n_pes);
+  const std::string report =
+      modules_.selection_report(devices_.in_use() ? &devices_.stack() : trial.get());
   // A program that initializes again gets another only if the choice has changed.
-  const size_t hash = std::hash<std::string>()(table);
-  if (std::exchange(process.selection_shown, hash) != hash) say(table);
+  static size_t shown = 0;
+  const size_t hash = std::hash<std::string>()(report);
+  if (std::exchange(shown, hash) != hash) say(report);
 }
 
-char* Runtime::mapped(int pe, int segment) const {
-  if (pe == job.pe)
-    return static_cast<char*>(memory->segments()[static_cast<size_t>(segment)].base);
-  const auto map = rma->table<systole_rma_module_t>(pe)->map;
-  return map != nullptr ? static_cast<char*>(map(pe, segment)) : nullptr;
-}
+// ---- Ending ----
 
-void Runtime::find_views() {
-  all_direct_ = true;
-  const auto add = [&](Views& views, int pe, bool direct) {
-    views.heap.push_back(direct ? mapped(pe, Memory::kHeap) : nullptr);
-    views.globals.push_back(direct ? mapped(pe, Memory::kGlobals) : nullptr);
-    all_direct_ = all_direct_ && views.heap.back() != nullptr && views.globals.back() != nullptr;
-  };
-  for (int pe = 0; pe < job.n_pes; ++pe) {
-    add(rma_views_, pe, is_direct(*rma->table<systole_mca_module_t>(pe)));
-    add(atomic_views_, pe, is_direct(atomic->base));
-    if (char* heap = mapped(pe, Memory::kHeap); heap != nullptr && pe != job.pe)
-      memory->heap().add_twin(heap);
-  }
-}
-
-Direct Runtime::direct(const Views& views) const {
-  const uintptr_t host_above = devices.in_use() || strict ? UINTPTR_MAX : 0;
-  if (observer || strict) return {.host_above = host_above};
-  const auto window = [&](size_t index, const std::vector<char*>& by_pe) {
-    const systole_mca_segment_t& segment = memory->segments().at(index);
-    if (segment.writable == 0) return Window();
-    return Window{reinterpret_cast<uintptr_t>(segment.base), segment.size,
-                  segment.size - Window::kMargin, by_pe.data()};
-  };
-  return {static_cast<unsigned>(job.n_pes), window(Memory::kHeap, views.heap),
-          window(Memory::kGlobals, views.globals), host_above};
-}
-
-const Stack* Runtime::stack(std::string_view framework) const {
-  for (const auto& stack : stacks_) {
-    if (stack->framework().name == framework) return stack.get();
-  }
-  return nullptr;
-}
-
-bool Runtime::is_settled() const {
-  bool settled = true;
-  for (const auto& stack : stacks_) {
-    for (const Stack::Module& module : stack->modules()) {
-      const auto ask = module.component->table.settled;
-      settled = (ask == nullptr || ask() != 0) && settled;
-    }
-  }
-  return settled;
-}
-
-bool Runtime::components_clean_up_at_exit() const {
-  std::set<std::filesystem::path> files;
-  for (const auto& stack : stacks_) {
-    for (const Stack::Module& module : stack->modules()) files.insert(module.component->file);
-    if (const Stack::Module* module = stack->device_module()) files.insert(module->component->file);
-  }
-  return std::ranges::any_of(files, [](const std::filesystem::path& file) {
-    return std::ranges::count(ElfFile(file).symbols(STT_FUNC, SHT_DYNSYM), "__cxa_atexit",
-                              &ElfFile::Symbol::name) != 0;
-  });
+void Runtime::arrive() {
+  if (progress_.all_have_come) return;
+  check_descriptors();
+  shutdown_->complete_operations();
+  if (observer_) observer_->leaving();
+  shutdown_->arrive();
 }
 
 void Runtime::leave() {
-  check_descriptors();
-  if (strict) strict->stop_thread();
-  shutdown->finish();
-  if (const Request* request = requests.any_unfinished())
+  if (strict_) strict_->stop_thread();
+  arrive();
+  shutdown_->finish();
+  dependents_.detach_all();
+  if (const Request* request = requests_.any_unfinished())
     warn(cat("shmem_finalize: a ", request->function, " was never completed"));
   // Before the last barrier, after which the owners free that memory.
-  if (devices.in_use()) devices.unmap_all();
-  if (observer) observer->finish_checks();
-  audit->close_all("shmem_finalize");
-  progress.hang_detector = nullptr;  // writing a trace may take long
-  if (observer) observer->report();
-  boot->leave();  // the packets since the first barrier must arrive before any component stops
+  if (devices_.in_use()) devices_.unmap_all();
+  if (observer_) observer_->finish_checks();
+  mismatches_->close_all("shmem_finalize");
+  progress_.hang_detector = nullptr;  // writing a trace may take long
+  if (observer_) observer_->report();
+  // The packets since the first barrier must arrive before any component stops.
+  modules_.boot()->leave();
 }
 
 void Runtime::stop() {
-  progress.clear();
-  device_progress_.clear();
+  progress_.clear();
   hang_detector_.reset();
-  contexts.reset();
-  teams.reset();
-  for (; !stacks_.empty(); stacks_.pop_back()) {
-    if (stacks_.size() == 1) {
-      devices.close();
-      device_stack = nullptr;
-      attach_messages(nullptr);
-    }
-    stacks_.back()->finalize();
-  }
+  contexts_.reset();
+  teams_.reset();
+  modules_.close_above_boot();
+  devices_.close();
+  modules_.close_boot();
+}
+
+void Runtime::abandon() const {
+  if (strict_) strict_->abandon_thread();
+  if (observer_) observer_->rescue_trace();
 }
 
 }  // namespace systole

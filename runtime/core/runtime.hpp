@@ -1,134 +1,124 @@
-// Everything that lives from the first init to the last finalize.
+// Everything that lives from the first init to the last finalize. It builds the layers, and gives
+// each the parts that it needs. Only the public interfaces see the whole.
 #pragma once
 
-#include <systole/mca/atomic.h>
-
-#include "framework/base/catalog.hpp"
 #include "framework/boot/exchange.hpp"
-#include "framework/device/devices.hpp"
-#include "framework/diag/hang_detector.hpp"
-#include "framework/diag/trace.hpp"
-#include "runtime/core/process.hpp"
 #include "runtime/handles/contexts.hpp"
 #include "runtime/handles/dependents.hpp"
 #include "runtime/handles/requests.hpp"
-#include "runtime/memory/device_heap.hpp"
-#include "runtime/memory/memory.hpp"
+#include "runtime/memory/direct.hpp"
 
 namespace systole {
 
+class DeadlockDetector;
+class DebugMessages;
+class MismatchDetector;
+class Observer;
+class Shutdown;
+class Strict;
+
 class Runtime {
  public:
-  explicit Runtime(int level);
+  // `on_first_device` is called once a device module has been enabled.
+  Runtime(int thread_level, systole_mca_services_t (*make_services)(Runtime&),
+          void (*on_first_device)());
+  ~Runtime();
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+
+  // ---- Its life, in order ----
 
   // Collective. Throws with the cause.
   void start(Globals& globals);
-  // Selects a boot module if it can, whatever the parameters say, and nothing else.
+  // Instead: selects a boot module if it can, whatever the parameters say, and nothing else.
   void join_for_error();
+  // Collective, and optional: the first half of `leave`, after which the PEs may still communicate.
+  void arrive();
   // Collective: completes all communication.
   void leave();
   // Finalizes the components, in reverse order.
   void stop();
+  // Instead of the last three, when the job fails or is ended.
+  void abandon() const;
 
+  // ---- Its parts ----
+
+  int thread_level() const { return thread_level_; }
+  const systole_mca_job_t& job() const { return job_; }
+  const Neighbours& neighbours() const { return neighbours_; }
   const Catalog& catalog() const { return catalog_; }
-  // Null if that framework has not been opened yet.
-  const Stack* stack(std::string_view framework) const;
-  const std::vector<std::unique_ptr<Stack>>& stacks() const { return stacks_; }
-
   const systole_mca_services_t& services() const { return services_; }
+  const Modules& modules() const { return modules_; }
+  const Progress& progress() const { return progress_; }
+  const Trace& trace() const { return trace_; }
+  const Statistics& statistics() const { return statistics_; }
+  Devices& devices() { return devices_; }
+  Requests& requests() { return requests_; }
+  Dependents& dependents() { return dependents_; }
 
-  Direct direct_for_rma() const { return direct(rma_views_); }
-  Direct direct_for_atomics() const { return direct(atomic_views_); }
-  // Where a PE's copy of a segment is mapped, or null.
-  char* mapped(int pe, int segment) const;
+  // These appear during `start`, and components may ask before the memory is there.
+  bool has_memory() const { return memory_ != nullptr; }
+  Memory& memory() const { return *memory_; }
+  const Mappings& mappings() const { return *mappings_; }
+  Teams& teams() const { return *teams_; }
+  Contexts& contexts() const { return *contexts_; }
+  Shutdown& shutdown() const { return *shutdown_; }
+  // Null unless base_check, base_trace or base_stats is on, which closes the direct path.
+  Observer* observer() const { return observer_.get(); }
+  // Null without base_strict, which closes it too.
+  Strict* strict() const { return strict_.get(); }
 
   // Completes the default context's operations before a synchronization.
   void quiet_for_barrier() const {
     // On the direct path the barrier's own release orders them.
-    if (!all_direct_ || devices.in_use()) ordering->quiet(contexts->standard().view);
+    if (!all_direct_ || devices_.in_use()) ordering_->quiet(contexts_->standard().view);
   }
   void barrier_all(const char* function) const {
     quiet_for_barrier();
-    teams->world().router->barrier(function);
+    teams_->world().router->barrier(function);
   }
 
-  // Whether no module has anything in flight; see `settled` in mca.h.
-  bool is_settled() const;
-  // Whether a component in use has exit handlers or static destructors.
-  bool components_clean_up_at_exit() const;
-
-  const int thread_level;
-  systole_mca_job_t job{};
-  bool threads_in_job = false;  // on any PE
-  CpuShare cpu_share{};
-  std::atomic<bool> warned_of_overlap = false;
-  Progress progress;
-  Requests requests{progress};
-  Dependents dependents;
-  Devices devices{job, progress, trace, [this] { return open_devices(); }};
-  DeviceHeap device_heap{*this};
-  Trace trace;
-  Statistics statistics;
-  // Null unless base_check, base_trace or base_stats is on, which closes the direct path.
-  std::shared_ptr<class Observer> observer;
-  // Null without base_strict, which closes it too.
-  std::shared_ptr<class Strict> strict;
-  std::shared_ptr<class MismatchDetector> audit;
-  std::shared_ptr<class Shutdown> shutdown;
-
-  const systole_boot_module_t* boot = nullptr;
-  std::atomic<const Stack*> device_stack = nullptr;  // from its modules' enable on
-  const Stack* rma = nullptr;
-  const systole_atomic_module_t* atomic = nullptr;
-  const Stack* channel = nullptr;
-
-  std::unique_ptr<Memory> memory;
-  std::unique_ptr<Ordering> ordering;
-  std::unique_ptr<Teams> teams;
-  std::unique_ptr<Contexts> contexts;
-
  private:
-  struct Views {
-    std::vector<char*> heap;
-    std::vector<char*> globals;
-  };
-
   // The steps of `start`, in order.
   void check_settings();
-  void drive_devices();
   void start_aids();
-  int meet();  // returns the number of PEs on this host
-  void make_memory(Globals& globals, const Environment& environment, int pes_on_host);
-  const Stack& open_data_frameworks();  // returns the last, coll
+  void meet();
+  void make_memory(Globals& globals, const Environment& environment);
+  void open_data_frameworks();
   void make_teams(const Stack& coll);
   void watch_waits();
-
-  void open_boot(const Filter& filter);
-  Stack& open(const Framework& framework);
-  std::unique_ptr<Stack> choose_devices();
-  std::unique_ptr<Stack> open_devices();
-  void admit(Stack& stack);
   void say_what_was_selected();
-  void find_views();
-  Direct direct(const Views& views) const;
 
+  int64_t parameter(const char* name) const { return catalog_.params().find(name)->number; }
+  bool advance();
+
+  const int thread_level_;
+  systole_mca_job_t job_{};
+  Neighbours neighbours_{};
   Catalog catalog_;
+  Progress progress_;
+  Trace trace_;
+  Statistics statistics_;
+  Modules modules_{catalog_, services_, job_, progress_};
+  Devices devices_;
+  DeviceHeap device_heap_{job_, devices_, progress_};
+  Requests requests_{progress_, trace_};
+  Dependents dependents_;
   systole_mca_services_t services_;
-  bool verbose_ = false;
-  Progress device_progress_;                    // of the modules for device memory
-  std::vector<std::unique_ptr<Stack>> stacks_;  // lowest first
-  Views rma_views_;
-  Views atomic_views_;
+
+  std::unique_ptr<Observer> observer_;
+  std::unique_ptr<HangDetector> hang_detector_;
+  std::unique_ptr<Memory> memory_;
+  std::unique_ptr<Mappings> mappings_;
   bool all_direct_ = false;
-  std::shared_ptr<HangDetector> hang_detector_;
-  std::shared_ptr<class DebugMessages> messages_;
-  std::shared_ptr<class DeadlockDetector> deadlock_;
+  std::unique_ptr<Ordering> ordering_;
+  std::unique_ptr<DebugMessages> messages_;
+  std::unique_ptr<MismatchDetector> mismatches_;
+  std::unique_ptr<Teams> teams_;
+  std::unique_ptr<Contexts> contexts_;
+  std::unique_ptr<Strict> strict_;
+  std::unique_ptr<Shutdown> shutdown_;
+  std::unique_ptr<DeadlockDetector> deadlocks_;
 };
-
-// For the waits of a routine that the whole job calls.
-WaitScope wait_for_whole_job(const char* function, int n_pes);
-
-// The calls through which components reach the runtime that process.owner names.
-systole_mca_services_t make_services(const systole_mca_job_t& job);
 
 }  // namespace systole

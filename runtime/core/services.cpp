@@ -1,46 +1,40 @@
-// The runtime as components see it.
-#include "runtime/device/services.hpp"
+#include "runtime/core/services.hpp"
+
+#include "framework/device/services.hpp"
 #include "framework/diag/hang_detector.hpp"
 #include "framework/diag/messages.hpp"
 #include "framework/util/streams.hpp"
-#include "runtime/core/runtime.hpp"
 #include "runtime/core/shutdown.hpp"
 
 namespace systole {
 namespace {
 
-Runtime& runtime() { return *process.owner; }
+Runtime* served = nullptr;
 
-bool is_pe(int pe) { return pe >= 0 && pe < runtime().job.n_pes; }
+Runtime& runtime() { return *served; }
+
+bool is_pe(int pe) { return pe >= 0 && pe < runtime().job().n_pes; }
 
 const void* table(const char* framework, int pe) {
-  if (std::string_view(framework) == "device") return &runtime().devices.module();
-  const Stack* stack = runtime().stack(framework);
+  if (std::string_view(framework) == "device") return &runtime().devices().module();
+  const Stack* stack = runtime().modules().stack(framework);
   return stack != nullptr && is_pe(pe) ? stack->table(pe) : nullptr;
 }
 
-const void* next(const systole_mca_component_t* self, int pe) {
-  for (const auto& stack : runtime().stacks()) {
-    if (const void* below = stack->below(self, pe)) return below;
-  }
-  const Stack* devices = runtime().device_stack;
-  return devices != nullptr ? devices->below(self, pe) : nullptr;
-}
-
 const systole_mca_segment_t* segment(int index) {
-  if (!runtime().memory) return nullptr;
-  const auto& segments = runtime().memory->segments();
+  if (!runtime().has_memory()) return nullptr;
+  const auto& segments = runtime().memory().segments();
   return static_cast<size_t>(index) < segments.size() ? &segments[static_cast<size_t>(index)]
                                                       : nullptr;
 }
 
 int locate(const void* address, size_t bytes, systole_mca_remote_t* where) {
-  where->pe = runtime().job.pe;
-  return runtime().memory && runtime().memory->locate(address, bytes, *where) ? 1 : 0;
+  where->pe = runtime().job().pe;
+  return runtime().has_memory() && runtime().memory().locate(address, bytes, *where) ? 1 : 0;
 }
 
 void* shared_alloc(size_t bytes) {
-  return runtime().memory ? runtime().memory->allocate_scratch(bytes) : nullptr;
+  return runtime().has_memory() ? runtime().memory().allocate_scratch(bytes) : nullptr;
 }
 
 struct ComponentWait {
@@ -61,7 +55,7 @@ struct ComponentWait {
 
 void wait_described(const systole_mca_wait_t* wait, systole_mca_describe_t describe) {
   ComponentWait call{*wait, describe};
-  Waiter waiter(runtime().progress,
+  Waiter waiter(runtime().progress(),
                 {wait->function, &call, ComponentWait::awaits,
                  describe != nullptr ? ComponentWait::description : nullptr, true});
   for (systole_mca_poll_t found; (found = wait->poll(wait->argument)) != SYSTOLE_MCA_DONE;) {
@@ -71,19 +65,21 @@ void wait_described(const systole_mca_wait_t* wait, systole_mca_describe_t descr
 
 }  // namespace
 
-systole_mca_services_t make_services(const systole_mca_job_t& job) {
+systole_mca_services_t make_services(Runtime& to_serve) {
+  served = &to_serve;
   return {
       .version = {sizeof(systole_mca_services_t), SYSTOLE_MCA_MAJOR, SYSTOLE_MCA_MINOR},
-      .job = &job,
+      .job = &to_serve.job(),
       .table = table,
-      .next = next,
+      .next = [](const systole_mca_component_t* self,
+                 int pe) { return runtime().modules().below(self, pe); },
       .segment = segment,
       .locate = locate,
       .shared_alloc = shared_alloc,
-      .shared_free = [](void* address) { runtime().memory->free_scratch(address); },
+      .shared_free = [](void* address) { runtime().memory().free_scratch(address); },
       .progress =
           [] {
-            if (!runtime().progress.run()) return 0;
+            if (!runtime().progress().run()) return 0;
             WaitScope::moved();
             return 1;
           },
@@ -93,39 +89,45 @@ systole_mca_services_t make_services(const systole_mca_job_t& job) {
       .exit_with_job = [](int status) { exit_with_job(status); },
       .keep_pages =
           [] {
-            if (runtime().memory) runtime().memory->keep_pages();
+            if (runtime().has_memory()) runtime().memory().keep_pages();
           },
       .wait_described = wait_described,
       .still_waiting =
           [] {
-            if (HangDetector* hang_detector = runtime().progress.hang_detector)
+            if (HangDetector* hang_detector = runtime().progress().hang_detector)
               hang_detector->attend();
           },
-      .tracing = [] { return runtime().trace.on() ? 1 : 0; },
-      .counting = [] { return runtime().statistics.on() ? 1 : 0; },
+      .tracing = [] { return runtime().trace().on() ? 1 : 0; },
+      .counting = [] { return runtime().statistics().on() ? 1 : 0; },
       .trace_clock = Trace::now,
-      .trace_row = [](const char* name) { return runtime().trace.row(name); },
-      .trace_span = [](const char* name, uint64_t start, uint64_t end, int row, int peer,
-                       size_t bytes) { runtime().trace.span(name, start, end, row, peer, bytes); },
+      .trace_row = [](const char* name) { return runtime().trace().row(name); },
+      .trace_span =
+          [](const char* name, uint64_t start, uint64_t end, int row, int peer, size_t bytes) {
+            runtime().trace().span(name, start, end, row, peer, bytes);
+          },
       .trace_arrow_from = [](uint64_t id, uint64_t time,
-                             int row) { runtime().trace.arrow_from(id, time, row); },
+                             int row) { runtime().trace().arrow_from(id, time, row); },
       .trace_arrow_to = [](uint64_t id, uint64_t time,
-                           int row) { runtime().trace.arrow_to(id, time, row); },
-      .count = [](const char* component, const char* operation, int peer,
-                  size_t bytes) { runtime().statistics.count(component, operation, peer, bytes); },
-      .devices = &device_services(),
-      .device_segment = [](int index) { return runtime().device_heap.segment(index); },
-      .finalize_implicit = [](const char* function) { return finalize_implicit(function) ? 1 : 0; },
-      .before_unload = finalize_at_exit,
+                           int row) { runtime().trace().arrow_to(id, time, row); },
+      .count =
+          [](const char* component, const char* operation, int peer, size_t bytes) {
+            runtime().statistics().count(component, operation, peer, bytes);
+          },
+      .devices = &device_services(to_serve.devices()),
+      .device_segment =
+          [](int index) {
+            return runtime().has_memory() ? runtime().memory().device_heap().segment(index)
+                                          : nullptr;
+          },
       .flush_streams =
           [](int signal) {
             if (signal != 0) return flush_streams_in_handler(signal) ? 1 : 0;
             flush_streams();
             return 1;
           },
-      .stay_awake = [] { runtime().progress.stays_awake.store(true, std::memory_order_relaxed); },
+      .stay_awake = [] { runtime().progress().stays_awake.store(true, std::memory_order_relaxed); },
       .all_have_met =
-          [](uint32_t number) { return runtime().shutdown->all_have_met(number) ? 1 : 0; },
+          [](uint32_t number) { return runtime().shutdown().all_have_met(number) ? 1 : 0; },
       .check_descriptors = check_descriptors};
 }
 

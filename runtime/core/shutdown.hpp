@@ -1,33 +1,60 @@
 // The steps by which the PEs agree that all communication is over.
 #pragma once
 
+#include <thread>
+
 #include "framework/channel/debug_messages.hpp"
-#include "runtime/core/runtime.hpp"
+#include "framework/device/devices.hpp"
+#include "framework/modules.hpp"
+#include "runtime/handles/contexts.hpp"
+#include "runtime/handles/requests.hpp"
 
 namespace systole {
 
 // For one thread, in the last finalize.
 class Shutdown {
  public:
-  Shutdown(Runtime& runtime, DebugMessages& messages) : runtime_(runtime), messages_(messages) {}
+  Shutdown(const Modules& modules, Progress& progress, Devices& devices, Requests& requests,
+           Contexts& contexts, DebugMessages& messages)
+      : modules_(modules),
+        progress_(progress),
+        devices_(devices),
+        requests_(requests),
+        contexts_(contexts),
+        messages_(messages) {}
 
-  // Collective: completes all operations, and returns when every PE has come. A PE that returns
-  // from main does this first, and may still communicate afterwards, in its exit handlers.
+  void complete_operations() const;
+  // Collective, after that: returns when every PE has come. A PE that returns from main may still
+  // communicate afterwards, in its exit handlers.
   void arrive();
-  // Collective: the same unless it has been done, and then every callback that can still run.
+  // Collective, after that: completes operations again, and runs every callback that still can.
   void finish();
+  // For the progress engine, from any thread.
+  void advance() {
+    // Relaxed: a thread finds its own id here only if it has stored it.
+    const std::thread::id arriving = arriving_.load(std::memory_order_relaxed);
+    if (arriving != std::thread::id() && arriving == std::this_thread::get_id())
+      votes_.at(kFirstOwnVote).advance();
+  }
   // As in mca.h.
   bool all_have_met(uint32_t number);
 
  private:
-  void complete_operations() const;
+  // The lower numbers are the boot module's.
+  static constexpr uint64_t kFirstOwnVote = uint64_t{1} << 32U;
+
   bool any_yes(Vote& vote) const;
   void run_late_callbacks(uint64_t number);
   Vote& vote(uint64_t number, bool yes);
 
-  Runtime& runtime_;
+  const Modules& modules_;
+  Progress& progress_;
+  Devices& devices_;
+  Requests& requests_;
+  Contexts& contexts_;
   DebugMessages& messages_;
   std::map<uint64_t, Vote> votes_;
+  std::atomic<std::thread::id> arriving_;
 };
 
 }  // namespace systole

@@ -1,7 +1,6 @@
 // What a VDP calls while it fires.
 #include "framework/diag/messages.hpp"
 #include "runtime/dataflow/offload.hpp"
-#include "runtime/dataflow/run.hpp"
 
 using namespace systole;
 using namespace systole::prt;
@@ -40,14 +39,14 @@ Worker& worker_of(const char* function, const Vdp& vdp) {
   }
   worker.charge(output, *packet);
   if (worker.offload) {
-    worker.offload->push(*output.channel, packet);
+    offload_of(worker).push(*output.channel, packet);
   } else {
     worker.forward(*output.channel, packet);
   }
 }
 
 [[gnu::noinline]] void release_slowly(const Vdp& vdp, Packet* packet) {
-  if (vdp.release == Vdp::Release::kAfterStream) return vdp.worker->offload->release(packet);
+  if (vdp.release == Vdp::Release::kAfterStream) return offload_of(*vdp.worker).release(packet);
   vdp.worker->packets.release(packet);
   Array& array = vdp.worker->run.array;
   if (--array.outstanding == 0) prt_vsa_delete(&array);
@@ -108,7 +107,7 @@ void switch_channel(const char* function, prt_channel_t* channel, bool on) {
 prt_packet_t* prt_vdp_packet_new(prt_vdp_t* vdp, size_t size, void* data) {
   Vdp& self = vdp_of(__func__, vdp);
   Worker& worker = worker_of(__func__, self);
-  if (worker.offload) return worker.offload->new_packet(__func__, self, size, data);
+  if (worker.offload) return offload_of(worker).new_packet(__func__, self, size, data);
   Packet* packet =
       data != nullptr ? worker.packets.wrap(data, size) : worker.packets.allocate(size);
   if (packet == nullptr) fail(__func__, self.text(), ": out of memory for ", size, " bytes");
@@ -120,7 +119,7 @@ prt_packet_t* prt_vdp_packet_new_host_to_device(prt_vdp_t* vdp, size_t size, voi
   const Worker& worker = worker_of(__func__, self);
   if (!worker.offload) fail(__func__, self.text(), " is mapped to a thread, not to a device");
   if (data == nullptr && size != 0) fail(__func__, self.text(), ": the data is NULL");
-  return worker.offload->upload(__func__, self, size, data);
+  return offload_of(worker).upload(__func__, self, size, data);
 }
 
 void prt_vdp_packet_release(prt_vdp_t* vdp, prt_packet_t* packet) {

@@ -7,7 +7,6 @@
 
 #include "framework/device/devices.hpp"
 #include "framework/diag/messages.hpp"
-#include "runtime/dataflow/run.hpp"
 
 namespace systole::prt {
 namespace {

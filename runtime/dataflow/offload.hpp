@@ -8,35 +8,33 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/dataflow/vdp.hpp"
+#include "runtime/dataflow/worker.hpp"
 
 namespace systole::prt {
 
-class Offload {
+class Offload final : public DeviceSide {
  public:
   explicit Offload(Worker& worker);
 
   // On the worker's thread, as is all the rest.
   void select() const;
-  void open(std::span<Vdp* const> vdps) const;
-  void close(std::span<Vdp* const> vdps);
+  void open(std::span<Vdp* const> vdps) const override;
+  void close(std::span<Vdp* const> vdps) override;
 
-  void fire(Vdp& vdp);
+  void fire(Vdp& vdp) override;
   Packet* new_packet(const char* function, Vdp& vdp, size_t size, void* data);
   // The packet goes on, or loses the reference, after the work that the VDP has given its stream.
   void push(Channel& channel, Packet* packet);
   void release(Packet* packet) { released_.push_back(packet); }
-  // From the host or another device. While this device has no room for it, it waits where it is.
-  void arrive(Input& input, Packet* packet);
-  void admit_waiting();
+  void arrive(Input& input, Packet* packet) override;
+  void admit_waiting() override;
   // Once nothing else can happen, such a packet ends the job.
   bool is_starved() const { return !waiting_.empty(); }
   void fail_if_starved() const;
   // Copies host memory to a new packet.
   Packet* upload(const char* function, Vdp& vdp, size_t size, const void* data);
 
-  // Takes the steps further whose stream work is complete. Whether there were any.
-  bool complete();
+  bool complete() override;
 
  private:
   enum class Kind { kBegun, kFired, kReleased, kPushed, kCopiedOut, kCopiedIn };
@@ -74,5 +72,8 @@ class Offload {
   std::mutex mutex_;
   std::vector<std::unique_ptr<Step>> done_;
 };
+
+// Of a device's worker.
+inline Offload& offload_of(const Worker& worker) { return static_cast<Offload&>(*worker.offload); }
 
 }  // namespace systole::prt

@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "framework/diag/messages.hpp"
-#include "runtime/dataflow/run.hpp"
 #include "runtime/dataflow/tuple.hpp"
 
 namespace systole::prt {
@@ -60,7 +59,7 @@ class Findings {
   std::vector<Finding> first_;
 };
 
-std::string lack_text(const Run& run, const Input& input) {
+std::string lack_text(const RunState& run, const Input& input) {
   const Channel& channel = *input.channel;
   return cat(
       "input ", channel.dst_slot, " is empty, fed by ", tuple_text(channel.src_tuple), " output ",
@@ -69,7 +68,7 @@ std::string lack_text(const Run& run, const Input& input) {
 }
 
 // Collective. The inputs in this process whose feeders have finished.
-std::unordered_set<const void*> inputs_run_dry(const Run& run) {
+std::unordered_set<const void*> inputs_run_dry(const RunState& run) {
   std::vector<std::string> parts(static_cast<size_t>(run.group.size()));
   for (Vdp* vdp : run.array.vdps.all()) {
     if (!vdp->finished) continue;
@@ -88,7 +87,7 @@ std::unordered_set<const void*> inputs_run_dry(const Run& run) {
 
 }  // namespace
 
-void report_deadlock(const Run& run, int64_t stuck) {
+void report_deadlock(const RunState& run, int64_t stuck) {
   const auto dry = inputs_run_dry(run);
   const auto is_dry = [&](const Input& input) {
     return input.is_lacking() && dry.contains(&input);
@@ -116,7 +115,7 @@ void report_deadlock(const Run& run, int64_t stuck) {
   for (;;) run.group.barrier();  // until the first process has ended the job
 }
 
-void report_unread(const Run& run) {
+void report_unread(const RunState& run) {
   Findings findings;
   std::array<int64_t, 2> totals{};
   auto& [packets, channels] = totals;
@@ -138,10 +137,10 @@ void report_unread(const Run& run) {
   }
 }
 
-std::string describe_waiting(const Run& run, bool at_rest) {
+std::string describe_waiting(const RunState& run, const Workers& workers, bool at_rest) {
   if (!at_rest) {
     std::string text = "while its workers are busy";
-    for (const auto& worker : run.workers) {
+    for (const auto& worker : workers) {
       if (const Vdp* vdp = worker->firing()) {
         text += cat("\nworker ", worker->number, " is in a firing of ", vdp->text());
       }

@@ -4,15 +4,15 @@
 #include <cstdint>
 #include <string>
 
+#include "runtime/dataflow/worker.hpp"
+
 namespace systole::prt {
 
-class Run;
-
 // Collective, once the workers have ended. The first process speaks for all.
-[[noreturn]] void report_deadlock(const Run& run, int64_t stuck);
-void report_unread(const Run& run);
+[[noreturn]] void report_deadlock(const RunState& run, int64_t stuck);
+void report_unread(const RunState& run);
 
 // For the hang report. VDPs can be looked at only while the process is at rest.
-std::string describe_waiting(const Run& run, bool at_rest);
+std::string describe_waiting(const RunState& run, const Workers& workers, bool at_rest);
 
 }  // namespace systole::prt

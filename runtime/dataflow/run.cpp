@@ -33,31 +33,21 @@ Machine& known_machine() {
 }  // namespace
 
 Run::Run(Array& array, Runtime& runtime, Team& team)
-    : array(array),
-      group("prt_vsa_run", team),
-      pe(runtime.job.pe),
-      watching{array.traced, &runtime.trace, Trace::now()},
-      devices(runtime.devices),
+    : RunState(array, team, runtime.progress(), runtime.trace(), runtime.devices()),
       runtime_(runtime),
-      has_pump_(array.size > 1 || array.devices > 0),
-      warmed_(array.workers()),
-      activity_(kAwake * array.workers()) {}
+      warmed_(array.workers()) {}
 
 Run::~Run() {
-  if (!holds_blocks_) return;
-  runtime_.dependents.remove(*this);
-  depot.free_blocks();
+  if (holds_blocks_) {
+    runtime_.dependents().remove(*this);
+    depot.free_blocks();
+  }
+  transport.reset();  // before the workers, to whose queues it points
 }
 
 void Run::detach() {
   depot.free_blocks();
   holds_blocks_ = false;
-}
-
-PacketCache Run::new_cache() {
-  systole_device_info_t device{};
-  if (array.devices > 0) systole_device_get_info(systole_device_selected(), &device);
-  return {depot, array.high_water, device.memory};
 }
 
 void Run::check_agreement() const {
@@ -74,21 +64,24 @@ void Run::check_agreement() const {
 }
 
 double Run::execute() {
-  const TraceSpan span(runtime_.trace, "prt_vsa_run");
+  const TraceSpan span(runtime_.trace(), "prt_vsa_run");
   check_agreement();
-  Timeline timeline(*this);
+  Timeline timeline(*this, workers_);
   for (int number = 0; number < array.workers(); ++number) {
-    workers.push_back(std::make_unique<Worker>(*this, number));
+    workers_.push_back(std::make_unique<Worker>(*this, number));
+    if (number >= array.threads)
+      workers_.back()->offload = std::make_unique<Offload>(*workers_.back());
   }
-  for (Vdp* vdp : array.vdps.all()) workers[static_cast<size_t>(vdp->place)]->adopt(*vdp);
+  for (Vdp* vdp : array.vdps.all()) workers_[static_cast<size_t>(vdp->place)]->adopt(*vdp);
   if (array.size > 1) {
-    transport = std::make_unique<Transport>(group, *runtime_.channel, new_cache(), watching);
+    transport = std::make_unique<Transport>(group, *runtime_.modules().stack("channel"),
+                                            new_cache(), watching);
   }
-  wire(*this);
+  wire(*this, workers_);
   if (transport) {
     std::vector<Queue*> queues;
-    queues.reserve(workers.size());
-    for (const auto& worker : workers) queues.push_back(&worker->add_queue());
+    queues.reserve(workers_.size());
+    for (const auto& worker : workers_) queues.push_back(&worker->add_queue());
     transport->open(std::move(queues));
   }
 
@@ -99,7 +92,7 @@ double Run::execute() {
   const TerminationDetector::Counts counts = coordinate();
   int64_t nanoseconds = Recorder::now() - start;
   end_workers();
-  if (array.devices > 0) runtime_.dependents.add(*this);
+  if (array.devices > 0) runtime_.dependents().add(*this);
   holds_blocks_ = array.devices > 0;
 
   group.reduce({&nanoseconds, 1}, SYSTOLE_MAX);
@@ -117,19 +110,19 @@ double Run::execute() {
 void Run::start_workers() {
   // PEs that were given the same CPUs divide them. A device's thread is seldom busy, and stays
   // free.
-  const auto [sharers, turn] = runtime_.cpu_share;
+  const auto [sharers, turn] = runtime_.neighbours().share;
   const auto threads = static_cast<size_t>(array.threads);
   Machine& machine = known_machine();
   const std::vector<Cpus> places = machine.divide(threads * static_cast<size_t>(sharers));
-  crowded = runtime_.progress.crowded ||
-            workers.size() * static_cast<size_t>(sharers) > machine.cpus().size();
-  for (size_t number = 0; number < workers.size(); ++number) {
+  crowded =
+      progress_.crowded || workers_.size() * static_cast<size_t>(sharers) > machine.cpus().size();
+  for (size_t number = 0; number < workers_.size(); ++number) {
     Cpus cpus = number < threads ? places[static_cast<size_t>(turn) * threads + number] : Cpus();
     try {
       threads_.emplace_back(
-          [this, number, cpus = std::move(cpus)] { serve(*workers[number], cpus); });
+          [this, number, cpus = std::move(cpus)] { serve(*workers_[number], cpus); });
     } catch (const std::system_error& error) {
-      fail("prt_vsa_run", "cannot start thread ", number, " of ", workers.size(), ": ",
+      fail("prt_vsa_run", "cannot start thread ", number, " of ", workers_.size(), ": ",
            std::string(error.what()));
     }
   }
@@ -143,7 +136,7 @@ void Run::serve(Worker& worker, const Cpus& cpus) {
   pthread_setname_np(pthread_self(), name.c_str());
   if (!cpus.empty()) bind_to_cpus(cpus);  // where that is refused, the run is only slower
   try {
-    if (on_device) worker.offload->select();
+    if (on_device) offload_of(worker).select();
     if (const auto warm_up = on_device ? array.device_warmup : array.thread_warmup) warm_up();
     worker.prepare();
     warmed_.count_down();
@@ -156,27 +149,28 @@ void Run::serve(Worker& worker, const Cpus& cpus) {
 }
 
 void Run::end_workers() {
-  for (const auto& worker : workers) worker->order(Worker::kQuit);
+  for (const auto& worker : workers_) worker->order(Worker::kQuit);
   for (std::thread& thread : threads_) thread.join();
   if (transport) transport->close();
-  Waiter waiter(runtime_.progress, {"prt_vsa_run"});
+  Waiter waiter(progress_, {"prt_vsa_run"});
   while (transport && !transport->is_closed()) waiter.after_poll(pump_locked(true));
 }
 
 TerminationDetector::Counts Run::coordinate() {
-  Waiter waiter(runtime_.progress,
-                {.function = "prt_vsa_run",
-                 .argument = this,
-                 .awaits =
-                     [](void* run, int pe) {
-                       return static_cast<Run*>(run)->group.team().rank_of(pe) >= 0 ? 1 : 0;
-                     },
-                 .describe =
-                     [](void* run) {
-                       const Run& self = *static_cast<Run*>(run);
-                       return Description(describe_waiting(self, self.activity_.load() == 0));
-                     }});
-  const std::chrono::nanoseconds tick = has_pump_ || runtime_.job.n_pes > 1 ? kTick : kTickAlone;
+  Waiter waiter(
+      progress_,
+      {.function = "prt_vsa_run",
+       .argument = this,
+       .awaits =
+           [](void* run, int pe) {
+             return static_cast<Run*>(run)->group.team().rank_of(pe) >= 0 ? 1 : 0;
+           },
+       .describe =
+           [](void* run) {
+             const Run& self = *static_cast<Run*>(run);
+             return Description(describe_waiting(self, self.workers_, self.activity_.load() == 0));
+           }});
+  const std::chrono::nanoseconds tick = has_pump_ || runtime_.job().n_pes > 1 ? kTick : kTickAlone;
   for (auto last_news = Waiter::Clock::now();;) {
     std::unique_lock lock(pump_mutex_);
     bool moved = pump_locked(true);
@@ -203,7 +197,7 @@ TerminationDetector::Counts Run::coordinate() {
 bool Run::workers_have_fired() {
   uint64_t rounds = 0;
   bool firing = false;
-  for (const auto& worker : workers) {
+  for (const auto& worker : workers_) {
     rounds += worker->rounds();
     firing = firing || worker->firing() != nullptr;
   }
@@ -216,11 +210,11 @@ bool Run::detect_termination(std::optional<TerminationDetector::Counts>& verdict
     if (activity_.load() != 0) return false;
     TerminationDetector::Counts mine{};
     if (transport) mine = {transport->sent, transport->received};
-    for (const auto& worker : workers) {
+    for (const auto& worker : workers_) {
       mine[TerminationDetector::kUnfinished] += static_cast<int64_t>(worker->unfinished());
       mine[TerminationDetector::kHeld] += worker->least_growth() != INT64_MAX ? 1 : 0;
       mine[TerminationDetector::kStarved] +=
-          worker->offload && worker->offload->is_starved() ? 1 : 0;
+          worker->offload && offload_of(*worker).is_starved() ? 1 : 0;
     }
     mine[TerminationDetector::kStopped] = is_stopped() ? 1 : 0;
     termination_.answer(mine);
@@ -229,8 +223,8 @@ bool Run::detect_termination(std::optional<TerminationDetector::Counts>& verdict
   verdict = termination_.verdict();
   if (!verdict || (*verdict)[TerminationDetector::kStopped] != 0) return true;
   if ((*verdict)[TerminationDetector::kStarved] != 0) {
-    for (const auto& worker : workers) {
-      if (worker->offload) worker->offload->fail_if_starved();
+    for (const auto& worker : workers_) {
+      if (worker->offload) offload_of(*worker).fail_if_starved();
     }
     verdict.reset();  // another process ends the job
   } else if ((*verdict)[TerminationDetector::kHeld] != 0) {
@@ -244,14 +238,14 @@ bool Run::detect_termination(std::optional<TerminationDetector::Counts>& verdict
 // twice the size of one that must (after Parks, 1995).
 void Run::relieve() {
   int64_t least = INT64_MAX;
-  for (const auto& worker : workers) least = std::min(least, worker->least_growth());
+  for (const auto& worker : workers_) least = std::min(least, worker->least_growth());
   group.reduce({&least, 1}, SYSTOLE_MIN);
   relief_limit = 2 * least;
   order_all(Worker::kRelieve);
 }
 
 void Run::order_all(Worker::Order order) {
-  for (const auto& worker : workers) {
+  for (const auto& worker : workers_) {
     if (worker->order(order)) activity_.fetch_add(1);
   }
 }
@@ -262,57 +256,10 @@ void Run::stop() {
   if (transport) transport->send_stop();
 }
 
-void Run::cancel(const Vdp& vdp, const char* reason) {
-  const std::scoped_lock lock(pump_mutex_);
-  if (!array.cancelled) array.cancelled = cat(vdp.text(), " on PE ", pe, ": ", reason);
-  stop();
-}
-
 void Run::agree_on_cancellation() {
   int64_t first = array.cancelled ? group.rank() : group.size();
   group.reduce({&first, 1}, SYSTOLE_MIN);
   array.cancelled = group.broadcast(array.cancelled.value_or(""), static_cast<int>(first));
-}
-
-bool Run::pump_locked(bool flush_now) {
-  if (transport && flush_now) transport->flush();
-  if (transport && !flush_now) transport->flush_if_due();
-  const bool moved = runtime_.progress.run();
-  if (!transport) return moved;
-  const Transport::Found found = transport->poll();
-  if (found.posted != 0) activity_.fetch_add(found.posted);
-  if (found.stop) stop();
-  return moved || found.moved;
-}
-
-void Run::pump() {
-  const std::scoped_lock lock(pump_mutex_);
-  pump_locked(true);
-}
-
-void Run::try_pump() {
-  if (const std::unique_lock lock(pump_mutex_, std::try_to_lock); lock) pump_locked(false);
-}
-
-bool Run::flush_if_due() {
-  const std::unique_lock lock(pump_mutex_, std::try_to_lock);
-  return lock && transport->flush_if_due();
-}
-
-void Run::send_packet(const Channel& channel, Packet* packet) {
-  const std::scoped_lock lock(pump_mutex_);
-  transport->send_packet(channel, packet);
-}
-
-void Run::send_credit(const Channel& channel, int32_t amount) {
-  const std::scoped_lock lock(pump_mutex_);
-  transport->send_credit(channel, amount);
-}
-
-void Run::worker_rests(int64_t balance) {
-  // Sequentially consistent, as all uses are: who reads zero sees all that the workers did.
-  const int64_t change = balance - kAwake;
-  if (activity_.fetch_add(change) + change == 0 || has_pump_) bell_.ring_surely();
 }
 
 }  // namespace systole::prt

@@ -4,8 +4,6 @@
 #include <map>
 
 #include "framework/diag/messages.hpp"
-#include "runtime/core/process.hpp"
-#include "runtime/dataflow/run.hpp"
 #include "runtime/dataflow/tuple.hpp"
 
 namespace systole::prt {
@@ -109,7 +107,7 @@ class Rows {
 };
 
 // Collective. At rank 0: each name with its colour, and for a colour without a name some VDP of it.
-std::vector<Key> gather_legend(const Run& run) {
+std::vector<Key> gather_legend(const RunState& run) {
   std::map<Key, std::string> examples;
   for (const Vdp* vdp : run.array.vdps.all()) {
     const auto [entry, is_new] = examples.try_emplace({vdp->name ? *vdp->name : "", vdp->color});
@@ -171,12 +169,13 @@ std::string draw_legend(const std::vector<Key>& legend, double& y) {
 
 }  // namespace
 
-Timeline::Timeline(const Run& run) : run_(run) {
+Timeline::Timeline(const RunState& run, const Workers& workers) : run_(run), workers_(workers) {
   if (!run.array.traced || run.group.rank() != 0) return;
   std::string path = run.array.svg_file;
   if (path.empty()) {
     // The arrays of one job, in turn or on different teams, must not overwrite each other's.
-    const int number = ++process.unnamed_timelines;
+    static std::atomic<int> unnamed = 0;
+    const int number = ++unnamed;
     path = cat("timeline", run.pe != 0 ? cat("-pe", run.pe) : "",
                number > 1 ? cat("-", number) : "", ".svg");
   }
@@ -186,13 +185,13 @@ Timeline::Timeline(const Run& run) : run_(run) {
 void Timeline::write(int64_t start, int64_t nanoseconds) {
   const Array& array = run_.array;
   if (!array.traced) return;
-  const size_t n_rows = (run_.workers.size() + 2) * static_cast<size_t>(array.size);
+  const size_t n_rows = (workers_.size() + 2) * static_cast<size_t>(array.size);
   Rows rows(start, nanoseconds, std::clamp<size_t>(kBarsInAll / n_rows, 250, 4000));
   const auto add_transfers = [&](const std::string& name, Recorder& recorder) {
     rows.add(name + " in", Activity::kInbound, recorder.strip(Activity::kInbound));
     rows.add(name + " out", Activity::kOutbound, recorder.strip(Activity::kOutbound));
   };
-  for (const auto& worker : run_.workers) {
+  for (const auto& worker : workers_) {
     const std::string name = cat("PE ", run_.pe, " ", array.worker_name(worker->number));
     rows.add(name, Activity::kFiring, worker->recorder.strip(Activity::kFiring));
     add_transfers(name, worker->recorder);

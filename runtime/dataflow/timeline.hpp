@@ -5,20 +5,21 @@
 
 #include "runtime/dataflow/drawing.hpp"
 
-namespace systole::prt {
+#include "runtime/dataflow/worker.hpp"
 
-class Run;
+namespace systole::prt {
 
 // Does nothing unless the array asks for it.
 class Timeline {
  public:
   // Opens the file, so that a bad path is known before the run.
-  explicit Timeline(const Run& run);
+  Timeline(const RunState& run, const Workers& workers);
   // Collective. Each process counts from its own `start`, at which it left the same barrier.
   void write(int64_t start, int64_t nanoseconds);
 
  private:
-  const Run& run_;
+  const RunState& run_;
+  const Workers& workers_;
   std::optional<DrawingFile> file_;
 };
 

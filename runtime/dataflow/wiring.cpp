@@ -3,7 +3,6 @@
 #include <map>
 
 #include "framework/diag/messages.hpp"
-#include "runtime/dataflow/run.hpp"
 #include "runtime/dataflow/tuple.hpp"
 
 namespace systole::prt {
@@ -21,7 +20,7 @@ struct Offer {
 
 class Wiring {
  public:
-  explicit Wiring(Run& run) : run_(run), array_(run.array) {}
+  Wiring(RunState& run, const Workers& workers) : run_(run), workers_(workers), array_(run.array) {}
 
   void check_slots() const;
   // Joins those within this process, and returns the offers for each other one.
@@ -40,7 +39,8 @@ class Wiring {
   }
   Queue* queue(const Vdp& from, const Vdp& to);
 
-  Run& run_;
+  RunState& run_;
+  const Workers& workers_;
   const Array& array_;
   std::map<std::pair<int, int>, Queue*> queues_;
 };
@@ -96,7 +96,7 @@ Input& Wiring::match(const Offer& offer, const int* src_tuple, const int* dst_tu
 
 Queue* Wiring::queue(const Vdp& from, const Vdp& to) {
   Queue*& queue = queues_[{from.place, to.place}];
-  if (queue == nullptr) queue = &run_.workers[static_cast<size_t>(to.place)]->add_queue();
+  if (queue == nullptr) queue = &workers_[static_cast<size_t>(to.place)]->add_queue();
   return queue;
 }
 
@@ -169,8 +169,8 @@ void Wiring::check_inputs() const {
 
 }  // namespace
 
-void wire(Run& run) {
-  Wiring wiring(run);
+void wire(RunState& run, const Workers& workers) {
+  Wiring wiring(run, workers);
   wiring.check_slots();
   std::vector<std::string> parts = run.group.exchange(wiring.offer_outputs());
   for (size_t rank = 0; rank < parts.size(); ++rank) {

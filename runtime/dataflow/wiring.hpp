@@ -1,11 +1,11 @@
 // Matches the two ends of every channel, and gives each its way to the other.
 #pragma once
 
+#include "runtime/dataflow/worker.hpp"
+
 namespace systole::prt {
 
-class Run;
-
 // Collective. Ends the job if the array is malformed.
-void wire(Run& run);
+void wire(RunState& run, const Workers& workers);
 
 }  // namespace systole::prt

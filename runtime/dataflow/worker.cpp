@@ -3,8 +3,6 @@
 #include <sched.h>
 
 #include "framework/diag/messages.hpp"
-#include "runtime/dataflow/offload.hpp"
-#include "runtime/dataflow/run.hpp"
 
 namespace systole::prt {
 namespace {
@@ -18,17 +16,13 @@ constexpr std::chrono::microseconds kPatience{60};
 
 }  // namespace
 
-Worker::Worker(Run& run, int number)
+Worker::Worker(RunState& run, int number)
     : run(run),
       number(number),
       packets(run.new_cache()),
       recorder(run.watching),
       high_water_(run.array.high_water),
-      aggressive_(run.array.aggressive) {
-  if (number >= run.array.threads) offload = std::make_unique<Offload>(*this);
-}
-
-Worker::~Worker() = default;
+      aggressive_(run.array.aggressive) {}
 
 void Worker::adopt(Vdp& vdp) {
   vdp.worker = this;

@@ -5,14 +5,24 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/dataflow/queue.hpp"
-#include "runtime/dataflow/recorder.hpp"
-#include "runtime/dataflow/vdp.hpp"
+#include "runtime/dataflow/run_state.hpp"
 
 namespace systole::prt {
 
-class Offload;
-class Run;
+// What a device's worker leaves to its Offload.
+class DeviceSide {
+ public:
+  virtual ~DeviceSide() = default;
+
+  virtual void open(std::span<Vdp* const> vdps) const = 0;
+  virtual void close(std::span<Vdp* const> vdps) = 0;
+  virtual void fire(Vdp& vdp) = 0;
+  // From the host or another device. While this device has no room for it, it waits where it is.
+  virtual void arrive(Input& input, Packet* packet) = 0;
+  virtual void admit_waiting() = 0;
+  // Takes the steps further whose stream work is complete. Whether there were any.
+  virtual bool complete() = 0;
+};
 
 class Worker {
  public:
@@ -23,8 +33,7 @@ class Worker {
     kLook = 8  // stream work is complete
   };
 
-  Worker(Run& run, int number);
-  ~Worker();
+  Worker(RunState& run, int number);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
@@ -93,11 +102,11 @@ class Worker {
   const Vdp* firing() const { return firing_.load(std::memory_order_relaxed); }
   uint64_t rounds() const { return rounds_.load(std::memory_order_relaxed); }
 
-  Run& run;
+  RunState& run;
   const int number;
   PacketCache packets;
   Recorder recorder;
-  std::unique_ptr<Offload> offload;  // of a device's worker
+  std::unique_ptr<DeviceSide> offload;  // of a device's worker
 
  private:
   template <bool kPlain>
@@ -140,5 +149,7 @@ class Worker {
   alignas(2 * kLine) std::atomic<unsigned> orders_ = 0;
   Bell bell_;
 };
+
+using Workers = std::vector<std::unique_ptr<Worker>>;
 
 }  // namespace systole::prt

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "framework/diag/hang_detector.hpp"
 #include "framework/diag/hang_report.hpp"
 #include "framework/diag/messages.hpp"
 #include "runtime/host/threads.hpp"
@@ -25,18 +24,22 @@ constexpr auto kFirstPatience = 60s;
 
 }  // namespace
 
-DeadlockDetector::DeadlockDetector(Runtime& runtime, DebugMessages& messages, Policy policy)
-    : runtime_(runtime),
+DeadlockDetector::DeadlockDetector(Policy policy, const Modules& modules, const Devices& devices,
+                                   HangDetector& hang_detector, DebugMessages& messages)
+    : modules_(modules),
+      devices_(devices),
+      hang_detector_(hang_detector),
       messages_(messages),
       policy_(policy),
-      parent_(runtime.job.pe == 0 ? -1 : runtime.job.pe & (runtime.job.pe - 1)) {
-  const int64_t pe = runtime.job.pe;
-  for (int64_t bit = 1; (pe & bit) == 0 && pe + bit < runtime.job.n_pes; bit *= 2) {
+      pe_(modules.boot()->pe()),
+      parent_(pe_ == 0 ? -1 : pe_ & (pe_ - 1)) {
+  const int64_t pe = pe_;
+  for (int64_t bit = 1; (pe & bit) == 0 && pe + bit < modules.boot()->n_pes(); bit *= 2) {
     children_.push_back(static_cast<int>(pe + bit));
   }
 }
 
-void DeadlockDetector::attend(const Awaited& awaited, Waiter::Age& age) {
+void DeadlockDetector::attend(const Awaited& awaited, WaitAge& age) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   const Clock::time_point now = Clock::now();
   if (!lock || (stage_ == Stage::kBetweenWaves && now - age.since < kWaitBeforeWave)) return;
@@ -67,17 +70,17 @@ void DeadlockDetector::begin_wave(Clock::time_point now) {
   settled_ = false;
 }
 
-void DeadlockDetector::watch(const Awaited& awaited, Waiter::Age& age, Clock::time_point now) {
-  if (now < began_ + kLeadIn) settled_ = runtime_.is_settled();
+void DeadlockDetector::watch(const Awaited& awaited, WaitAge& age, Clock::time_point now) {
+  if (now < began_ + kLeadIn) settled_ = modules_.are_settled();
   if (now < began_ + kWatch) return;
   const bool is_still = settled_ && std::ranges::all_of(threads_, [&](const auto& entry) {
                           return entry.second.still_since <= began_ + kLeadIn &&
                                  now - entry.second.seen <= kLongestGap;
                         });
-  finding_ = {.is_still = is_still && runtime_.is_settled() && !runtime_.devices.at_work()};
+  finding_ = {.is_still = is_still && modules_.are_settled() && !devices_.at_work()};
   if (finding_.is_still) finding_.hope = hope(static_cast<int>(threads_.size()));
   if (finding_.is_still && describes_)
-    finding_.entries = '\0' + runtime_.progress.hang_detector->describe_waits(awaited, age);
+    finding_.entries = '\0' + hang_detector_.describe_waits(awaited, age);
   stage_ = Stage::kGathering;
   children_heard_ = 0;
 }
@@ -85,17 +88,10 @@ void DeadlockDetector::watch(const Awaited& awaited, Waiter::Age& age, Clock::ti
 std::string DeadlockDetector::hope(int waiting_threads) const {
   if (policy_ == Policy::kReport) return "base_deadlock is 'report'";
   std::string what = what_else_may_write(waiting_threads);
-  if (what.empty() && runtime_.devices.in_use()) what = "a device";
-  for (const auto& stack : runtime_.stacks()) {
-    for (const Stack::Module& module : stack->modules()) {
-      if (what.empty() && stack != runtime_.stacks().front() &&
-          module.component->table.settled == nullptr &&
-          (module.as().flags & (SYSTOLE_MCA_WRAPS | SYSTOLE_MCA_DIRECT)) == 0) {
-        what = cat("the component ", stack->framework().name, "/", module.component->name);
-      }
-    }
-  }
-  return what.empty() ? what : cat(what, " on PE ", runtime_.job.pe, " could still end a wait");
+  if (what.empty() && devices_.in_use()) what = "a device";
+  if (const std::string name = modules_.without_settled(); what.empty() && !name.empty())
+    what = "the component " + name;
+  return what.empty() ? what : cat(what, " on PE ", pe_, " could still end a wait");
 }
 
 // A child's message is empty, or else a mark, its hope and its entries.

@@ -9,7 +9,9 @@
 #include <chrono>
 
 #include "framework/channel/debug_messages.hpp"
-#include "runtime/core/runtime.hpp"
+#include "framework/device/devices.hpp"
+#include "framework/diag/hang_detector.hpp"
+#include "framework/modules.hpp"
 
 namespace systole {
 
@@ -18,10 +20,11 @@ class DeadlockDetector {
   // In the order of base_deadlock's choices.
   enum class Policy { kEnd, kReport, kIgnore };
 
-  DeadlockDetector(Runtime& runtime, DebugMessages& messages, Policy policy);
+  DeadlockDetector(Policy policy, const Modules& modules, const Devices& devices,
+                   HangDetector& hang_detector, DebugMessages& messages);
 
   // From any thread's wait, about every millisecond once nothing moves.
-  void attend(const Awaited& awaited, Waiter::Age& age);
+  void attend(const Awaited& awaited, WaitAge& age);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -39,14 +42,17 @@ class DeadlockDetector {
   };
 
   void begin_wave(Clock::time_point now);
-  void watch(const Awaited& awaited, Waiter::Age& age, Clock::time_point now);
+  void watch(const Awaited& awaited, WaitAge& age, Clock::time_point now);
   void gather(Clock::time_point now);
   void conclude(Clock::time_point now);
   std::string hope(int waiting_threads) const;
 
-  Runtime& runtime_;
+  const Modules& modules_;
+  const Devices& devices_;
+  HangDetector& hang_detector_;
   DebugMessages& messages_;
   const Policy policy_;
+  const int pe_;
   const int parent_;
   std::vector<int> children_;  // ascending
 

@@ -3,13 +3,12 @@
 #include <cstdio>
 #include <numeric>
 
-#include "framework/coll/call_check.hpp"
 #include "framework/diag/messages.hpp"
 
 namespace systole {
 namespace {
 
-Observer& the_observer() { return *process.owner->observer; }
+Observer* the_observer = nullptr;
 
 const char* function_of(const systole_channel_request_t& packet) {
   return packet.function != nullptr ? packet.function : "a packet";
@@ -36,31 +35,33 @@ std::string Observer::wanted(const Params& params) {
   return join(names);
 }
 
-Observer::Observer(Runtime& runtime, const Params& params) : runtime_(runtime) {
-  if (params.find("base_check")->number != 0) bounds = std::make_unique<Bounds>();
+Observer::Observer(const Params& params, const Modules& modules, const systole_mca_job_t& job,
+                   Trace& trace, Statistics& statistics)
+    : modules_(modules), pe_(job.pe), trace_(trace), statistics_(statistics) {
+  the_observer = this;
   if (params.find("base_stats")->number != 0) counts_ = std::make_unique<TransferCounts>();
-  runtime.statistics.counts = counts_.get();
+  statistics.counts = counts_.get();
   if (const std::string& path = params.find("base_trace")->text; !path.empty()) {
     const auto bytes = static_cast<size_t>(params.find("base_trace_size")->number);
-    trace_file_ = std::make_unique<TraceFile>(*runtime.boot, path, bytes);
-    runtime.trace.log = &trace_file_->log();
+    trace_file_ = std::make_unique<TraceFile>(*modules.boot(), path, bytes);
+    trace.log = &trace_file_->log();
   }
 }
 
-void Observer::intercept(Stack& channel) {
-  channel_ = std::make_unique<DebugChannel>(channel, runtime_.progress, runtime_.job);
+void Observer::intercept(Stack& channel, const Progress& progress, const Memory& memory) {
+  memory_ = &memory;
+  channel_ = std::make_unique<DebugChannel>(channel, progress);
   channel.interpose(offsetof(systole_channel_module_t, send), reinterpret_cast<uintptr_t>(send));
   channel.interpose(offsetof(systole_channel_module_t, recv), reinterpret_cast<uintptr_t>(recv));
-  if (bounds) runtime_.progress.add(advance_checks);
 }
 
 void Observer::started() {
   if (counts_) counts_->take();  // the start-up's packets are not the program's
   if (trace_file_) {
     trace_file_->align_clocks(*channel_);
-    set_last_act([] { the_observer().rescue_trace(); });
+    set_last_act([] { the_observer->rescue_trace(); });
   }
-  runtime_.trace.span("shmem_init", init_began_, Trace::now());
+  trace_.span("shmem_init", init_began_, Trace::now());
 }
 
 // On every team, since a member may be waiting in a call on any of them.
@@ -75,7 +76,7 @@ void Observer::finish_checks() {
 }
 
 void Observer::report() {
-  runtime_.trace.span("shmem_finalize", finalize_began_, Trace::now());
+  trace_.span("shmem_finalize", finalize_began_, Trace::now());
   if (counts_) print_counts();
   try {
     if (trace_file_) trace_file_->write(*channel_);
@@ -92,8 +93,8 @@ void Observer::rescue_trace() {
 
 void Observer::adopt(Team& team) {
   team.router->divert(run, &team);
-  if (!bounds || team.view.size == 1) return;
-  team.check = std::make_shared<CallCheck>(*channel_, team);
+  if (memory_->bounds() == nullptr || team.view.size == 1) return;
+  team.check = std::make_unique<CallCheck>(*channel_, *team.router);
   const std::scoped_lock lock(checks_mutex_);
   checks_.push_back(team.check.get());
 }
@@ -104,24 +105,22 @@ void Observer::forget(Team& team) {
   team.check.reset();
 }
 
-int Observer::advance_checks() {
-  Observer& self = the_observer();
+bool Observer::advance_checks() {
   // A collective that this dispatches may drive progress, and come back here.
-  if (self.advancing_.test_and_set()) return 0;
+  if (advancing_.test_and_set()) return false;
   bool moved = false;
   {
-    const std::scoped_lock lock(self.checks_mutex_);
-    for (CallCheck* check : self.checks_) moved |= check->advance();
+    const std::scoped_lock lock(checks_mutex_);
+    for (CallCheck* check : checks_) moved |= check->advance();
   }
-  self.advancing_.clear();
-  return moved ? 1 : 0;
+  advancing_.clear();
+  return moved;
 }
 
 void Observer::run(void* team, systole_coll_request_t& request) {
-  const Observer& self = the_observer();
+  const Observer& self = *the_observer;
   const Team& it = *static_cast<Team*>(team);
-  const TraceSpan span(self.runtime_.trace, request.function, -1,
-                       request.count * request.element_size);
+  const TraceSpan span(self.trace_, request.function, -1, request.count * request.element_size);
   if (it.check) it.check->agree(request);
   self.count(it, request);
   it.router->run_pieces(request);
@@ -129,7 +128,7 @@ void Observer::run(void* team, systole_coll_request_t& request) {
 
 void Observer::start(Team& team, const systole_coll_request_t& request,
                      std::function<void()> dispatch) {
-  const TraceSpan span(runtime_.trace, request.function, -1, request.count * request.element_size);
+  const TraceSpan span(trace_, request.function, -1, request.count * request.element_size);
   count(team, request);
   team.check ? team.check->agree(request, std::move(dispatch)) : dispatch();
 }
@@ -137,14 +136,15 @@ void Observer::start(Team& team, const systole_coll_request_t& request,
 // ---- Transfers ----
 
 void ObservedAccess::begin(OneSided access) {
-  check_bounds(*process.owner, access.function, access.kind == OneSided::kGet ? "dest" : "source",
-               access.buffer, access.buffer_bytes);
+  the_observer->memory_->check_bounds(access.function,
+                                      access.kind == OneSided::kGet ? "dest" : "source",
+                                      access.buffer, access.buffer_bytes);
   access.start = Trace::now();
   access_ = access;
 }
 
 void ObservedAccess::end() const {
-  if (access_) the_observer().transferred(*access_);
+  if (access_) the_observer->transferred(*access_);
 }
 
 void Observer::transferred(const OneSided& access) {
@@ -155,18 +155,18 @@ void Observer::transferred(const OneSided& access) {
                            function);
   }
   if (kind == OneSided::kAtomic) {
-    count(*runtime_.stack("atomic"), module, offsetof(systole_atomic_module_t, fadd), "atomic", pe,
+    count(*modules_.stack("atomic"), module, offsetof(systole_atomic_module_t, fadd), "atomic", pe,
           bytes);
   } else if (kind == OneSided::kGet) {
-    count(*runtime_.rma, module, offsetof(systole_rma_module_t, get), "get", pe, bytes);
+    count(*modules_.stack("rma"), module, offsetof(systole_rma_module_t, get), "get", pe, bytes);
   } else {
-    count(*runtime_.rma, module, offsetof(systole_rma_module_t, put),
+    count(*modules_.stack("rma"), module, offsetof(systole_rma_module_t, put),
           kind == OneSided::kPut ? "put" : "put_signal", pe, bytes);
   }
 }
 
 void Observer::trace_packet(TraceEvent::Kind kind, const systole_channel_request_t& packet) {
-  auto from = static_cast<uint64_t>(runtime_.job.pe);
+  auto from = static_cast<uint64_t>(pe_);
   auto to = static_cast<uint64_t>(packet.peer);
   if (kind == TraceEvent::kReceive) std::swap(from, to);
   trace_file_->log().add({.kind = kind,
@@ -178,17 +178,17 @@ void Observer::trace_packet(TraceEvent::Kind kind, const systole_channel_request
 }
 
 void Observer::send(systole_channel_request_t* packet) {
-  Observer& self = the_observer();
-  check_bounds(self.runtime_, function_of(*packet), "the buffer", packet->buffer, packet->bytes);
+  Observer& self = *the_observer;
+  self.memory_->check_bounds(function_of(*packet), "the buffer", packet->buffer, packet->bytes);
   if (self.trace_file_) self.trace_packet(TraceEvent::kSend, *packet);
-  self.count(*self.runtime_.channel, nullptr, offsetof(systole_channel_module_t, send), "send",
-             packet->peer, packet->bytes);
+  self.count(*self.modules_.stack("channel"), nullptr, offsetof(systole_channel_module_t, send),
+             "send", packet->peer, packet->bytes);
   self.channel_->start_send(*packet);
 }
 
 void Observer::recv(systole_channel_request_t* packet) {
-  Observer& self = the_observer();
-  check_bounds(self.runtime_, function_of(*packet), "the buffer", packet->buffer, packet->bytes);
+  Observer& self = *the_observer;
+  self.memory_->check_bounds(function_of(*packet), "the buffer", packet->buffer, packet->bytes);
   if (self.trace_file_) {
     Receipt& receipt = self.receipts_.take();
     receipt = {std::exchange(packet->callback, received), std::exchange(packet->user, &receipt)};
@@ -197,7 +197,7 @@ void Observer::recv(systole_channel_request_t* packet) {
 }
 
 void Observer::received(systole_channel_request_t* packet) {
-  Observer& self = the_observer();
+  Observer& self = *the_observer;
   Receipt& receipt = *static_cast<Receipt*>(packet->user);
   packet->callback = receipt.callback;
   packet->user = receipt.user;
@@ -214,7 +214,7 @@ void Observer::count(const Stack& stack, const void* module, size_t entry, const
   const bool on_device = module != nullptr && module == stack.for_devices();
   const Component& component =
       on_device ? *stack.device_module()->component : stack.provider(pe, entry);
-  runtime_.statistics.count(cat(stack.framework().name, "/", component.name), operation, pe, bytes);
+  statistics_.count(cat(stack.framework().name, "/", component.name), operation, pe, bytes);
 }
 
 void Observer::count(const Team& team, const systole_coll_request_t& request) const {
@@ -227,24 +227,24 @@ void Observer::count(const Team& team, const systole_coll_request_t& request) co
                               ? request.dest_counts[team.view.rank]
                               : request.count;
   const systole_coll_module_t* chosen = team.router->route(request).module;
-  const Stack& stack = *runtime_.stack("coll");
+  const Stack& stack = *modules_.stack("coll");
   const Stack::Module* module = stack.device_module();
   for (const Stack::Module& other : stack.modules()) {
     if (&other.as<systole_coll_module_t>() == chosen) module = &other;
   }
-  runtime_.statistics.count("coll/" + module->component->name, systole_coll_op_name(request.op),
-                            Statistics::kNoPeer, elements * request.element_size);
+  statistics_.count("coll/" + module->component->name, systole_coll_op_name(request.op),
+                    Statistics::kNoPeer, elements * request.element_size);
 }
 
 void Observer::print_counts() {
   std::string lines;
   for (const auto& [key, total] : counts_->take()) {
     const auto& [peer, component, operation] = key;
-    lines += counts_line({cat(runtime_.job.pe), peer < 0 ? "-" : cat(peer), component, operation,
+    lines += counts_line({cat(pe_), peer < 0 ? "-" : cat(peer), component, operation,
                           cat(total.operations), cat(total.bytes)}) +
              "\n";
   }
-  if (runtime_.job.pe == 0) {
+  if (pe_ == 0) {
     say("statistics (base_stats), by the PE that started each operation:\n" +
         counts_line({"PE", "peer", "component", "operation", "operations", "bytes"}));
   }

@@ -3,9 +3,10 @@
 
 #include <optional>
 
-#include "runtime/core/runtime.hpp"
+#include "framework/modules.hpp"
 #include "runtime/debug/trace_file.hpp"
-#include "runtime/memory/bounds.hpp"
+#include "runtime/handles/teams.hpp"
+#include "runtime/memory/memory.hpp"
 
 namespace systole {
 
@@ -27,10 +28,12 @@ class Observer {
   // Which of the three are on, which all PEs must agree on; empty for none.
   static std::string wanted(const Params& params);
 
-  Observer(Runtime& runtime, const Params& params);
+  // There is one at a time, as the modules call it through plain functions.
+  Observer(const Params& params, const Modules& modules, const systole_mca_job_t& job, Trace& trace,
+           Statistics& statistics);
 
   // The steps of the runtime's life, in order. All but the first are collective.
-  void intercept(Stack& channel);
+  void intercept(Stack& channel, const Progress& progress, const Memory& memory);
   void started();
   void leaving();
   void finish_checks();
@@ -43,10 +46,12 @@ class Observer {
   // Starts a nonblocking collective, by calling `dispatch` now or later.
   void start(Team& team, const systole_coll_request_t& request, std::function<void()> dispatch);
   void transferred(const OneSided& access);
-
-  std::unique_ptr<Bounds> bounds;
+  // For the progress engine. Whether anything moved.
+  bool advance_checks();
 
  private:
+  friend class ObservedAccess;
+
   // What a receive had in place of the callback that traces it.
   struct Receipt {
     void (*callback)(systole_channel_request_t*);
@@ -57,7 +62,6 @@ class Observer {
   static void send(systole_channel_request_t* packet);
   static void recv(systole_channel_request_t* packet);
   static void received(systole_channel_request_t* packet);
-  static int advance_checks();
   void trace_packet(TraceEvent::Kind kind, const systole_channel_request_t& packet);
   // `module` is the table that was called, if that may be the one for device memory.
   void count(const Stack& stack, const void* module, size_t entry, const char* operation, int pe,
@@ -65,7 +69,11 @@ class Observer {
   void count(const Team& team, const systole_coll_request_t& request) const;
   void print_counts();
 
-  Runtime& runtime_;
+  const Modules& modules_;
+  const int pe_;
+  const Trace& trace_;
+  const Statistics& statistics_;
+  const Memory* memory_ = nullptr;
   const uint64_t init_began_ = Trace::now();
   uint64_t finalize_began_ = 0;
   std::unique_ptr<TraceFile> trace_file_;
@@ -78,22 +86,11 @@ class Observer {
   std::atomic_flag advancing_;
 };
 
-// Null without base_check.
-inline Bounds* bounds_of(const Runtime& runtime) {
-  return runtime.observer ? runtime.observer->bounds.get() : nullptr;
-}
-
-inline void check_bounds(const Runtime& runtime, const char* function, const char* what,
-                         const void* address, size_t bytes) {
-  if (const Bounds* bounds = bounds_of(runtime)) [[unlikely]]
-    bounds->check(function, what, address, bytes);
-}
-
 // Lives as long as a one-sided call on the checked path, which it costs two tests when all is off.
 class ObservedAccess {
  public:
-  [[gnu::always_inline]] ObservedAccess(const Runtime& runtime, const OneSided& access) {
-    if (runtime.observer) [[unlikely]]
+  [[gnu::always_inline]] ObservedAccess(const Observer* observer, const OneSided& access) {
+    if (observer != nullptr) [[unlikely]]
       begin(access);
   }
   [[gnu::always_inline]] ~ObservedAccess() {

@@ -20,7 +20,7 @@ constexpr size_t kLargestElement = 16;
 // A short program has few chances to fail, so these first ones all get the worst order.
 constexpr uint64_t kFirstChances = 16;
 
-Strict& the_strict() { return *process.owner->strict; }
+Strict* the_strict = nullptr;
 
 // A put's source, which may be a copy.
 class Source {
@@ -47,14 +47,17 @@ class Strict::Turn {
   std::scoped_lock<std::mutex> lock_;
 };
 
-Strict::Strict(Runtime& runtime, Stack& rma, Stack& atomics, uint64_t seed)
-    : runtime_(runtime),
-      ordering_(*runtime.ordering),
-      atomic_(*runtime.atomic),
-      random_(seed * 0x9e3779b97f4a7c15 + static_cast<uint64_t>(runtime.job.pe)),
+Strict::Strict(uint64_t seed, const systole_mca_job_t& job, const Progress& progress, Stack& rma,
+               Stack& atomics, Ordering& ordering, systole_mca_ctx_t& standard)
+    : job_(job),
+      progress_(progress),
+      standard_(&standard),
+      ordering_(ordering),
+      atomic_(*atomics.table<Atomics>(0)),
+      random_(seed * 0x9e3779b97f4a7c15 + static_cast<uint64_t>(job.pe)),
       credit_(kLongestDelay * kDelaysInCredit) {
   using Rma = systole_rma_module_t;
-  for (int pe = 0; pe < runtime.job.n_pes; ++pe) rma_.push_back(*rma.table<Rma>(pe));
+  for (int pe = 0; pe < job.n_pes; ++pe) rma_.push_back(*rma.table<Rma>(pe));
   const auto address = [](auto* function) { return reinterpret_cast<uintptr_t>(function); };
   rma.interpose(offsetof(Rma, put), address(put<true>));
   rma.interpose(offsetof(Rma, put_nbi), address(put<false>));
@@ -64,19 +67,18 @@ Strict::Strict(Runtime& runtime, Stack& rma, Stack& atomics, uint64_t seed)
   atomics.interpose(offsetof(Atomics, fetch), address(fetching<&Atomics::fetch, size_t>));
   atomics.interpose(offsetof(Atomics, cswap),
                     address(fetching<&Atomics::cswap, uint64_t, uint64_t, size_t>));
-#define SYSTOLE_HOLD(PLAIN, FETCHING)                                      \
-  atomics.interpose(offsetof(Atomics, PLAIN),                              \
-                    address(update<&Atomics::PLAIN, &Atomics::FETCHING>)); \
-  atomics.interpose(offsetof(Atomics, FETCHING),                           \
+#define SYSTOLE_HOLD(OP, PLAIN, FETCHING)                                \
+  atomics.interpose(offsetof(Atomics, PLAIN), address(update<Amo::OP>)); \
+  atomics.interpose(offsetof(Atomics, FETCHING),                         \
                     address(fetching<&Atomics::FETCHING, uint64_t, size_t>))
-  SYSTOLE_HOLD(set, swap);
-  SYSTOLE_HOLD(add, fadd);
-  SYSTOLE_HOLD(bit_and, fetch_and);
-  SYSTOLE_HOLD(bit_or, fetch_or);
-  SYSTOLE_HOLD(bit_xor, fetch_xor);
+  SYSTOLE_HOLD(kSwap, set, swap);
+  SYSTOLE_HOLD(kAdd, add, fadd);
+  SYSTOLE_HOLD(kAnd, bit_and, fetch_and);
+  SYSTOLE_HOLD(kOr, bit_or, fetch_or);
+  SYSTOLE_HOLD(kXor, bit_xor, fetch_xor);
 #undef SYSTOLE_HOLD
-  runtime.ordering->lead_with(fence, quiet);
-  runtime.progress.add([] { return the_strict().release_if_due() ? 1 : 0; });
+  ordering.lead_with(fence, quiet);
+  the_strict = this;
 }
 
 void Strict::start_thread() {
@@ -110,7 +112,7 @@ void Strict::hold(systole_mca_ctx_t* ctx, int pe, size_t bytes, Action send) {
 template <bool kCopies>
 void Strict::put(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
                  size_t bytes) {
-  Strict& self = the_strict();
+  Strict& self = *the_strict;
   const Turn turn(self);
   const size_t end = (dest.offset + bytes - 1) / kLargestElement * kLargestElement;
   const size_t cut = std::max(end, dest.offset) - dest.offset;
@@ -121,7 +123,7 @@ void Strict::put(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* 
     Source data(static_cast<const char*>(source) + offset, length,
                 kCopies && length <= kMostHeldBytes);
     self.hold(ctx, dest.pe, length, [&self, place, data = std::move(data), length = length] {
-      self.rma(place.pe).put(self.standard(), place, data.get(), length);
+      self.rma(place.pe).put(self.standard_, place, data.get(), length);
     });
   }
 }
@@ -132,36 +134,27 @@ void Strict::put_signal(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const
   hold(ctx, dest.pe, bytes,
        [=, this, data = Source(source, bytes, copies && bytes <= kMostHeldBytes)] {
          if (bytes != 0) {
-           rma(dest.pe).put(standard(), dest, data.get(), bytes);
-           ordering_.fence(*standard());
+           rma(dest.pe).put(standard_, dest, data.get(), bytes);
+           ordering_.fence(*standard_);
          }
-         signal.add != 0 ? send_update<&Atomics::add, &Atomics::fadd>(signal.word, signal.value, 8)
-                         : send_update<&Atomics::set, &Atomics::swap>(signal.word, signal.value, 8);
+         send_signal(atomic_, standard_, signal);
        });
 }
 
-template <auto kPlain, auto kFetching>
-void Strict::send_update(systole_mca_remote_t word, uint64_t value, size_t size) const {
-  if (atomic_.*kPlain != nullptr) {
-    (atomic_.*kPlain)(standard(), word, value, size);
-  } else {
-    (atomic_.*kFetching)(standard(), word, value, size);
-  }
-}
-
-template <auto kPlain, auto kFetching>
+template <Amo kOp>
 void Strict::update(systole_mca_ctx_t* ctx, systole_mca_remote_t word, uint64_t value,
                     size_t size) {
-  Strict& self = the_strict();
+  Strict& self = *the_strict;
   const Turn turn(self);
-  self.hold(ctx, word.pe, 0,
-            [=, &self] { self.send_update<kPlain, kFetching>(word, value, size); });
+  self.hold(ctx, word.pe, 0, [=, &self] {
+    call_atomic(self.atomic_, self.standard_, kOp, Result::kUnused, word, size, value);
+  });
 }
 
 // It overtakes all but what a fence has put before it.
 template <auto kEntry, class... Rest>
 uint64_t Strict::fetching(systole_mca_ctx_t* ctx, systole_mca_remote_t word, Rest... rest) {
-  Strict& self = the_strict();
+  Strict& self = *the_strict;
   self.release_if_due();
   {
     const Turn turn(self);
@@ -169,20 +162,19 @@ uint64_t Strict::fetching(systole_mca_ctx_t* ctx, systole_mca_remote_t word, Res
     std::deque<Epoch>& epochs = held.by_pe[word.pe];
     while (!epochs.empty() && epochs.front().fences != held.fences) self.release_epoch(epochs);
   }
-  return (self.atomic_.*kEntry)(self.standard(), word, rest...);
+  return (self.atomic_.*kEntry)(self.standard_, word, rest...);
 }
 
 void Strict::get(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source, size_t bytes) {
-  the_strict().release_if_due();
-  the_strict().rma(source.pe).get(ctx, dest, source, bytes);
+  the_strict->release_if_due();
+  the_strict->rma(source.pe).get(ctx, dest, source, bytes);
 }
 
 void Strict::get_nbi(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source,
                      size_t bytes) {
-  Strict& self = the_strict();
+  Strict& self = *the_strict;
   self.at_quiet(ctx, source.pe, [=, &self] {
-    const systole_rma_module_t& module = self.rma(source.pe);
-    (module.get_nbi != nullptr ? module.get_nbi : module.get)(self.standard(), dest, source, bytes);
+    get_nbi_of(self.rma(source.pe))(self.standard_, dest, source, bytes);
   });
 }
 
@@ -194,18 +186,21 @@ void Strict::at_quiet(systole_mca_ctx_t* ctx, int pe, Action action) {
 // ---- Releasing ----
 
 void Strict::fence(systole_mca_ctx_t* ctx) {
-  Strict& self = the_strict();
+  Strict& self = *the_strict;
   const Turn turn(self);
   Held& held = self.held_[ctx];
   ++held.fences;
   // What follows may be a store, or go to a device, and would not be held behind these.
-  const int pe = self.has_pointers_ || self.runtime_.devices.in_use() ? -1 : self.runtime_.job.pe;
+  const int pe =
+      self.has_pointers_ || __atomic_load_n(&self.job_.devices_in_use, __ATOMIC_ACQUIRE) != 0
+          ? -1
+          : self.job_.pe;
   self.release(held, pe);
-  self.ordering_.quiet(*self.standard(), pe);
+  self.ordering_.quiet(*self.standard_, pe);
 }
 
 void Strict::quiet(systole_mca_ctx_t* ctx, int pe) {
-  Strict& self = the_strict();
+  Strict& self = *the_strict;
   const Turn turn(self);
   Held& held = self.held_[ctx];
   std::erase_if(held.results, [&](const auto& result) {
@@ -214,7 +209,7 @@ void Strict::quiet(systole_mca_ctx_t* ctx, int pe) {
     return is_covered;
   });
   self.release(held, pe);
-  self.ordering_.quiet(*self.standard(), pe);
+  self.ordering_.quiet(*self.standard_, pe);
   if (pe < 0) self.held_.erase(ctx);
 }
 
@@ -258,7 +253,7 @@ void Strict::release_one_early(Held& held, int pe) {
   std::exchange(chosen.send, [] {})();
   const Clock::time_point start = Clock::now();
   for (const auto end = start + allowance(); Clock::now() < end;) {
-    if (!runtime_.progress.run()) std::this_thread::yield();
+    if (!progress_.run()) std::this_thread::yield();
   }
   credit_ -= Clock::now() - start;
 }
@@ -268,7 +263,7 @@ void Strict::release_epoch(std::deque<Epoch>& epochs) {
   epochs.pop_front();
   std::ranges::shuffle(updates, random_);
   for (const Update& update : updates) update.send();
-  ordering_.fence(*standard());
+  ordering_.fence(*standard_);
   n_held_ -= updates.size();
   if (n_held_ == 0) due_ = Clock::time_point::max();
 }

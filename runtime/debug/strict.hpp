@@ -7,10 +7,12 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 #include <random>
 #include <thread>
 
-#include "runtime/core/runtime.hpp"
+#include "framework/modules.hpp"
+#include "framework/rma/ordering.hpp"
 
 namespace systole {
 
@@ -20,7 +22,9 @@ class Strict {
   using Action = std::function<void()>;
 
   // Puts itself in front of the modules, and sends all that it releases on the default context.
-  Strict(Runtime& runtime, Stack& rma, Stack& atomics, uint64_t seed);
+  // There is one at a time.
+  Strict(uint64_t seed, const systole_mca_job_t& job, const Progress& progress, Stack& rma,
+         Stack& atomics, Ordering& ordering, systole_mca_ctx_t& standard);
   ~Strict() { stop_thread(); }
   Strict(const Strict&) = delete;
   Strict& operator=(const Strict&) = delete;
@@ -36,6 +40,8 @@ class Strict {
                   size_t bytes, const systole_rma_signal_t& signal, bool copies);
   // Runs it in the next quiet of the context that covers the PE; -1 stands for any.
   void at_quiet(systole_mca_ctx_t* ctx, int pe, Action action);
+  // For the progress engine. Whether it released anything.
+  bool release_if_due();
   // The program has a pointer to symmetric memory, and a fence must order its stores too.
   void expect_stores() { has_pointers_ = true; }
 
@@ -64,7 +70,7 @@ class Strict {
   static void get(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source, size_t bytes);
   static void get_nbi(systole_mca_ctx_t* ctx, void* dest, systole_mca_remote_t source,
                       size_t bytes);
-  template <auto kPlain, auto kFetching>
+  template <Amo kOp>
   static void update(systole_mca_ctx_t* ctx, systole_mca_remote_t word, uint64_t value,
                      size_t size);
   template <auto kEntry, class... Rest>
@@ -72,11 +78,7 @@ class Strict {
   static void fence(systole_mca_ctx_t* ctx);
   static void quiet(systole_mca_ctx_t* ctx, int pe);
 
-  systole_mca_ctx_t* standard() const { return &runtime_.contexts->standard().view; }
   const systole_rma_module_t& rma(int pe) const { return rma_[static_cast<size_t>(pe)]; }
-  template <auto kPlain, auto kFetching>
-  void send_update(systole_mca_remote_t word, uint64_t value, size_t size) const;
-  bool release_if_due();
 
   // These need a Turn.
   void hold(systole_mca_ctx_t* ctx, int pe, size_t bytes, Action send);
@@ -86,7 +88,9 @@ class Strict {
   void release_all();
   Clock::duration allowance();
 
-  Runtime& runtime_;
+  const systole_mca_job_t& job_;
+  const Progress& progress_;
+  systole_mca_ctx_t* const standard_;
   const Ordering ordering_;
   const systole_atomic_module_t atomic_;
   std::vector<systole_rma_module_t> rma_;  // by PE

@@ -30,6 +30,7 @@ class Contexts {
   Contexts(const Contexts&) = delete;
   Contexts& operator=(const Contexts&) = delete;
 
+  const Ordering& ordering() const { return ordering_; }
   Context& standard() const { return *default_; }
 
   // Ends the job unless the handle names a live context.

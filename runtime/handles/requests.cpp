@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "framework/coll/call_check.hpp"
+#include "framework/channel/channel.hpp"
 #include "framework/coll/describe.hpp"
 #include "framework/diag/messages.hpp"
-#include "runtime/core/runtime.hpp"
-#include "runtime/memory/variables.hpp"
 
 namespace systole {
 namespace {
@@ -27,7 +25,7 @@ Description describe_request(void* argument) {
   if (is_held_back(request)) return request.team->check->describe();
   for (systole_coll_request_t& piece : request.pieces) {
     if (__atomic_load_n(&piece.done, __ATOMIC_RELAXED) != 0) continue;  // only a hint
-    return describe_collective(*request.team->router, *request.module, piece);
+    return describe_collective(request.team->router->name, *request.module, piece);
   }
   return {};
 }
@@ -39,8 +37,9 @@ Request& Requests::create(const char* function, size_t parts) {
   // Relaxed: other threads first see the request through a module's own synchronization.
   request.state.store(Request::kPending, std::memory_order_relaxed);
   request.unfinished.store(parts, std::memory_order_relaxed);
+  request.owner = this;
   request.function = function;
-  request.traced_since = process.owner->trace.on() ? Trace::now() : 0;
+  request.traced_since = trace_.on() ? Trace::now() : 0;
   request.team = nullptr;
   request.received = nullptr;
   return request;
@@ -49,14 +48,14 @@ Request& Requests::create(const char* function, size_t parts) {
 void Requests::finish_part(Request& request) {
   if (--request.unfinished != 0) return;
   if (request.traced_since != 0) [[unlikely]] {
-    process.owner->trace.span(request.function, request.traced_since, Trace::now(),
-                              Trace::kOverlapping);
+    request.owner->trace_.span(request.function, request.traced_since, Trace::now(),
+                               Trace::kOverlapping);
   }
   if (request.received != nullptr) *request.received = request.packet.bytes;
   if (request.team != nullptr) --request.team->in_flight;
   // After a successful exchange the owner may reuse the request at once.
   if (auto was = Request::kPending; !request.state.compare_exchange_strong(was, Request::kDone)) {
-    make_due(request);
+    request.owner->make_due(request);
   }
 }
 
@@ -103,7 +102,7 @@ int Requests::awaits(void* argument, int pe) {
 }
 
 void Requests::wait(Request& request) {
-  const TraceSpan span(process.owner->trace, "systole_wait");
+  const TraceSpan span(trace_, "systole_wait");
   Waiter waiter(progress_, {request.function, &request, awaits, describe_request});
   while (request.state != Request::kDone) waiter.after_poll(progress_.run());
   release(request);

@@ -5,7 +5,12 @@
 #include <systole/request.h>
 
 #include "framework/diag/departure_watch.hpp"
+#include "framework/diag/trace.hpp"
 #include "runtime/handles/teams.hpp"
+
+namespace systole {
+class Requests;
+}
 
 // What systole_request_t points at.
 struct systole_request {
@@ -13,6 +18,7 @@ struct systole_request {
 
   std::atomic<State> state = kFree;
   std::atomic<size_t> unfinished = 0;  // of its parts
+  systole::Requests* owner = nullptr;
   const char* function = nullptr;
   uint64_t traced_since = 0;
 
@@ -36,11 +42,11 @@ using Request = systole_request;
 
 class Requests {
  public:
-  explicit Requests(const Progress& progress) : progress_(progress) {}
+  Requests(const Progress& progress, const Trace& trace) : progress_(progress), trace_(trace) {}
 
   Request& create(const char* function, size_t parts);
   // From any thread, and from inside a module.
-  void finish_part(Request& request);
+  static void finish_part(Request& request);
 
   // Ends the job unless the user still holds this handle.
   static Request& get(const char* function, systole_request_t handle);
@@ -69,6 +75,7 @@ class Requests {
   void release(Request& request);
 
   const Progress& progress_;
+  const Trace& trace_;
   Pool<Request> pool_;
   std::mutex due_mutex_;
   std::deque<Request*> due_;

@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "framework/coll/call_check.hpp"
-#include "framework/coll/mismatch_detector.hpp"
 #include "framework/diag/messages.hpp"
-#include "runtime/debug/observer.hpp"
 
 int systole_team::rank_of(int pe) const {
   if (view.members == nullptr)
@@ -51,11 +48,12 @@ int Triplet::index_of(int rank) const {
 }
 
 Teams::Teams(const Stack& coll, const Progress& progress, const Devices& devices, size_t slots,
-             int pe, int n_pes, std::vector<int> shared)
+             int pe, int n_pes, std::vector<int> shared, Hooks hooks)
     : coll_(coll),
       progress_(progress),
       devices_(devices),
       slots_(slots),
+      hooks_(std::move(hooks)),
       world_(&create({.id = derive_id(0, {kWorld}), .size = n_pes, .rank = pe, .stride = 1})) {
   const systole_coll_team_t view{
       .id = derive_id(0, {kShared}),
@@ -88,8 +86,7 @@ Team& Teams::create(systole_coll_team_t view, std::vector<int> members) {
   team.config = {};
   team.splits = 0;
   team.router = std::make_unique<Router>(coll_, progress_, devices_, team.view);
-  if (const auto& observer = process.owner->observer) observer->adopt(team);
-  process.owner->audit->adopt(team);
+  hooks_.created(team);
   return team;
 }
 
@@ -120,8 +117,7 @@ Team* Teams::split(Team& parent, Triplet ranks) {
 }
 
 void Teams::destroy(Team& team) {
-  if (const auto& observer = process.owner->observer) observer->forget(team);
-  process.owner->audit->close(team, "shmem_team_destroy");
+  hooks_.destroying(team);
   team.router->close(false);
   team.router.reset();
   team.handle = SHMEM_TEAM_INVALID;

@@ -7,12 +7,8 @@
 #include <map>
 #include <memory>
 
-#include "framework/coll/router.hpp"
+#include "framework/coll/call_check.hpp"
 #include "framework/util/pool.hpp"
-
-namespace systole {
-class CallCheck;
-}
 
 // What shmem_team_t points at.
 struct systole_team {
@@ -32,7 +28,7 @@ struct systole_team {
   std::vector<size_t> counts_and_offsets;  // kept between calls of shmem_collect
   std::vector<int> members;
   std::vector<void*> state;
-  std::shared_ptr<systole::CallCheck> check;  // null without base_check
+  std::unique_ptr<systole::CallCheck> check;  // null without base_check
 };
 
 namespace systole {
@@ -52,9 +48,15 @@ struct Triplet {
 
 class Teams {
  public:
+  // Called for each team once it exists, and before the program destroys it.
+  struct Hooks {
+    std::function<void(Team&)> created;
+    std::function<void(Team&)> destroying;
+  };
+
   // Collective: makes the predefined teams. `shared` lists the PEs whose heaps are mapped here.
   Teams(const Stack& coll, const Progress& progress, const Devices& devices, size_t slots, int pe,
-        int n_pes, std::vector<int> shared);
+        int n_pes, std::vector<int> shared, Hooks hooks);
   ~Teams();
   Teams(const Teams&) = delete;
   Teams& operator=(const Teams&) = delete;
@@ -82,6 +84,7 @@ class Teams {
   const Progress& progress_;
   const Devices& devices_;
   size_t slots_;
+  const Hooks hooks_;
   Pool<Team> pool_;
   Team* world_;
   Team* shared_;

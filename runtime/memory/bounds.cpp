@@ -1,7 +1,8 @@
 #include "runtime/memory/bounds.hpp"
 
+#include <mutex>
+
 #include "framework/diag/messages.hpp"
-#include "runtime/core/runtime.hpp"
 #include "runtime/memory/variables.hpp"
 
 namespace systole {
@@ -16,8 +17,8 @@ void Bounds::freed(const void* block) {
   blocks_.erase(reinterpret_cast<uintptr_t>(block));
 }
 
-void Bounds::check(const char* function, const char* what, const void* address,
-                   size_t bytes) const {
+void Bounds::check(const char* function, const char* what, const void* address, size_t bytes,
+                   bool in_heap) const {
   if (bytes == 0) return;
   const auto at = reinterpret_cast<uintptr_t>(address);
   const auto must_fit = [&](uintptr_t start, size_t size, const auto& name) {
@@ -27,10 +28,7 @@ void Bounds::check(const char* function, const char* what, const void* address,
          " bytes at offset ", offset, " of ", name(), ", which has ", size, " bytes (base_check)");
   };
 
-  const SharedMemory& heap = process.owner->memory->heap().memory();
-  systole_mca_remote_t place{};
-  if (at - reinterpret_cast<uintptr_t>(heap.base()) >= heap.size() &&
-      !process.owner->device_heap.locate(address, 1, place)) {
+  if (!in_heap) {
     if (const Variable* variable = variable_at(address)) {
       must_fit(variable->start, variable->size, [&] { return "the variable " + variable->name(); });
     }

@@ -18,7 +18,8 @@ class Bounds {
   void freed(const void* block);
 
   // Ends the job if the range is wrong. Memory of any other kind passes.
-  void check(const char* function, const char* what, const void* address, size_t bytes) const;
+  void check(const char* function, const char* what, const void* address, size_t bytes,
+             bool in_heap) const;
 
  private:
   mutable std::shared_mutex mutex_;

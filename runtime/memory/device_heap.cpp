@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "framework/diag/messages.hpp"
-#include "runtime/core/runtime.hpp"
+#include "framework/util/allocator.hpp"
 
 namespace systole {
 namespace {
@@ -25,11 +25,12 @@ struct DeviceHeap::Segment {
   std::vector<systole_device_handle_t> handles;
 };
 
-DeviceHeap::DeviceHeap(Runtime& runtime) : runtime_(runtime) {}
+DeviceHeap::DeviceHeap(systole_mca_job_t& job, Devices& devices, Progress& progress)
+    : job_(job), devices_(devices), progress_(progress) {}
 DeviceHeap::~DeviceHeap() = default;
 
 int DeviceHeap::count() const {
-  return __atomic_load_n(&runtime_.job.device_segments, __ATOMIC_ACQUIRE);  // pairs with grow
+  return __atomic_load_n(&job_.device_segments, __ATOMIC_ACQUIRE);  // pairs with grow
 }
 
 DeviceHeap::Segment& DeviceHeap::at(int index) const {
@@ -44,25 +45,25 @@ const systole_device_segment_t* DeviceHeap::segment(int index) const {
 bool DeviceHeap::locate(const void* address, size_t bytes, systole_mca_remote_t& where) const {
   for (int index = SYSTOLE_DEVICE_SEGMENTS + count(); index-- > SYSTOLE_DEVICE_SEGMENTS;) {
     const systole_device_segment_t& view = at(index).view;
-    const auto base = reinterpret_cast<uintptr_t>(view.base);
-    if (Window{base, view.size}.holds(address, bytes)) {
+    const uintptr_t offset =
+        reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(view.base);
+    if (offset < view.size && bytes <= view.size - offset) {
       where.segment = index;
-      where.offset = reinterpret_cast<uintptr_t>(address) - base;
+      where.offset = offset;
       return true;
     }
   }
   return false;
 }
 
-bool DeviceHeap::grow(const char* function, size_t bytes) {
+bool DeviceHeap::grow(const char* function, size_t bytes, Router& world) {
   if (count() == kMostSegments) return false;
-  Devices& devices = runtime_.devices;
-  const int device = devices.selected();
+  const int device = devices_.selected();
   const size_t size =
       round_up(std::max(std::min(bytes, SIZE_MAX / 2), size_ / 8), kSmallestSegment);
-  void* base = devices.try_allocate(function, device, size);
+  void* base = devices_.try_allocate(function, device, size);
 
-  std::vector<SegmentOffer> offers(static_cast<size_t>(runtime_.job.n_pes));
+  std::vector<SegmentOffer> offers(static_cast<size_t>(job_.n_pes));
   const auto exchange = [&](const SegmentOffer& mine) {
     systole_coll_request_t request{.op = SYSTOLE_COLL_ALLGATHER,
                                    .function = function,
@@ -70,7 +71,7 @@ bool DeviceHeap::grow(const char* function, size_t bytes) {
                                    .source = &mine,
                                    .count = sizeof mine,
                                    .element_size = 1};
-    runtime_.teams->world().router->run(request);
+    world.run(request);
   };
   SegmentOffer mine{.asked = bytes, .has_room = base != nullptr ? 1U : 0U};
   exchange(mine);
@@ -81,14 +82,14 @@ bool DeviceHeap::grow(const char* function, size_t bytes) {
   }
   if (const auto full = std::ranges::find(offers, 0U, &SegmentOffer::has_room);
       full != offers.end()) {
-    if (full - offers.begin() == runtime_.job.pe) {
-      warn(cat(function, " returns NULL: ", devices.shortage(device, size)));
+    if (full - offers.begin() == job_.pe) {
+      warn(cat(function, " returns NULL: ", devices_.shortage(device, size)));
     }
-    devices.free(function, base);
+    devices_.free(function, base);
     return false;
   }
   // Only now, because the pool cannot give back memory that it has shared.
-  if (offers.size() > 1) devices.share(base, mine.handle);
+  if (offers.size() > 1) devices_.share(base, mine.handle);
   exchange(mine);
 
   auto segment = std::make_unique<Segment>(Segment{{base, size, device}, Allocator(size)});
@@ -97,15 +98,15 @@ bool DeviceHeap::grow(const char* function, size_t bytes) {
   segments_.at(static_cast<size_t>(count())) = std::move(segment);
   size_ += size;
   // A PE that has left still serves its device memory, so all others waiting is no deadlock.
-  if (runtime_.progress.one_caller) runtime_.progress.one_caller = false;
+  if (progress_.one_caller) progress_.one_caller = false;
   // Release: other threads then read the segment without a lock.
-  __atomic_fetch_add(&runtime_.job.device_segments, 1, __ATOMIC_RELEASE);
+  __atomic_fetch_add(&job_.device_segments, 1, __ATOMIC_RELEASE);
   return true;
 }
 
-void* DeviceHeap::allocate(const char* function, size_t bytes) {
+void* DeviceHeap::allocate(const char* function, size_t bytes, Router& world) {
   for (int index = SYSTOLE_DEVICE_SEGMENTS;; ++index) {
-    if (segment(index) == nullptr && !grow(function, bytes)) return nullptr;
+    if (segment(index) == nullptr && !grow(function, bytes, world)) return nullptr;
     if (const auto offset = at(index).blocks.allocate(bytes, SYSTOLE_DEVICE_ALIGNMENT)) {
       return static_cast<char*>(at(index).view.base) + *offset;
     }

@@ -7,19 +7,19 @@
 #include <array>
 #include <memory>
 
-namespace systole {
+#include "framework/coll/router.hpp"
 
-class Runtime;
+namespace systole {
 
 class DeviceHeap {
  public:
-  explicit DeviceHeap(Runtime& runtime);
+  DeviceHeap(systole_mca_job_t& job, Devices& devices, Progress& progress);
   ~DeviceHeap();
   DeviceHeap(const DeviceHeap&) = delete;
   DeviceHeap& operator=(const DeviceHeap&) = delete;
 
   // Collective. Null on every PE when one has no room.
-  void* allocate(const char* function, size_t bytes);
+  void* allocate(const char* function, size_t bytes, Router& world);
   // Ends the job unless a block starts here. The barrier before free is the caller's.
   size_t size_of(const char* function, const void* block) const;
   void free(const void* block);
@@ -35,9 +35,11 @@ class DeviceHeap {
 
   int count() const;
   Segment& at(int index) const;
-  bool grow(const char* function, size_t bytes);
+  bool grow(const char* function, size_t bytes, Router& world);
 
-  Runtime& runtime_;
+  systole_mca_job_t& job_;
+  Devices& devices_;
+  Progress& progress_;
   std::array<std::unique_ptr<Segment>, kMostSegments> segments_;
   size_t size_ = 0;
 };

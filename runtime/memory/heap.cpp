@@ -7,7 +7,6 @@
 
 #include "framework/diag/messages.hpp"
 #include "framework/util/values.hpp"
-#include "runtime/debug/observer.hpp"
 
 namespace systole {
 namespace {
@@ -20,17 +19,14 @@ constexpr size_t kMostBaseAlignment = size_t{1} << 30U;
 constexpr size_t kDiscardOnFree = size_t{32} << 20U;
 constexpr size_t kDiscardToZero = size_t{1} << 20U;
 
-size_t with_gap(size_t bytes) {
-  return bounds_of(*process.owner) != nullptr ? std::max(bytes, bytes + Bounds::kGap) : bytes;
-}
-
 }  // namespace
 
-Heap::Heap(size_t size, std::string variable)
+Heap::Heap(size_t size, std::string variable, Bounds* bounds)
     : alignment_(std::clamp(std::bit_floor(size), kLeastBaseAlignment, kMostBaseAlignment)),
       memory_("systole-heap", size, alignment_),
       allocator_(memory_.size()),
-      variable_(std::move(variable)) {}
+      variable_(std::move(variable)),
+      bounds_(bounds) {}
 
 void Heap::explain_once(const char* reason, const std::string& text) {
   if (explained_.insert(reason).second) warn(text);
@@ -60,8 +56,7 @@ void* Heap::allocate(const char* function, size_t bytes, size_t alignment) {
   if (allocator_.high_water() > round_up(mark, page_size())) {
     memory_.dump_up_to(allocator_.high_water());
   }
-  if (Bounds* bounds = bounds_of(*process.owner))
-    bounds->allocated(memory_.base() + *offset, bytes);
+  if (bounds_ != nullptr) bounds_->allocated(memory_.base() + *offset, bytes);
   return memory_.base() + *offset;
 }
 
@@ -80,7 +75,7 @@ void* Heap::reallocate(const char* function, void* block, size_t bytes) {
   const size_t old_bytes = size_of(function, block);
   if (allocator_.resize(offset_of(block), with_gap(bytes)) ||
       allocator_.resize(offset_of(block), bytes)) {
-    if (Bounds* bounds = bounds_of(*process.owner)) bounds->allocated(block, bytes);
+    if (bounds_ != nullptr) bounds_->allocated(block, bytes);
     memory_.dump_up_to(allocator_.high_water());
     return block;
   }
@@ -103,7 +98,7 @@ void* Heap::reallocate(const char* function, void* block, size_t bytes) {
 void Heap::free(const char* function, void* block) {
   const size_t bytes = size_of(function, block);
   allocator_.free(offset_of(block));
-  if (Bounds* bounds = bounds_of(*process.owner)) bounds->freed(block);
+  if (bounds_ != nullptr) bounds_->freed(block);
   if (bytes >= kDiscardOnFree) memory_.release(offset_of(block), bytes);
 }
 

@@ -5,14 +5,15 @@
 #include <string>
 
 #include "framework/util/allocator.hpp"
+#include "runtime/memory/bounds.hpp"
 #include "runtime/memory/memory_file.hpp"
 
 namespace systole {
 
 class Heap {
  public:
-  // `variable` is what the user is told to raise.
-  Heap(size_t size, std::string variable);
+  // `variable` is what the user is told to raise. `bounds` is null without base_check.
+  Heap(size_t size, std::string variable, Bounds* bounds);
 
   // Each returns null when the heap is full. An alignment of 0 asks for the usual one.
   void* allocate(const char* function, size_t bytes, size_t alignment = 0);
@@ -32,11 +33,15 @@ class Heap {
 
  private:
   size_t offset_of(const void* block) const;
+  size_t with_gap(size_t bytes) const {
+    return bounds_ != nullptr ? std::max(bytes, bytes + Bounds::kGap) : bytes;
+  }
 
   size_t alignment_;  // of the base, on every PE
   SharedMemory memory_;
   Allocator allocator_;
   std::string variable_;
+  Bounds* bounds_;
   std::set<std::string> explained_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "framework/diag/messages.hpp"
 #include "framework/util/values.hpp"
+#include "runtime/memory/variables.hpp"
 
 namespace systole {
 namespace {
@@ -41,12 +42,15 @@ systole_mca_segment_t segment_of(const SharedMemory& memory) {
 
 }  // namespace
 
-Memory::Memory(Globals& globals, const Environment& environment, const Param& scratch_size,
-               int pes_on_host) {
+Memory::Memory(Globals& globals, DeviceHeap& device_heap, const Environment& environment,
+               const Params& params, int pes_on_host)
+    : globals_(globals), device_heap_(device_heap) {
+  const Param& scratch_size = *params.find("base_scratch_size");
+  if (params.find("base_check")->number != 0) bounds_ = std::make_unique<Bounds>();
   explained("the symmetric heap", "; see " + environment.heap_variable + " and ulimit", [&] {
     heap_ = std::make_unique<Heap>(environment.heap_size.value_or(within_limits(
                                        Environment::kDefaultHeapSize, pes_on_host, 2)),
-                                   environment.heap_variable);
+                                   environment.heap_variable, bounds());
   });
   explained("the components' shared memory", "; see " + scratch_size.name + " and ulimit", [&] {
     const auto size = static_cast<size_t>(scratch_size.number);
@@ -79,6 +83,34 @@ bool Memory::locate(const void* address, size_t bytes, systole_mca_remote_t& whe
     }
   }
   return false;
+}
+
+bool Memory::find_symmetric(const void* address, size_t bytes, systole_mca_remote_t& where) const {
+  if (locate(address, bytes, where)) return where.segment != kScratch;
+  where.segment = kConstants;
+  return globals_.is_constant(address, bytes);
+}
+
+std::optional<systole_mca_remote_t> Memory::heap_place(const void* address) const {
+  systole_mca_remote_t place{};
+  const bool found =
+      locate(address, 1, place) ? place.segment == kHeap : device_heap_.locate(address, 1, place);
+  return found ? std::optional(place) : std::nullopt;
+}
+
+std::string Memory::heap_place_text(systole_mca_remote_t place) {
+  if (place.segment == kHeap) return cat("heap+", place.offset);
+  return cat("device segment ", place.segment - SYSTOLE_DEVICE_SEGMENTS, "+", place.offset);
+}
+
+std::string Memory::place_text(const void* address) const {
+  if (const auto place = heap_place(address)) return heap_place_text(*place);
+  if (const Variable* variable = variable_at(address)) {
+    const size_t offset = reinterpret_cast<uintptr_t>(address) - variable->start;
+    return variable->name() + (offset != 0 ? cat("+", offset) : "");
+  }
+  systole_mca_remote_t place{};
+  return locate(address, 1, place) ? cat("globals+", place.offset) : "a constant";
 }
 
 void Memory::keep_pages() {

@@ -5,7 +5,7 @@
 
 #include "framework/util/elf_file.hpp"
 #include "framework/util/text.hpp"
-#include "runtime/core/runtime.hpp"
+#include "runtime/memory/globals.hpp"
 
 namespace systole {
 namespace {
@@ -49,28 +49,6 @@ const Variable* variable_at(const void* address) {
   const auto after = std::ranges::upper_bound(variables, at, {}, &Variable::start);
   if (after == variables.begin()) return nullptr;
   return at - after[-1].start < after[-1].size ? &after[-1] : nullptr;
-}
-
-std::string heap_place_text(systole_mca_remote_t place) {
-  if (place.segment == Memory::kHeap) return cat("heap+", place.offset);
-  return cat("device segment ", place.segment - SYSTOLE_DEVICE_SEGMENTS, "+", place.offset);
-}
-
-std::string place_text(const void* address) {
-  systole_mca_remote_t place{};
-  const bool located = process.owner->memory->locate(address, 1, place);
-  if (located ? place.segment == Memory::kHeap
-              : process.owner->device_heap.locate(address, 1, place))
-    return heap_place_text(place);
-  if (const Variable* variable = variable_at(address)) {
-    const size_t offset = reinterpret_cast<uintptr_t>(address) - variable->start;
-    return variable->name() + (offset != 0 ? cat("+", offset) : "");
-  }
-  return located ? cat("globals+", place.offset) : "a constant";
-}
-
-std::string packet_text(const systole_channel_request_t& packet) {
-  return cat("with PE ", packet.peer, ", tag ", packet.tag);
 }
 
 }  // namespace systole

@@ -4,7 +4,7 @@
 
 #include "framework/base/catalog.hpp"
 #include "framework/diag/messages.hpp"
-#include "framework/frameworks.hpp"
+#include "framework/sched/sched.hpp"
 #include "framework/util/paths.hpp"
 
 namespace systole::active {

@@ -6,16 +6,19 @@
 
 namespace systole::schedule {
 
-Plan::Plan(const char* function, Runtime& runtime, const Items& items, const Matching& matching,
-           uint64_t context, bool as_completed)
-    : runtime_(runtime),
-      module_(*runtime.stack("sched")->table<systole_sched_module_t>(0)),
+Plan::Plan(const char* function, const Modules& modules, const Progress& progress,
+           const Trace& trace, const Items& items, const Matching& matching, uint64_t context,
+           bool as_completed)
+    : engine_(progress),
+      trace_(trace),
+      pe_(modules.boot()->pe()),
+      module_(*modules.stack("sched")->table<systole_sched_module_t>(0)),
       as_completed_(as_completed),
       entries_(items.size()),
       states_(items.size()),
       reports_(items.size()) {
   if (module_.list_create == nullptr) {
-    fail(function, "the selected sched components (", runtime.stack("sched")->names(),
+    fail(function, "the selected sched components (", modules.stack("sched")->names(),
          ") have no operations on lists; allow another one in the parameter sched");
   }
   std::vector<systole_sched_item_t> transfers(items.size());
@@ -61,7 +64,7 @@ void Plan::call(const Hook& hook, const char* kind, size_t index) {
   in_hook_ = true;
   // The hook may be long, and a peer may be waiting for a step that only this PE can take.
   if (reported_ != started_) poll();
-  const Trace& trace = runtime_.trace;
+  const Trace& trace = trace_;
   const uint64_t start = trace.on() ? Trace::now() : 0;
   hook.function(hook.argument);
   if (trace.on()) trace.span(cat(kind, " hook of item ", index), start, Trace::now());
@@ -75,7 +78,7 @@ void Plan::start_until(size_t limit) {
     call(first.item.pre, "pre", started_);
     const size_t count = std::min(first.next_pre, limit) - started_;
     std::fill_n(&states_[started_], count, State::kStarted);
-    for (size_t i = 0; runtime_.trace.on() && i < count; ++i) {
+    for (size_t i = 0; trace_.on() && i < count; ++i) {
       entries_[started_ + i].started_at = Trace::now();
     }
     module_.list_start(list_, started_, count);
@@ -87,16 +90,16 @@ bool Plan::poll() {
   int moved = 0;
   const size_t count = module_.list_poll(list_, reports_.data() + reported_, &moved);
   for (size_t i = 0; i < count; ++i) states_[reports_[reported_++]] = State::kComplete;
-  if (runtime_.trace.on()) trace_transfers(reported_ - count);
+  if (trace_.on()) trace_transfers(reported_ - count);
   return moved != 0 || count != 0;
 }
 
 void Plan::trace_transfers(size_t first_report) const {
   for (size_t i = first_report; i < reported_; ++i) {
     const Entry& entry = entries_[reports_[i]];
-    runtime_.trace.span(cat(entry.item.sends() ? "send" : "receive", " item ", reports_[i]),
-                        entry.started_at, Trace::now(), Trace::kOverlapping,
-                        entry.item.transfer.peer, entry.item.bytes());
+    trace_.span(cat(entry.item.sends() ? "send" : "receive", " item ", reports_[i]),
+                entry.started_at, Trace::now(), Trace::kOverlapping, entry.item.transfer.peer,
+                entry.item.bytes());
   }
 }
 
@@ -131,7 +134,7 @@ Description Plan::describe_wait(void* plan) {
 // The one deadlock that a PE can see alone: all that it waits for needs a later item of its own.
 void Plan::check_own_matches(const char* function) const {
   const auto is_blocked = [&](size_t i) {
-    return entries_[i].item.transfer.peer == runtime_.job.pe && entries_[i].match >= started_;
+    return entries_[i].item.transfer.peer == pe_ && entries_[i].match >= started_;
   };
   size_t awaited = retired_;
   // Newest first, which in a healthy run ends the search at once.
@@ -150,12 +153,12 @@ void Plan::check_own_matches(const char* function) const {
 void Plan::await_due(const char* function) {
   if (is_due()) return;
   if (started_ != entries_.size()) check_own_matches(function);
-  Waiter waiter(runtime_.progress, {function, this, awaits, describe_wait});
+  Waiter waiter(engine_, {function, this, awaits, describe_wait});
   while (!is_due()) waiter.after_poll(poll());
 }
 
 void Plan::start(const char* function) {
-  const TraceSpan span(runtime_.trace, function);
+  const TraceSpan span(trace_, function);
   begin(function);
   start_until(entries_.size());
 }
@@ -166,13 +169,13 @@ bool Plan::progress() {
   while (reported_ != started_ && poll()) moved = true;
   if (in_hook_) return false;
   for (; is_due(); moved = true) retire();
-  if (!moved) runtime_.progress.poll();
+  if (!moved) engine_.poll();
   return !running_;
 }
 
 void Plan::wait(const char* function) {
   if (in_hook_) fail(function, "called by one of the schedule's own hooks");
-  const TraceSpan span(runtime_.trace, function);
+  const TraceSpan span(trace_, function);
   while (running_) {
     await_due(function);
     retire();
@@ -180,7 +183,7 @@ void Plan::wait(const char* function) {
 }
 
 void Plan::execute(const char* function, size_t depth) {
-  const TraceSpan span(runtime_.trace, function);
+  const TraceSpan span(trace_, function);
   begin(function);
   while (running_) {
     start_until(std::min(entries_.size(), retired_ + depth + 1));

@@ -4,7 +4,8 @@
 
 #include <vector>
 
-#include "runtime/core/runtime.hpp"
+#include "framework/diag/trace.hpp"
+#include "framework/modules.hpp"
 #include "runtime/schedule/matching.hpp"
 
 namespace systole::schedule {
@@ -12,8 +13,8 @@ namespace systole::schedule {
 class Plan {
  public:
   // Collective.
-  Plan(const char* function, Runtime& runtime, const Items& items, const Matching& matching,
-       uint64_t context, bool as_completed);
+  Plan(const char* function, const Modules& modules, const Progress& progress, const Trace& trace,
+       const Items& items, const Matching& matching, uint64_t context, bool as_completed);
   ~Plan() { module_.list_destroy(list_); }
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
@@ -50,7 +51,9 @@ class Plan {
   static int awaits(void* plan, int pe);
   static Description describe_wait(void* plan);
 
-  Runtime& runtime_;
+  const Progress& engine_;
+  const Trace& trace_;
+  const int pe_;
   const systole_sched_module_t& module_;
   const bool as_completed_;
   std::vector<Entry> entries_;

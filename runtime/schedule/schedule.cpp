@@ -1,9 +1,9 @@
 // systole/schedule.h: checks the arguments, and keeps a schedule's items until they are planned.
 #include <optional>
 
+#include "runtime/core/arguments.hpp"
 #include "runtime/schedule/layout.hpp"
 #include "runtime/schedule/plan.hpp"
-#include "runtime/shmem/access.hpp"
 
 using namespace systole;
 using namespace systole::schedule;
@@ -91,8 +91,8 @@ systole_schedule_t systole_schedule_create(shmem_team_t team, unsigned options) 
   if ((options & ~SYSTOLE_SCHEDULE_AS_COMPLETED) != 0) {
     fail(__func__, "the options are ", options, ", not 0 or SYSTOLE_SCHEDULE_AS_COMPLETED");
   }
-  auto* schedule = new systole_schedule(runtime, runtime.teams->get(__func__, team), options);
-  runtime.dependents.add(*schedule);
+  auto* schedule = new systole_schedule(runtime, runtime.teams().get(__func__, team), options);
+  runtime.dependents().add(*schedule);
   return schedule;
 }
 
@@ -116,12 +116,13 @@ void systole_schedule_prepend(systole_schedule_t schedule, systole_schedule_dire
 
 void systole_schedule_commit(systole_schedule_t schedule) {
   usable(__func__, schedule).check_idle(__func__);
-  const TraceSpan span(schedule->runtime->trace, __func__);
+  const TraceSpan span(schedule->runtime->trace(), __func__);
   const Matching matching = match(__func__, *schedule);
   if (!matching.problem().empty()) fail(__func__, matching.problem());
   // A team's id is a hash, so the numbers after it are no other's context.
   const uint64_t context = schedule->team_id + ++schedule->team->splits;
-  schedule->plan.emplace(__func__, *schedule->runtime, schedule->items, matching, context,
+  schedule->plan.emplace(__func__, schedule->runtime->modules(), schedule->runtime->progress(),
+                         schedule->runtime->trace(), schedule->items, matching, context,
                          schedule->as_completed);
 }
 
@@ -140,7 +141,7 @@ void systole_schedule_free(systole_schedule_t* schedule) {
     // In a job that is being ended, or in a forked child, peers may still be using its memory.
     if (is_past_exit() || process.phase == Phase::kForked) return;
     old->check_idle(__func__);
-    old->runtime->dependents.remove(*old);
+    old->runtime->dependents().remove(*old);
   }
   delete old;
 }

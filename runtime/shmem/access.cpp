@@ -2,23 +2,21 @@
 
 #include <dlfcn.h>
 
-#include "runtime/debug/observer.hpp"
-
 namespace systole {
 namespace {
 
-[[noreturn, gnu::cold]] void not_symmetric(const char* function, const char* what,
+[[noreturn, gnu::cold]] void not_symmetric(Runtime& runtime, const char* function, const char* what,
                                            const void* address, size_t bytes) {
-  if (systole_mca_remote_t place{}; find_symmetric(*process.runtime->memory, address, 1, place)) {
+  if (systole_mca_remote_t place{}; runtime.memory().find_symmetric(address, 1, place)) {
     fail(function, what, " ", address, " is symmetric, but its ",
          bytes == SIZE_MAX ? "length overflows, and runs" : cat(bytes, " bytes run"),
          " past the end of the ", place.segment == Memory::kHeap ? "heap" : "global variables");
   }
-  if (systole_mca_remote_t place{}; process.runtime->device_heap.locate(address, 1, place)) {
+  if (systole_mca_remote_t place{}; runtime.memory().device_heap().locate(address, 1, place)) {
     fail(function, what, " ", address, " is symmetric, but its ", bytes,
          " bytes run past the end of its part of the device heap");
   }
-  if (process.runtime->devices.holds(address)) {
+  if (runtime.devices().holds(address)) {
     fail(function, what, " ", address,
          " is device memory that is not symmetric: use shmem_malloc_with_hints with "
          "SHMEMX_MALLOC_DEVICE");
@@ -42,36 +40,25 @@ const Module& module_for_devices(const char* function, const Stack& stack) {
 
 }  // namespace
 
-bool find_symmetric(const Memory& memory, const void* address, size_t bytes,
-                    systole_mca_remote_t& place) {
-  if (memory.locate(address, bytes, place)) return place.segment != Memory::kScratch;
-  place.segment = kConstants;
-  return process.globals.is_constant(address, bytes);
-}
-
-void out_of_range(const char* function, const Team& team, int rank, const char* what) {
-  fail(function, what, " ", rank, " is out of range: the ",
-       team.handle == SHMEM_TEAM_WORLD ? "job" : "team", " has PEs 0 to ", team.view.size - 1);
-}
-
 systole_mca_remote_t check_symmetric(const char* function, const char* what, const void* address,
                                      size_t bytes, Use use, Heaps heaps) {
-  const Memory& memory = *running(function).memory;
+  Runtime& runtime = running(function);
+  const Memory& memory = runtime.memory();
   systole_mca_remote_t place{};
-  if (!find_symmetric(memory, address, bytes, place)) {
-    if (!process.runtime->device_heap.locate(address, bytes, place))
-      not_symmetric(function, what, address, bytes);
-    check_bounds(*process.runtime, function, what, address, bytes);
+  if (!memory.find_symmetric(address, bytes, place)) {
+    if (!runtime.memory().device_heap().locate(address, bytes, place))
+      not_symmetric(runtime, function, what, address, bytes);
+    memory.check_bounds(function, what, address, bytes);
     if (heaps == Heaps::kAll) return place;
     fail(function, what, " ", address,
          " is in device memory, which the CPU cannot watch or change: ",
          "keep it in host memory, or read it with shmem_atomic_fetch");
   }
-  if (use == Use::kWrite && (place.segment == kConstants ||
+  if (use == Use::kWrite && (place.segment == Memory::kConstants ||
                              memory.segments()[static_cast<size_t>(place.segment)].writable == 0)) {
     fail(function, what, " ", address, " is a constant, which cannot be written");
   }
-  check_bounds(*process.runtime, function, what, address, bytes);
+  memory.check_bounds(function, what, address, bytes);
   return place;
 }
 
@@ -86,22 +73,22 @@ systole_mca_remote_t check_word(const char* function, const char* what, const vo
 
 Access::Access(const char* function, shmem_ctx_t handle, int rank)
     : runtime(running(function)),
-      context(runtime.contexts->get(function, handle)),
+      context(runtime.contexts().get(function, handle)),
       pe(check_pe(function, *context.team, rank)) {}
 
 bool Access::names_device_memory(systole_mca_remote_t place, const void* buffer) const {
   if (is_on_device(place)) return true;
   // Asking a GPU's driver takes longer than a small put.
   return !process.rma.heap.holds(buffer, 1) && !process.rma.globals.holds(buffer, 1) &&
-         runtime.devices.holds(buffer);
+         runtime.devices().holds(buffer);
 }
 
 const systole_rma_module_t& Access::rma_for_devices(const char* function) const {
-  return module_for_devices<systole_rma_module_t>(function, *runtime.rma);
+  return module_for_devices<systole_rma_module_t>(function, *runtime.modules().stack("rma"));
 }
 
 const systole_atomic_module_t& Access::atomic_for_devices(const char* function) const {
-  return module_for_devices<systole_atomic_module_t>(function, *runtime.stack("atomic"));
+  return module_for_devices<systole_atomic_module_t>(function, *runtime.modules().stack("atomic"));
 }
 
 }  // namespace systole

@@ -5,9 +5,6 @@
 
 #include <bit>
 
-#include "framework/coll/call_check.hpp"
-#include "runtime/debug/observer.hpp"
-#include "runtime/memory/variables.hpp"
 #include "runtime/shmem/access.hpp"
 
 using namespace systole;
@@ -26,13 +23,13 @@ std::string describe_allocation(const CollectiveCall& call) {
 // The words are the block's segment and offset, and its new size or 0.
 std::string describe_block(const CollectiveCall& call) {
   const auto [segment, offset, size] = call.words;
-  return cat(heap_place_text({.segment = static_cast<int>(segment), .offset = offset}),
+  return cat(Memory::heap_place_text({.segment = static_cast<int>(segment), .offset = offset}),
              size != 0 ? cat(", ", size, " bytes") : "");
 }
 
 // A call with a size of 0 or a null block is not collective, which base_check may have to explain.
 void skip(const char* function, const char* arguments) {
-  if (const auto& check = process.runtime->teams->world().check) check->skip(function, arguments);
+  if (const auto& check = running(function).teams().world().check) check->skip(function, arguments);
 }
 
 // Whether there is anything to allocate.
@@ -41,21 +38,22 @@ bool agree_on_size(const char* function, size_t size, size_t alignment = 0, uint
     skip(function, "0 bytes");
     return false;
   }
-  process.runtime->teams->world().agree_on(
+  running(function).teams().world().agree_on(
       {function, {size, alignment, kind}, describe_allocation});
   return true;
 }
 
 void agree_on_block(const char* function, const void* block, size_t size) {
-  const Runtime& runtime = *process.runtime;
+  const Runtime& runtime = running(function);
   systole_mca_remote_t place{};
-  if (!runtime.memory->locate(block, 1, place)) runtime.device_heap.locate(block, 1, place);
-  runtime.teams->world().agree_on(
+  if (!runtime.memory().locate(block, 1, place))
+    runtime.memory().device_heap().locate(block, 1, place);
+  runtime.teams().world().agree_on(
       {function, {static_cast<uint64_t>(place.segment), place.offset, size}, describe_block});
 }
 
-void note_size(const void* block, size_t size) {
-  Bounds* bounds = bounds_of(*process.runtime);
+void note_size(const char* function, const void* block, size_t size) {
+  Bounds* bounds = running(function).memory().bounds();
   if (bounds != nullptr && block != nullptr) bounds->allocated(block, size);
 }
 
@@ -63,8 +61,8 @@ void note_size(const void* block, size_t size) {
 void* allocate(const char* function, size_t size, size_t alignment = 0, size_t least = 0) {
   const Runtime& runtime = running(function);
   if (!agree_on_size(function, size, alignment)) return nullptr;
-  void* block = runtime.memory->heap().allocate(function, std::max(size, least), alignment);
-  if (least > size) note_size(block, size);
+  void* block = runtime.memory().heap().allocate(function, std::max(size, least), alignment);
+  if (least > size) note_size(function, block, size);
   runtime.barrier_all(function);
   return block;
 }
@@ -74,7 +72,7 @@ void* allocate_aligned(const char* function, size_t alignment, size_t size) {
   if (std::has_single_bit(alignment)) return allocate(function, size, alignment);
   if (agree_on_size(function, size, alignment)) {
     runtime.barrier_all(function);
-    runtime.memory->heap().explain_once(
+    runtime.memory().heap().explain_once(
         "bad alignment",
         cat(function, " returns NULL: the alignment is ", alignment, ", not a power of two"));
   }
@@ -84,15 +82,16 @@ void* allocate_aligned(const char* function, size_t alignment, size_t size) {
 void* allocate_on_device(const char* function, size_t size) {
   Runtime& runtime = running(function);
   if (!agree_on_size(function, size, 0, kOnDevice)) return nullptr;
-  void* block = runtime.device_heap.allocate(function, size);
-  note_size(block, size);
+  void* block =
+      runtime.memory().device_heap().allocate(function, size, *runtime.teams().world().router);
+  note_size(function, block, size);
   runtime.barrier_all(function);
   return block;
 }
 
 bool in_device_heap(const Runtime& runtime, const void* block) {
   systole_mca_remote_t place{};
-  return runtime.device_heap.locate(block, 1, place);
+  return runtime.memory().device_heap().locate(block, 1, place);
 }
 
 void release(const char* function, void* block) {
@@ -105,24 +104,24 @@ void release(const char* function, void* block) {
   }
   const bool on_device = in_device_heap(runtime, block);
   // Before the barrier, where a PE that is alone in its mistake would wait.
-  on_device ? runtime.device_heap.size_of(function, block)
-            : runtime.memory->heap().size_of(function, block);
+  on_device ? runtime.memory().device_heap().size_of(function, block)
+            : runtime.memory().heap().size_of(function, block);
   agree_on_block(function, block, 0);
   runtime.barrier_all(function);
   if (on_device) {
-    runtime.device_heap.free(block);
-    if (Bounds* bounds = bounds_of(runtime)) bounds->freed(block);
+    runtime.memory().device_heap().free(block);
+    if (Bounds* bounds = runtime.memory().bounds()) bounds->freed(block);
   } else {
-    runtime.memory->heap().free(function, block);
+    runtime.memory().heap().free(function, block);
   }
 }
 
 void* reallocate_on_device(const char* function, void* block, size_t size) {
   Runtime& runtime = running(function);
-  const size_t kept = std::min(size, runtime.device_heap.size_of(function, block));
+  const size_t kept = std::min(size, runtime.memory().device_heap().size_of(function, block));
   void* result = allocate_on_device(function, size);
   if (result == nullptr) return nullptr;
-  runtime.devices.copy_and_wait(function, runtime.devices.locate(result), result, block, kept);
+  runtime.devices().copy_and_wait(function, runtime.devices().locate(result), result, block, kept);
   release(function, block);
   return result;
 }
@@ -135,10 +134,10 @@ void* reallocate(const char* function, void* block, size_t size) {
   }
   const Runtime& runtime = running(function);
   if (in_device_heap(runtime, block)) return reallocate_on_device(function, block, size);
-  runtime.memory->heap().size_of(function, block);
+  runtime.memory().heap().size_of(function, block);
   agree_on_block(function, block, size);
   runtime.barrier_all(function);
-  void* result = runtime.memory->heap().reallocate(function, block, size);
+  void* result = runtime.memory().heap().reallocate(function, block, size);
   runtime.barrier_all(function);
   return result;
 }
@@ -163,7 +162,7 @@ SYSTOLE_ROUTINE(void*, shmem_malloc_with_hints, (size_t size, long hints)) {
 SYSTOLE_ROUTINE(void*, shmem_calloc, (size_t count, size_t size)) {
   const Runtime& runtime = running("shmem_calloc");
   if (!agree_on_size("shmem_calloc", saturated(count, size))) return nullptr;
-  void* block = runtime.memory->heap().allocate_zeroed("shmem_calloc", saturated(count, size));
+  void* block = runtime.memory().heap().allocate_zeroed("shmem_calloc", saturated(count, size));
   runtime.barrier_all("shmem_calloc");
   return block;
 }

@@ -15,29 +15,14 @@ uint64_t checked_atomic(const char* function, shmem_ctx_t ctx, Amo op, Result re
   const bool reads = op == Amo::kFetch;
   const auto word = access.at_peer(check_word(function, reads ? "source" : "dest", address, size,
                                               reads ? Use::kRead : Use::kWrite, Heaps::kAll));
-  if (word.segment == kConstants) {
+  if (word.segment == Memory::kConstants) {
     return size == 4 ? *static_cast<const uint32_t*>(address)
                      : *static_cast<const uint64_t*>(address);
   }
   const systole_atomic_module_t& module = access.atomic(function, word);
-  const ObservedAccess observed(access.runtime,
+  const ObservedAccess observed(access.runtime.observer(),
                                 {OneSided::kAtomic, function, &module.base, access.pe, size});
-  systole_mca_ctx_t* view = &access.context.view;
-  const auto call = [&](systole_atomic_fetching_t fetching, systole_atomic_update_t plain) {
-    if (result == Result::kFetched || plain == nullptr) return fetching(view, word, value, size);
-    plain(view, word, value, size);
-    return uint64_t{0};
-  };
-  switch (op) {
-    case Amo::kFetch: return module.fetch(view, word, size);
-    case Amo::kCompareSwap: return module.cswap(view, word, expected, value, size);
-    case Amo::kSwap: return call(module.swap, module.set);
-    case Amo::kAdd: return call(module.fadd, module.add);
-    case Amo::kAnd: return call(module.fetch_and, module.bit_and);
-    case Amo::kOr: return call(module.fetch_or, module.bit_or);
-    case Amo::kXor: return call(module.fetch_xor, module.bit_xor);
-  }
-  __builtin_unreachable();
+  return call_atomic(module, &access.context.view, op, result, word, size, value, expected);
 }
 
 namespace api {
@@ -46,9 +31,10 @@ namespace {
 template <class T>
 [[gnu::noinline]] void store_fetched(const char* function, shmem_ctx_t ctx, T* fetch, T old) {
   check_not_null(function, "fetch", fetch);
-  const Runtime& runtime = *process.runtime;
-  if (runtime.strict && !runtime.devices.holds(fetch)) {
-    runtime.strict->at_quiet(&runtime.contexts->get(function, ctx).view, -1, [=] { *fetch = old; });
+  Runtime& runtime = running(function);
+  if (runtime.strict() && !runtime.devices().holds(fetch)) {
+    runtime.strict()->at_quiet(&runtime.contexts().get(function, ctx).view, -1,
+                               [=] { *fetch = old; });
   } else {
     copy_from_host(function, fetch, &old, sizeof old);
   }

@@ -8,9 +8,6 @@
 
 namespace systole {
 
-enum class Amo { kFetch, kCompareSwap, kSwap, kAdd, kAnd, kOr, kXor };
-enum class Result : bool { kUnused, kFetched };
-
 uint64_t checked_atomic(const char* function, shmem_ctx_t ctx, Amo op, Result result,
                         const void* address, uint64_t value, uint64_t expected, size_t size,
                         int pe);

@@ -36,12 +36,12 @@ struct Group {
   Runtime& runtime = running(function);
   const bool shifts = set.log_stride >= 0 && (set.log_stride < 31 || set.size == 1);
   const Triplet pes{set.start, shifts && set.size != 1 ? 1 << set.log_stride : 1, set.size};
-  const bool fits = shifts && pes.fits_in(runtime.job.n_pes);
-  if (!fits || pes.index_of(runtime.job.pe) < 0) {
+  const bool fits = shifts && pes.fits_in(runtime.job().n_pes);
+  if (!fits || pes.index_of(runtime.job().pe) < 0) {
     fail(function, "the active set with PE_start ", set.start, ", logPE_stride ", set.log_stride,
          " and PE_size ", set.size,
          fits ? std::string(" does not include this PE")
-              : cat(" does not fit in PEs 0 to ", runtime.job.n_pes - 1));
+              : cat(" does not fit in PEs 0 to ", runtime.job().n_pes - 1));
   }
 
   // Threads may use one set at once, with a pSync each.
@@ -52,25 +52,27 @@ struct Group {
     const std::string text = team_text(view);
     return describe_meeting("on " + text, {std::hash<std::string>()(text)}, members_of(view));
   });
-  return runtime.teams->active_set(
-      pes, runtime.threads_in_job ? sync.offset << 8U | static_cast<uint64_t>(sync.segment) : 0);
+  return runtime.teams().active_set(
+      pes,
+      runtime.neighbours().threads ? sync.offset << 8U | static_cast<uint64_t>(sync.segment) : 0);
 }
 
 [[gnu::always_inline]] inline Team& team_of(const char* function, const Group& group) {
   const Runtime& runtime = running(function);
-  if (!group.is_set) return runtime.teams->get(function, group.team);
+  if (!group.is_set) return runtime.teams().get(function, group.team);
   const ActiveSet& set = group.set;
-  if (set.start == 0 && set.log_stride == 0 && set.size == runtime.job.n_pes &&
-      !runtime.threads_in_job) {
+  if (set.start == 0 && set.log_stride == 0 && set.size == runtime.job().n_pes &&
+      !runtime.neighbours().threads) {
     require_symmetric(function, "pSync", set.sync, sizeof(long), Use::kWrite);
-    return runtime.teams->world();
+    return runtime.teams().world();
   }
   return team_of(function, set);
 }
 
 // Not fatal: other libraries let it pass, and programs that ignore the result rely on that.
 [[gnu::cold, gnu::noinline]] void warn_of_overlap(const systole_coll_request_t& request) {
-  if (process.runtime->warned_of_overlap.exchange(true)) return;
+  static std::atomic<bool> warned = false;
+  if (warned.exchange(true)) return;
   warn(overlap_message(request) + ", so the result is undefined");
 }
 
@@ -278,7 +280,7 @@ SYSTOLE_ROUTINE(void, shmem_barrier_all, ()) {
 }
 
 SYSTOLE_ROUTINE(void, shmem_sync_all, ()) {
-  running("shmem_sync_all").teams->world().router->barrier("shmem_sync_all");
+  running("shmem_sync_all").teams().world().router->barrier("shmem_sync_all");
 }
 
 SYSTOLE_ROUTINE(int, shmem_team_sync, (shmem_team_t team)) {
@@ -288,7 +290,7 @@ SYSTOLE_ROUTINE(int, shmem_team_sync, (shmem_team_t team)) {
 
 SYSTOLE_ROUTINE(void, shmem_barrier, (SYSTOLE_SET_PARAMETERS)) {
   Team& team = team_of("shmem_barrier", Group SYSTOLE_SET_ARGUMENTS);
-  process.runtime->quiet_for_barrier();
+  running("shmem_barrier").quiet_for_barrier();
   team.router->barrier("shmem_barrier");
 }
 

@@ -15,7 +15,7 @@ int create(const char* function, shmem_team_t team, long options, shmem_ctx_t* c
   constexpr long kKnown = SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE;
   *ctx = team == SHMEM_TEAM_INVALID || (options & ~kKnown) != 0
              ? SHMEM_CTX_INVALID
-             : runtime.contexts->create(runtime.teams->get(function, team), options);
+             : runtime.contexts().create(runtime.teams().get(function, team), options);
   return *ctx == SHMEM_CTX_INVALID ? 1 : 0;
 }
 
@@ -23,23 +23,25 @@ int create(const char* function, shmem_team_t team, long options, shmem_ctx_t* c
 template <class Action>
 void with_context(const char* function, shmem_ctx_t ctx, const Action& action) {
   const Runtime& runtime = running(function);
-  if (ctx != SHMEM_CTX_INVALID) action(runtime, runtime.contexts->get(function, ctx));
+  if (ctx != SHMEM_CTX_INVALID) action(runtime, runtime.contexts().get(function, ctx));
 }
 
 void fence(const char* function, shmem_ctx_t ctx) {
   with_context(function, ctx, [](const Runtime& runtime, Context& context) {
-    runtime.ordering->fence(context.view);
+    runtime.contexts().ordering().fence(context.view);
   });
 }
 
-[[gnu::cold, gnu::noinline]] void traced_quiet(const char* function, Context& context) {
-  const TraceSpan span(process.runtime->trace, function);
-  process.runtime->ordering->quiet(context.view);
+[[gnu::cold, gnu::noinline]] void traced_quiet(const Runtime& runtime, const char* function,
+                                               Context& context) {
+  const TraceSpan span(runtime.trace(), function);
+  runtime.contexts().ordering().quiet(context.view);
 }
 
 void quiet(const char* function, shmem_ctx_t ctx) {
   with_context(function, ctx, [&](const Runtime& runtime, Context& context) {
-    runtime.trace.on() ? traced_quiet(function, context) : runtime.ordering->quiet(context.view);
+    runtime.trace().on() ? traced_quiet(runtime, function, context)
+                         : runtime.contexts().ordering().quiet(context.view);
   });
 }
 
@@ -47,7 +49,7 @@ void quiet_pes(const char* function, shmem_ctx_t ctx, const int* pes, size_t cou
   with_context(function, ctx, [&](const Runtime& runtime, Context& context) {
     if (count != 0) check_not_null(function, "target_pes", pes);
     for (const int pe : std::span(pes, count)) {
-      runtime.ordering->quiet(context.view, check_pe(function, *context.team, pe));
+      runtime.contexts().ordering().quiet(context.view, check_pe(function, *context.team, pe));
     }
   });
 }
@@ -72,7 +74,7 @@ SYSTOLE_ROUTINE(void, shmem_ctx_destroy, (shmem_ctx_t ctx)) {
   with_context("shmem_ctx_destroy", ctx, [&](const Runtime& runtime, Context& context) {
     if (ctx == SHMEM_CTX_DEFAULT)
       fail("shmem_ctx_destroy", "SHMEM_CTX_DEFAULT cannot be destroyed");
-    runtime.contexts->destroy(context);
+    runtime.contexts().destroy(context);
   });
 }
 

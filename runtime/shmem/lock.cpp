@@ -2,7 +2,6 @@
 // PE waits on its own memory. They use only atomics, so they work over any component.
 #include "runtime/shmem/define.hpp"
 
-#include "runtime/memory/variables.hpp"
 #include "runtime/shmem/atomic.hpp"
 
 namespace systole {
@@ -17,11 +16,11 @@ class Lock {
         runtime_(running(function)),
         tail_(reinterpret_cast<uint32_t*>(lock)),
         node_(tail_ + 1),
-        me_(static_cast<uint32_t>(runtime_.job.pe) + 1),
+        me_(static_cast<uint32_t>(runtime_.job().pe) + 1),
         // Arrays of locks spread over the PEs.
         home_(
             static_cast<int>(check_word(function, "lock", lock, sizeof *lock, Use::kWrite).offset /
-                             sizeof *lock % static_cast<size_t>(runtime_.job.n_pes))) {}
+                             sizeof *lock % static_cast<size_t>(runtime_.job().n_pes))) {}
 
   void set() {
     if (!claim_node()) {
@@ -30,7 +29,7 @@ class Lock {
     }
     const uint32_t ahead = fetching<Amo::kSwap>(tail_, home_, me_);
     if (ahead == 0) return;
-    if (ahead > static_cast<uint32_t>(runtime_.job.n_pes)) {
+    if (ahead > static_cast<uint32_t>(runtime_.job().n_pes)) {
       fail(function_, "lock ", tail_, " did not start as 0");
     }
     fetching<Amo::kAdd>(node_, pe(ahead), me_);
@@ -42,7 +41,7 @@ class Lock {
       if (fetching<Amo::kCompareSwap>(tail_, home_, me_, 0) == 0) return true;
       fetching<Amo::kSwap>(node_, pe(me_), 0);
     }
-    runtime_.progress.poll();
+    runtime_.progress().poll();
     return false;
   }
 
@@ -82,19 +81,20 @@ class Lock {
     struct Queued {
       int ahead;
       const void* lock;
+      const Memory& memory;
 
       static int awaits(void* self, int pe) {
         return awaits_just(&static_cast<Queued*>(self)->ahead, pe);
       }
       static Description describe(void* self) {
-        const auto [ahead, lock] = *static_cast<Queued*>(self);
-        return cat("for the lock ", place_text(lock),
+        const auto& [ahead, lock, memory] = *static_cast<Queued*>(self);
+        return cat("for the lock ", memory.place_text(lock),
                    ahead >= 0 ? cat(", behind PE ", ahead)
                               : ", to hand it to a PE that is joining its queue");
       }
-    } queued{from, tail_};
-    const TraceSpan span(runtime_.trace, function_, from);
-    Waiter waiter(runtime_.progress, {function_, &queued, Queued::awaits, Queued::describe});
+    } queued{from, tail_, runtime_.memory()};
+    const TraceSpan span(runtime_.trace(), function_, from);
+    Waiter waiter(runtime_.progress(), {function_, &queued, Queued::awaits, Queued::describe});
     while ((node() & bits) == 0) waiter.pause();
     return node() & bits;
   }

@@ -11,7 +11,7 @@ using namespace systole;
 
 namespace {
 
-bool is_pe(const Runtime& runtime, int pe) { return pe >= 0 && pe < runtime.job.n_pes; }
+bool is_pe(const Runtime& runtime, int pe) { return pe >= 0 && pe < runtime.job().n_pes; }
 
 // A query, so an address or PE that a put would refuse gives null.
 void* pointer_to(const Runtime& runtime, const Team& team, const void* address, int rank) {
@@ -19,10 +19,10 @@ void* pointer_to(const Runtime& runtime, const Team& team, const void* address, 
   const int pe = team.pe_of(rank);
   if (char* direct = process.rma.find(address, 1, pe)) return direct;
   systole_mca_remote_t place{};
-  if (!find_symmetric(*runtime.memory, address, 1, place)) return nullptr;
-  if (place.segment == kConstants) return const_cast<void*>(address);
-  char* view = runtime.mapped(pe, place.segment);
-  if (view != nullptr && runtime.strict) runtime.strict->expect_stores();
+  if (!runtime.memory().find_symmetric(address, 1, place)) return nullptr;
+  if (place.segment == Memory::kConstants) return const_cast<void*>(address);
+  char* view = runtime.mappings().base(pe, place.segment);
+  if (view != nullptr && runtime.strict()) runtime.strict()->expect_stores();
   return view != nullptr ? view + place.offset : nullptr;
 }
 
@@ -56,14 +56,14 @@ SYSTOLE_ROUTINE(void, shmem_query_initialized, (int* initialized)) {
 // The specification allows this one at any time.
 SYSTOLE_ROUTINE(void, shmem_query_thread, (int* provided)) {
   check_not_null("shmem_query_thread", "provided", provided);
-  *provided = process.runtime != nullptr ? process.runtime->thread_level : SHMEM_THREAD_SINGLE;
+  *provided = process.runtime != nullptr ? process.runtime->thread_level() : SHMEM_THREAD_SINGLE;
 }
 
-SYSTOLE_ROUTINE(int, shmem_my_pe, ()) { return running("shmem_my_pe").job.pe; }
-SYSTOLE_ROUTINE(int, shmem_n_pes, ()) { return running("shmem_n_pes").job.n_pes; }
+SYSTOLE_ROUTINE(int, shmem_my_pe, ()) { return running("shmem_my_pe").job().pe; }
+SYSTOLE_ROUTINE(int, shmem_n_pes, ()) { return running("shmem_n_pes").job().n_pes; }
 // NOLINTBEGIN(*-reserved-*identifier): the specification's deprecated names
-SYSTOLE_ROUTINE(int, _my_pe, ()) { return running("_my_pe").job.pe; }
-SYSTOLE_ROUTINE(int, _num_pes, ()) { return running("_num_pes").job.n_pes; }
+SYSTOLE_ROUTINE(int, _my_pe, ()) { return running("_my_pe").job().pe; }
+SYSTOLE_ROUTINE(int, _num_pes, ()) { return running("_num_pes").job().n_pes; }
 // NOLINTEND(*-reserved-*identifier)
 
 SYSTOLE_ROUTINE(int, shmem_pe_accessible, (int pe)) {
@@ -73,21 +73,21 @@ SYSTOLE_ROUTINE(int, shmem_pe_accessible, (int pe)) {
 SYSTOLE_ROUTINE(int, shmem_addr_accessible, (const void* addr, int pe)) {
   const Runtime& runtime = running("shmem_addr_accessible");
   systole_mca_remote_t place{};
-  return is_pe(runtime, pe) && (find_symmetric(*runtime.memory, addr, 1, place) ||
-                                runtime.device_heap.locate(addr, 1, place))
+  return is_pe(runtime, pe) && (runtime.memory().find_symmetric(addr, 1, place) ||
+                                runtime.memory().device_heap().locate(addr, 1, place))
              ? 1
              : 0;
 }
 
 SYSTOLE_ROUTINE(void*, shmem_ptr, (const void* dest, int pe)) {
   const Runtime& runtime = running("shmem_ptr");
-  return pointer_to(runtime, runtime.teams->world(), dest, pe);
+  return pointer_to(runtime, runtime.teams().world(), dest, pe);
 }
 
 SYSTOLE_ROUTINE(void*, shmem_team_ptr, (shmem_team_t team, const void* dest, int pe)) {
   const Runtime& runtime = running("shmem_team_ptr");
   if (team == SHMEM_TEAM_INVALID) return nullptr;
-  return pointer_to(runtime, runtime.teams->get("shmem_team_ptr", team), dest, pe);
+  return pointer_to(runtime, runtime.teams().get("shmem_team_ptr", team), dest, pe);
 }
 
 SYSTOLE_ROUTINE(void, shmem_info_get_version, (int* major, int* minor)) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "framework/coll/call_check.hpp"
 #include "framework/coll/describe.hpp"
 #include "framework/diag/hang_detector.hpp"
 #include "runtime/shmem/access.hpp"
@@ -15,7 +14,7 @@ namespace {
 // Null for SHMEM_TEAM_INVALID, which the routines here take without complaint.
 Team* find(const char* function, shmem_team_t team) {
   const Runtime& runtime = running(function);
-  return team == SHMEM_TEAM_INVALID ? nullptr : &runtime.teams->get(function, team);
+  return team == SHMEM_TEAM_INVALID ? nullptr : &runtime.teams().get(function, team);
 }
 
 bool names_contexts(const char* function, const shmem_team_config_t* config, long mask) {
@@ -34,7 +33,7 @@ void agree_on_split(Team* parent, const CollectiveCall& call) {
 shmem_team_t split(const char* function, Team& parent, Triplet ranks,
                    const shmem_team_config_t* config, long mask) {
   const bool configured = names_contexts(function, config, mask);
-  const TraceSpan span(process.runtime->trace, function);
+  const TraceSpan span(running(function).trace(), function);
   const WaitScope scope(function, [&] {
     std::vector<int> pes;
     pes.reserve(static_cast<size_t>(ranks.size));
@@ -43,7 +42,7 @@ shmem_team_t split(const char* function, Team& parent, Triplet ranks,
     const systole_coll_team_t view{.size = ranks.size, .members = pes.data()};
     return describe_meeting("for " + team_text(view), {parent.view.id, parent.splits, 0}, pes);
   });
-  Team* team = process.runtime->teams->split(parent, ranks);
+  Team* team = running(function).teams().split(parent, ranks);
   if (team == nullptr) return SHMEM_TEAM_INVALID;
   if (configured) team->config.num_contexts = config->num_contexts;
   return team->handle;
@@ -131,15 +130,15 @@ SYSTOLE_ROUTINE(void, shmem_team_destroy, (shmem_team_t team)) {
     fail(function, team == SHMEM_TEAM_WORLD ? "SHMEM_TEAM_WORLD" : "SHMEM_TEAM_SHARED",
          " cannot be destroyed");
   }
-  Runtime& runtime = *process.runtime;
-  const TraceSpan span(runtime.trace, function);
+  Runtime& runtime = running(function);
+  const TraceSpan span(runtime.trace(), function);
   if (found->check) found->check->agree(function, "");
   const WaitScope scope(function, [&] {
     return describe_meeting("on " + team_text(found->view), {found->view.id},
                             members_of(found->view));
   });
-  Waiter waiter(runtime.progress, {function});
+  Waiter waiter(runtime.progress(), {function});
   while (found->in_flight != 0) waiter.pause();
-  runtime.contexts->destroy_all_of(*found);
-  runtime.teams->destroy(*found);
+  runtime.contexts().destroy_all_of(*found);
+  runtime.teams().destroy(*found);
 }

@@ -19,11 +19,6 @@ systole_rma_blocks_t in_bytes(const Strides& strides) {
 
 size_t at(size_t block, ptrdiff_t pitch) { return block * static_cast<size_t>(pitch); }
 
-systole_mca_remote_t operator+(systole_mca_remote_t place, size_t bytes) {
-  place.offset += bytes;
-  return place;
-}
-
 systole_mca_remote_t put_target(const char* function, const Access& access, void* dest,
                                 const void* source, size_t bytes) {
   const auto place = check_symmetric(function, "dest", dest, bytes, Use::kWrite, Heaps::kAll);
@@ -41,7 +36,7 @@ systole_mca_remote_t get_origin(const char* function, const Access& access, void
 }  // namespace
 
 void copy_from_host(const char* function, void* dest, const void* source, size_t bytes) {
-  Devices& devices = running(function).devices;
+  Devices& devices = running(function).devices();
   if (const int device = devices.locate(dest); device >= 0) {
     devices.copy_and_wait(function, device, dest, source, bytes);
   } else {
@@ -65,9 +60,9 @@ void checked_put(void* dest, const void* source, size_t bytes, int pe, shmem_ctx
   if (bytes == 0) return;
   const auto target = put_target(function, access, dest, source, bytes);
   const auto& rma = access.rma(function, target, source);
-  const auto put = blocking == Blocking::kNo && rma.put_nbi != nullptr ? rma.put_nbi : rma.put;
-  const ObservedAccess observed(
-      access.runtime, {OneSided::kPut, function, &rma.base, access.pe, bytes, source, bytes});
+  const auto put = blocking == Blocking::kNo ? put_nbi_of(rma) : rma.put;
+  const ObservedAccess observed(access.runtime.observer(), {OneSided::kPut, function, &rma.base,
+                                                            access.pe, bytes, source, bytes});
   put(&access.context.view, target, source, bytes);
 }
 
@@ -76,14 +71,14 @@ void checked_get(void* dest, const void* source, size_t bytes, int pe, shmem_ctx
   const Access access(function, ctx, pe);
   if (bytes == 0) return;
   const auto origin = get_origin(function, access, dest, source, bytes);
-  if (origin.segment == kConstants) {
+  if (origin.segment == Memory::kConstants) {
     copy_from_host(function, dest, source, bytes);
     return;
   }
   const auto& rma = access.rma(function, origin, dest);
-  const auto get = blocking == Blocking::kNo && rma.get_nbi != nullptr ? rma.get_nbi : rma.get;
-  const ObservedAccess observed(
-      access.runtime, {OneSided::kGet, function, &rma.base, access.pe, bytes, dest, bytes});
+  const auto get = blocking == Blocking::kNo ? get_nbi_of(rma) : rma.get;
+  const ObservedAccess observed(access.runtime.observer(), {OneSided::kGet, function, &rma.base,
+                                                            access.pe, bytes, dest, bytes});
   get(&access.context.view, dest, origin, bytes);
 }
 
@@ -101,9 +96,10 @@ void checked_put_signal(const char* function, shmem_ctx_t ctx, void* dest, const
   const systole_atomic_module_t& atomic = access.atomic(function, update.word);
   const systole_rma_module_t& rma = access.rma(function, target, bytes != 0 ? source : nullptr);
   const ObservedAccess observed(
-      access.runtime, {OneSided::kPutSignal, function, &rma.base, access.pe, bytes, source, bytes});
-  if (Strict* strict = access.runtime.strict.get();
-      strict != nullptr && !access.runtime.devices.in_use()) [[unlikely]] {
+      access.runtime.observer(),
+      {OneSided::kPutSignal, function, &rma.base, access.pe, bytes, source, bytes});
+  if (Strict* strict = access.runtime.strict();
+      strict != nullptr && !access.runtime.devices().in_use()) [[unlikely]] {
     strict->put_signal(&view, target, source, bytes, update, signal.blocking == Blocking::kYes);
     return;
   }
@@ -115,13 +111,9 @@ void checked_put_signal(const char* function, shmem_ctx_t ctx, void* dest, const
   }
   if (bytes != 0) {
     rma.put(&view, target, source, bytes);
-    access.runtime.ordering->fence(view);
+    access.runtime.contexts().ordering().fence(view);
   }
-  if (const auto plain = update.add != 0 ? atomic.add : atomic.set) {
-    plain(&view, update.word, update.value, 8);
-  } else {
-    (update.add != 0 ? atomic.fadd : atomic.swap)(&view, update.word, update.value, 8);
-  }
+  send_signal(atomic, &view, update);
 }
 
 void checked_put_blocks(const char* function, shmem_ctx_t ctx, void* dest, const void* source,
@@ -133,16 +125,10 @@ void checked_put_blocks(const char* function, shmem_ctx_t ctx, void* dest, const
       put_target(function, access, dest, source, extent(function, "dst", strides.dst, strides));
   const systole_rma_blocks_t blocks = in_bytes(strides);
   const auto& rma = access.rma(function, target, source);
-  const ObservedAccess observed(access.runtime, {OneSided::kPut, function, &rma.base, access.pe,
-                                                 blocks.bytes * blocks.count, source, here});
-  if (rma.put_blocks != nullptr) {
-    rma.put_blocks(&access.context.view, target, source, &blocks);
-    return;
-  }
-  for (size_t i = 0; i < blocks.count; ++i) {
-    rma.put(&access.context.view, target + at(i, blocks.dest_pitch),
-            static_cast<const char*>(source) + at(i, blocks.source_pitch), blocks.bytes);
-  }
+  const ObservedAccess observed(
+      access.runtime.observer(),
+      {OneSided::kPut, function, &rma.base, access.pe, blocks.bytes * blocks.count, source, here});
+  put_blocks(rma, &access.context.view, target, source, blocks);
 }
 
 void checked_get_blocks(const char* function, shmem_ctx_t ctx, void* dest, const void* source,
@@ -154,9 +140,10 @@ void checked_get_blocks(const char* function, shmem_ctx_t ctx, void* dest, const
       get_origin(function, access, dest, source, extent(function, "sst", strides.sst, strides));
   const systole_rma_blocks_t blocks = in_bytes(strides);
   const auto& rma = access.rma(function, origin, dest);
-  if (rma.get_blocks != nullptr && origin.segment != kConstants) {
-    const ObservedAccess observed(access.runtime, {OneSided::kGet, function, &rma.base, access.pe,
-                                                   blocks.bytes * blocks.count, dest, here});
+  if (rma.get_blocks != nullptr && origin.segment != Memory::kConstants) {
+    const ObservedAccess observed(
+        access.runtime.observer(),
+        {OneSided::kGet, function, &rma.base, access.pe, blocks.bytes * blocks.count, dest, here});
     rma.get_blocks(&access.context.view, dest, origin, &blocks);
     return;
   }

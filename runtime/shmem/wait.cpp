@@ -3,7 +3,6 @@
 
 #include <functional>
 
-#include "runtime/memory/variables.hpp"
 #include "runtime/shmem/access.hpp"
 
 namespace systole::api {
@@ -31,14 +30,15 @@ class Comparison {
 
   // "flag >= 5; it is 0"
   template <class T>
-  std::string text(const T* ivar, T value, T seen) const {
-    return text(ivar, cat(value), cat(seen));
+  std::string text(const Memory& memory, const T* ivar, T value, T seen) const {
+    return text(memory.place_text(ivar), cat(value), cat(seen));
   }
 
  private:
-  std::string text(const void* ivar, const std::string& value, const std::string& seen) const {
+  std::string text(const std::string& name, const std::string& value,
+                   const std::string& seen) const {
     constexpr std::array kSigns = {"", " < ", " == ", " <= ", " > ", " != ", " >= "};
-    return cat(place_text(ivar), kSigns.at(outcomes_), value, "; it is ", seen);
+    return cat(name, kSigns.at(outcomes_), value, "; it is ", seen);
   }
 
   static constexpr unsigned kLess = 1;
@@ -55,28 +55,29 @@ T load(const T* ivar) {
 }
 
 template <class T>
-const Progress& prepare(const char* function, const T* ivars, size_t nelems) {
+const Runtime& prepare(const char* function, const T* ivars, size_t nelems) {
   const Runtime& runtime = running(function);
   require_symmetric(function, "ivar", ivars, saturated(nelems, sizeof(T)), Use::kRead);
-  return runtime.progress;
+  return runtime;
 }
 
 template <class T>
 [[gnu::noinline]] T checked_wait(const T* ivar, int cmp, T value, const char* function) {
-  const Progress& progress = prepare(function, ivar, 1);
+  const Runtime& runtime = prepare(function, ivar, 1);
   const Comparison holds(function, cmp);
   struct Condition {
+    const Memory& memory;
     const T* ivar;
     Comparison holds;
     T value;
 
     static Description describe(void* self) {
       const Condition& it = *static_cast<Condition*>(self);
-      return "until " + it.holds.text(it.ivar, it.value, load(it.ivar));
+      return "until " + it.holds.text(it.memory, it.ivar, it.value, load(it.ivar));
     }
-  } condition{ivar, holds, value};
-  const TraceSpan span(process.runtime->trace, function);
-  Waiter waiter(progress, {function, &condition, nullptr, Condition::describe});
+  } condition{runtime.memory(), ivar, holds, value};
+  const TraceSpan span(runtime.trace(), function);
+  Waiter waiter(runtime.progress(), {function, &condition, nullptr, Condition::describe});
   T seen;
   while (!holds(seen = load(ivar), value)) waiter.pause();
   return seen;
@@ -90,7 +91,8 @@ template <class T>
       process.rma.globals.surely_holds(ivar, sizeof(T))) {
     T seen{};
     const auto soon = [&](auto holds) {
-      for (int polls = process.runtime->progress.crowded ? 1 : Waiter::kSpins; polls > 0; --polls) {
+      for (int polls = process.runtime->progress().crowded ? 1 : Waiter::kSpins; polls > 0;
+           --polls) {
         seen = load(ivar);
         if (holds(seen, value)) return true;
       }
@@ -115,9 +117,9 @@ void wait(const char* function, const T* ivar, T value) {
 
 template <class T>
 bool test(const char* function, const T* ivar, int cmp, T value) {
-  const Progress& progress = prepare(function, ivar, 1);
+  const Runtime& runtime = prepare(function, ivar, 1);
   if (Comparison(function, cmp)(load(ivar), value)) return true;
-  progress.poll();
+  runtime.progress().poll();
   return false;
 }
 
@@ -133,7 +135,7 @@ class Set {
   Set(const char* function, const T* ivars, size_t nelems, const int* status, int cmp,
       const T* values, size_t step)
       : function_(function),
-        progress_(prepare(function, ivars, nelems)),
+        runtime_(prepare(function, ivars, nelems)),
         ivars_(ivars),
         nelems_(nelems),
         status_(status),
@@ -144,8 +146,8 @@ class Set {
   }
 
   void wait_until_all() const {
-    const TraceSpan span(process.runtime->trace, function_);
-    Waiter waiter(progress_, awaited());
+    const TraceSpan span(runtime_.trace(), function_);
+    Waiter waiter(runtime_.progress(), awaited());
     for (size_t i = 0; i < nelems_; ++i) {
       while (includes(i) && !satisfied(i)) waiter.pause();
     }
@@ -181,8 +183,8 @@ class Set {
     size_t unmet = 0;
     for (size_t i = 0; i < it.nelems_; ++i) {
       if (!it.includes(i) || it.satisfied(i) || ++unmet > kMostShown) continue;
-      lines +=
-          "\nuntil " + it.holds_.text(it.ivars_ + i, it.values_[i * it.step_], load(it.ivars_ + i));
+      lines += "\nuntil " + it.holds_.text(it.runtime_.memory(), it.ivars_ + i,
+                                           it.values_[i * it.step_], load(it.ivars_ + i));
     }
     return set_text(unmet, it.nelems_) + lines + (unmet > kMostShown ? "\n..." : "");
   }
@@ -228,8 +230,8 @@ class Set {
 
   size_t until(size_t nothing, const auto& find) const {
     if (empty()) return nothing;
-    const TraceSpan span(process.runtime->trace, function_);
-    Waiter waiter(progress_, awaited());
+    const TraceSpan span(runtime_.trace(), function_);
+    Waiter waiter(runtime_.progress(), awaited());
     size_t found = nothing;
     while ((found = find()) == nothing) waiter.pause();
     return found;
@@ -237,12 +239,12 @@ class Set {
 
   template <class R>
   R tested(R result, R nothing) const {
-    if (result == nothing) progress_.poll();
+    if (result == nothing) runtime_.progress().poll();
     return result;
   }
 
   const char* function_;
-  const Progress& progress_;
+  const Runtime& runtime_;
   const T* ivars_;
   size_t nelems_;
   const int* status_;
@@ -287,6 +289,6 @@ SYSTOLE_DEFINE(uint64_t, signal_wait_until, wait_until, uint64_t,
 
 SYSTOLE_ROUTINE(uint64_t, shmem_signal_fetch, (const uint64_t* sig_addr)) {
   // Programs poll with it.
-  systole::api::prepare("shmem_signal_fetch", sig_addr, 1).run();
+  systole::api::prepare("shmem_signal_fetch", sig_addr, 1).progress().run();
   return systole::api::load(sig_addr);
 }

@@ -28,7 +28,6 @@ test_each_file_of_a_unit_is_checked() {
 	END
   done
   tidy 123 f/{a,b,c}.cpp
-  lacks out "linting these apart"
   finds n.hpp misc-definitions-in-headers
   for name in f/{a,b,c}.cpp; do
     finds "$name" misc-redundant-expression
@@ -52,7 +51,7 @@ test_names_that_collide_are_linted_apart() {
   mkdir f
   echo 'static int same = 0;' | tee f/{a,b}.cpp >f/c.cpp
   tidy 0 f/{a,b,c}.cpp
-  has out "linting these apart" "redefinition of 'same'"
+  [ ! -s out ] || fail "it said something"
   echo 'bool f(int x) { return x == x; }' >>f/b.cpp
   echo 'int broken = ;' >>f/c.cpp
   tidy 123 f/{a,b,c}.cpp
@@ -72,7 +71,9 @@ test_includes_point_one_way() {
   mkdir -p framework runtime components/{a,b}
   touch {framework,runtime,components{,/a,/b}}/x.hpp
   includes 0 runtime/y.cpp '"framework/x.hpp"'
-  includes 0 components/a/y.cpp '"../x.hpp"'
+  includes 0 components/a/y.cpp '<systole/mca/support/text.hpp>'
+  includes 1 components/a/y.cpp '"../x.hpp"'
+  includes 1 include/systole/mca/support/y.hpp '<systole/private/launch.h>'
   includes 0 components/a/y.cpp '<systole/mca/rma.h>'
   includes 1 framework/y.cpp '"runtime/x.hpp"'
   includes 1 framework/y.cpp '"../runtime/x.hpp"'
@@ -81,4 +82,22 @@ test_includes_point_one_way() {
   includes 1 components/a/y.cpp '"../b/x.hpp"'
   includes 1 components/a/y.cpp '"framework/x.hpp"'
   includes 1 components/a/y.cpp '<shmem.h>'
+}
+
+test_cycles_are_refused() {
+  cp -R --no-preserve=mode "$top/include" .
+  mkdir -p runtime/{a,b}
+  touch runtime/{a,b}/{x,y}.hpp
+  echo '#include "runtime/b/x.hpp"' >runtime/a/x.cpp
+  echo '#include "runtime/a/x.hpp"' >runtime/a/y.hpp
+  expect 0 "$top/contrib/lint/includes.sh" runtime/*/*
+
+  echo '#include "runtime/a/y.hpp"' >runtime/b/y.cpp
+  expect 1 "$top/contrib/lint/includes.sh" runtime/*/*
+  has out "form a cycle" runtime/a/ runtime/b/
+
+  rm runtime/b/y.cpp
+  echo '#include "runtime/a/y.hpp"' >>runtime/a/x.cpp
+  expect 1 "$top/contrib/lint/includes.sh" runtime/*/*
+  has out "form a cycle" runtime/a/x runtime/a/y
 }

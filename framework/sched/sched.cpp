@@ -1,6 +1,4 @@
-#include "framework/sched/groups.hpp"
-
-#include <systole/mca/sched.h>
+#include "framework/sched/sched.hpp"
 
 #include <algorithm>
 #include <array>
