@@ -31,10 +31,15 @@ void fail(const std::string& reason) {
   shmem_global_exit(kFailed);
 }
 
-void parse(std::span<char*> arguments, const char* usage, const std::vector<Option>& options) {
-  const Reading reading = read_options(arguments, usage, options);
-  if (reading.wants_help) leave_together(0, stdout, usage + std::string("\n"));
-  if (!reading.mistake.empty()) stop(kMisused, reading.mistake);
+void parse(std::span<char*> arguments, const char* usage, std::vector<Option> options) {
+  bool wants_help = false;
+  options.push_back(query("--help -h", wants_help));
+  try {
+    systole::cli::parse({arguments.begin(), arguments.end()}, options);
+  } catch (const systole::support::Error& error) {
+    stop(kMisused, error.what());
+  }
+  if (wants_help) leave_together(0, stdout, cat(usage, "\n"));
 }
 
 int run_job(int argc, char** argv, bool (*run)(std::span<char*>)) {

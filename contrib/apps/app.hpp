@@ -3,6 +3,7 @@
 #pragma once
 
 #include <shmem.h>
+#include <systole/private/options.hpp>
 
 #include <chrono>
 #include <cstdint>
@@ -10,9 +11,10 @@
 #include <string>
 #include <vector>
 
-#include "contrib/apps/options.hpp"
-
 namespace app {
+
+using namespace systole::cli;
+using systole::support::cat;
 
 // All PEs have the same reason to stop, and one says it.
 [[noreturn]] void stop(int status, const std::string& reason);
@@ -20,7 +22,7 @@ namespace app {
 [[noreturn]] void fail(const std::string& reason);
 
 // Also answers --help.
-void parse(std::span<char*> arguments, const char* usage, const std::vector<Option>& options);
+void parse(std::span<char*> arguments, const char* usage, std::vector<Option> options);
 
 // The whole of main. `run` says whether its result was right.
 int run_job(int argc, char** argv, bool (*run)(std::span<char*> arguments));

@@ -29,6 +29,20 @@ struct Options {
   uint64_t seed = 1;
 };
 
+// Numbers from 1 to `most`, joined by x's. A single one stands for all.
+app::Option extents(const char* flag, std::span<uint64_t> targets, uint64_t most) {
+  const auto set = [=](const std::string& text) {
+    const app::Words parts = split(text, "x", systole::support::Parts::kAsTheyAre);
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (!app::read_number(parts[i % parts.size()], targets[i], 1, most)) return false;
+    }
+    return parts.size() == 1 || parts.size() == targets.size();
+  };
+  return {flag,
+          app::cat("a number from 1 to ", most, ", or ", targets.size(), " of them joined by x"),
+          set};
+}
+
 fft::Decomposition decompose(const Options& options) {
   const auto pes = static_cast<uint64_t>(shmem_n_pes());
   const auto [rows, columns] = options.pencils;
@@ -52,14 +66,14 @@ double peak_mebibytes() {
 
 bool run(std::span<char*> arguments) {
   Options options;
-  app::parse(arguments, kUsage,
-             {app::extents("--size", options.grid, kLongestAxis),
-              app::number("--repeat", options.repeat, 1),
-              app::choice("--decomposition", options.decomposition, {"slab", "pencil", "auto"}),
-              app::extents("--pencils", options.pencils, INT32_MAX),
-              app::toggle("--field-in-blocks", options.field_in_blocks),
-              app::toggle("--spectrum-in-blocks", options.spectrum_in_blocks),
-              app::number("--seed", options.seed)});
+  app::parse(
+      arguments, kUsage,
+      {extents("--size", options.grid, kLongestAxis), app::number("--repeat", options.repeat, 1),
+       app::choice("--decomposition", options.decomposition, {"slab", "pencil", "auto"}),
+       extents("--pencils", options.pencils, INT32_MAX),
+       app::toggle("--field-in-blocks", options.field_in_blocks),
+       app::toggle("--spectrum-in-blocks", options.spectrum_in_blocks),
+       app::number("--seed", options.seed)});
   fft::Decomposition decomposition = decompose(options);
   const bool slabs = decomposition.size() == 2;
   const fft::Division blocks = fft::blocks(options.grid, static_cast<uint64_t>(shmem_n_pes()));

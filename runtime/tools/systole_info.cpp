@@ -1,7 +1,8 @@
 // systole_info: lists the components and parameters that a job started here would see.
+#include <systole/private/options.hpp>
+
 #include <algorithm>
 #include <cstdio>
-#include <span>
 
 #include "framework/base/catalog.hpp"
 #include "framework/util/paths.hpp"
@@ -109,36 +110,24 @@ void show_wanted(const Params& params, const std::string& name, const Options& o
                     nearest(name, params.names()), "?"));
 }
 
-int run(std::span<char*> arguments) {
-  const Paths paths = Paths::of_program();
-  Settings settings = Settings::gather(paths.etc);
+int run(const cli::Words& arguments) {
   Options options;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const std::string flag = arguments[i];
-    const auto value = [&] {
-      if (++i == arguments.size()) throw Error(flag + " needs a value; see --help");
-      return std::string(arguments[i]);
-    };
-    if (flag == "--help" || flag == "-h" || flag == "--version") {
-      std::fputs(flag == "--version" ? "Systole " SYSTOLE_VERSION "\n" : kUsage, stdout);
-      return 0;
-    }
-    if (flag == "--all" || flag == "-a") {
-      options.all = true;
-    } else if (flag == "--parsable" || flag == "--parseable") {
-      options.parsable = true;
-    } else if (flag == "--param") {
-      options.wanted.push_back(lower(value()));
-    } else if (flag.starts_with("--param=")) {
-      options.wanted.push_back(lower(flag.substr(flag.find('=') + 1)));
-    } else if (flag == "--mca" || flag == "-mca") {
-      const std::string name = value();
-      settings.add_option(name, value());
-    } else {
-      throw Error(cat("unknown argument '", flag, "'; see --help"));
-    }
+  cli::Pairs given;
+  bool help = false;
+  bool version = false;
+  cli::parse(arguments,
+             {cli::toggle("--all -a", options.all),
+              cli::toggle("--parsable --parseable", options.parsable),
+              cli::list("--param", "the name of a parameter or framework", options.wanted),
+              cli::mca(given), cli::query("--help -h", help), cli::query("--version", version)});
+  if (help || version) {
+    std::fputs(help ? kUsage : "Systole " SYSTOLE_VERSION "\n", stdout);
+    return 0;
   }
 
+  const Paths paths = Paths::of_program();
+  Settings settings = Settings::gather(paths.etc);
+  for (const auto& [name, value] : given) settings.add_option(name, value);
   const Catalog catalog(std::move(settings), paths.lib / "systole");
   for (const std::string& warning : catalog.warnings()) complain("warning", warning);
   std::vector<std::string> errors = catalog.errors();
@@ -156,7 +145,8 @@ int run(std::span<char*> arguments) {
     if (!options.parsable) print("\nParameters");
     for (const Param& param : catalog.params().all()) show(param, options);
   }
-  for (const std::string& name : options.wanted) show_wanted(catalog.params(), name, options);
+  for (const std::string& name : options.wanted)
+    show_wanted(catalog.params(), lower(name), options);
   for (const std::string& error : errors) complain("error", error);
   return errors.empty() ? 0 : 1;
 }

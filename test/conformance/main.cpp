@@ -1,4 +1,6 @@
 // systole_check: runs a framework's conformance suite against one component.
+#include <systole/private/options.hpp>
+
 #include <algorithm>
 #include <climits>
 #include <cstdio>
@@ -6,7 +8,6 @@
 #include "framework/base/catalog.hpp"
 #include "framework/util/paths.hpp"
 #include "framework/util/text.hpp"
-#include "framework/util/values.hpp"
 #include "test/conformance/report.hpp"
 
 namespace systole::check {
@@ -35,51 +36,36 @@ if the component declines to run here.
 )";
 
 struct Command {
-  Settings settings;
-  std::vector<std::string> words;
-  std::vector<std::string> rules;
-  std::vector<std::string> launch_options;
-  int n_pes = 0;
-  int timeout = 30;
+  cli::Pairs settings;
+  cli::Words words;
+  cli::Words rules;
+  cli::Words launch_options;
+  uint64_t n_pes = 0;
+  uint64_t timeout = 30;
   bool lists = false;
   bool verbose = false;
+  bool wants_help = false;
+  bool wants_version = false;
 };
 
-void parse(std::span<char*> arguments, Command& command) {
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const std::string flag = arguments[i];
-    const auto value = [&] {
-      if (++i == arguments.size()) throw Error(flag + " needs a value; see --help");
-      return std::string(arguments[i]);
-    };
-    const auto number = [&](int least, int most) {
-      const std::string text = value();
-      const int64_t found = parse_integer(text).value_or(least - 1);
-      if (found >= least && found <= most) return static_cast<int>(found);
-      throw Error(cat(flag, " takes a number from ", least, " to ", most, ", not '", text, "'"));
-    };
-    if (flag == "--mca" || flag == "-mca") {
-      const std::string name = value();
-      command.launch_options.insert(command.launch_options.end(), {"--mca", name, value()});
-      command.settings.add_option(name, command.launch_options.back());
-    } else if (flag == "--host" || flag == "--hostfile" || flag == "--launcher" || flag == "-x") {
-      command.launch_options.insert(command.launch_options.end(), {flag, value()});
-    } else if (flag == "--rule") {
-      command.rules.push_back(value());
-    } else if (flag == "-n" || flag == "-np") {
-      command.n_pes = number(2, kMostPes);
-    } else if (flag == "--timeout") {
-      command.timeout = number(1, 86400);
-    } else if (flag == "--list" || flag == "--verbose") {
-      (flag == "--list" ? command.lists : command.verbose) = true;
-    } else if (flag.starts_with('-')) {
-      throw Error(cat("unknown option '", flag, "'; see --help"));
-    } else {
-      command.words.push_back(flag);
-    }
-  }
-  if (command.words.size() != 2 && (!command.lists || command.words.size() != 1))
-    throw Error("give a framework and a component, as in 'systole_check rma basic'; see --help");
+Command parse(const cli::Words& arguments) {
+  Command command;
+  const auto for_oshrun = [&](const char* flag) {
+    return cli::Option{flag, "a value, as for oshrun", [&command, flag](const std::string& value) {
+                         command.launch_options.insert(command.launch_options.end(), {flag, value});
+                         return true;
+                       }};
+  };
+  command.words = cli::parse(
+      arguments,
+      {cli::mca(command.settings), cli::list("--rule", "a rule's name", command.rules),
+       cli::toggle("--list", command.lists), cli::number("-n -np", command.n_pes, 2, kMostPes),
+       cli::number("--timeout", command.timeout, 1, 86400),
+       cli::toggle("--verbose", command.verbose), for_oshrun("--host"), for_oshrun("--hostfile"),
+       for_oshrun("--launcher"), for_oshrun("-x"), cli::query("--help -h", command.wants_help),
+       cli::query("--version", command.wants_version)},
+      cli::Operands::kAnywhere);
+  return command;
 }
 
 const Framework& framework_named(const std::string& name) {
@@ -103,7 +89,9 @@ std::vector<Rule> chosen_rules(const Framework& framework, const std::vector<std
   return rules;
 }
 
-Status check(Command& command, const Paths& paths) {
+Status check(const Command& command) {
+  if (command.words.size() != 2 && (!command.lists || command.words.size() != 1))
+    throw Error("give a framework and a component, as in 'systole_check rma basic'; see --help");
   const Framework& framework = framework_named(command.words.front());
   const std::vector<Rule> rules = chosen_rules(framework, command.rules);
   if (command.lists) {
@@ -111,7 +99,14 @@ Status check(Command& command, const Paths& paths) {
     return kConforms;
   }
 
-  const Catalog catalog(std::move(command.settings), paths.lib / "systole");
+  const Paths paths = Paths::of_program();
+  Settings settings = Settings::gather(paths.etc);
+  cli::Words options = command.launch_options;
+  for (const auto& [name, value] : command.settings) {
+    settings.add_option(name, value);
+    options.insert(options.end(), {"--mca", name, value});
+  }
+  const Catalog catalog(std::move(settings), paths.lib / "systole");
   const std::string name = lower(command.words.back());
   const std::string subject = cat(framework.name, "/", name);
   Report report(rules);
@@ -133,7 +128,6 @@ Status check(Command& command, const Paths& paths) {
                     ". For a folder of your own, set base_component_path"));
   }
 
-  std::vector<std::string>& options = command.launch_options;
   options.insert(options.end(), {"--mca", component->priority->name, cat(INT_MAX)});
   // A list that allows it stays, and says what lies below it.
   if (!catalog.filter(framework).allows(name))
@@ -144,7 +138,7 @@ Status check(Command& command, const Paths& paths) {
                 .launch_options = options,
                 .framework = framework.name,
                 .component = component->name,
-                .n_pes = command.n_pes != 0 ? command.n_pes : (threads ? 2 : 3),
+                .n_pes = command.n_pes != 0 ? static_cast<int>(command.n_pes) : (threads ? 2 : 3),
                 .threads = threads,
                 .limit = std::chrono::seconds(command.timeout),
                 .echoes = command.verbose});
@@ -156,15 +150,10 @@ Status check(Command& command, const Paths& paths) {
 
 int run_tool(std::span<char*> arguments) {
   if (!arguments.empty() && arguments.front() == kAsPe) return run_as_pe(arguments.subspan(1));
-  for (const std::string_view flag : arguments) {
-    if (flag != "--help" && flag != "-h" && flag != "--version") continue;
-    std::fputs(flag == "--version" ? "Systole " SYSTOLE_VERSION "\n" : kUsage, stdout);
-    return 0;
-  }
-  const Paths paths = Paths::of_program();
-  Command command{.settings = Settings::gather(paths.etc)};
-  parse(arguments, command);
-  return check(command, paths);
+  const Command command = parse({arguments.begin(), arguments.end()});
+  if (!command.wants_help && !command.wants_version) return check(command);
+  std::fputs(command.wants_help ? kUsage : "Systole " SYSTOLE_VERSION "\n", stdout);
+  return 0;
 }
 
 }  // namespace

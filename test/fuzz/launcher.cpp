@@ -18,7 +18,7 @@ namespace oshrun = systole::oshrun;
 constexpr oshrun::HostLimits kLimits{.hosts = 12, .slots_of_one = 20, .slots = 100};
 
 std::optional<oshrun::Hosts> hosts_in(std::string_view text, bool is_file) {
-  return unless_refused<oshrun::Error>([&] {
+  return unless_refused<systole::Error>([&] {
     oshrun::Hosts hosts(kLimits);
     is_file ? oshrun::add_hostfile_text(hosts, text, "f") : oshrun::add_host_list(hosts, text);
     return hosts;
@@ -46,11 +46,11 @@ std::vector<int> dealt(const std::vector<oshrun::Host>& hosts, int left) {
 void check_hosts(const oshrun::Hosts& hosts, int n_pes) {
   std::vector<oshrun::Host> all = hosts.all();
   EXPECT(!all.empty() && std::ssize(all) <= kLimits.hosts && hosts.slots() <= kLimits.slots);
-  const auto shares = unless_refused<oshrun::Error>([&] { return hosts.shares_of(n_pes); });
+  const auto shares = unless_refused<systole::Error>([&] { return hosts.shares_of(n_pes); });
   EXPECT(shares.value_or(std::vector<int>()) == dealt(all, n_pes));
   if (shares) {
     const std::string list = oshrun::slurm_node_list(all, *shares).value_or("");
-    EXPECT(list.empty() || std::ssize(split(list, ",", Parts::kAsTheyAre)) == n_pes);
+    EXPECT(list.empty() || std::ssize(split(list, ",", systole::Parts::kAsTheyAre)) == n_pes);
   }
 
   int slots = 0;
@@ -71,8 +71,8 @@ void check_hosts(const oshrun::Hosts& hosts, int n_pes) {
   }
 }
 
-std::optional<oshrun::Options> options_in(const std::vector<std::string_view>& arguments) {
-  return unless_refused<oshrun::Error>([&] { return oshrun::parse_options(arguments); });
+std::optional<oshrun::Options> options_in(const std::vector<std::string>& arguments) {
+  return unless_refused<systole::Error>([&] { return oshrun::parse_options(arguments); });
 }
 
 }  // namespace
@@ -94,9 +94,9 @@ void command_line(std::string_view input) {
   // No file is to be opened, and ranges are for `hosts`, which has small limits.
   if (input.find("file") != std::string_view::npos || input.find('[') != std::string_view::npos)
     return;
-  std::vector<std::string> arguments = split(input, "\n", Parts::kAsTheyAre);
+  std::vector<std::string> arguments = split(input, "\n", systole::Parts::kAsTheyAre);
   const auto options = options_in(arguments);
-  if (!options || options->action != oshrun::Options::Action::run) return;
+  if (!options || options->wants_help || options->wants_version) return;
   EXPECT(options->n_pes.value_or(1) >= 1 && options->n_pes.value_or(1) <= oshrun::kMostPes);
   EXPECT(!options->timeout || (options->timeout->count() > 0 && options->timeout->count() <= 1e9));
   for (const auto& [name, value] : options->variables) {

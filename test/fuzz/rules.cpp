@@ -12,16 +12,17 @@ namespace fuzz {
 namespace {
 
 std::string range_text(basic::Range range) {
-  return basic::text(range.least, "-", range.most == SIZE_MAX ? "" : std::to_string(range.most));
+  return systole::support::cat(range.least, "-",
+                               range.most == SIZE_MAX ? "" : std::to_string(range.most));
 }
 
 std::string rules_text(const std::vector<basic::Rule>& rules) {
   std::string text;
   for (const basic::Rule& rule : rules) {
     const bool is_all = rule.operations == rule.algorithm->operations;
-    text += basic::text(is_all ? "*" : systole_coll_op_name(std::countr_zero(rule.operations)), ":",
-                        range_text(rule.bytes), ":", range_text(rule.pes), "=",
-                        rule.algorithm->name, ",");
+    text += systole::support::cat(
+        is_all ? "*" : systole_coll_op_name(std::countr_zero(rule.operations)), ":",
+        range_text(rule.bytes), ":", range_text(rule.pes), "=", rule.algorithm->name, ",");
   }
   return text;
 }
@@ -33,7 +34,7 @@ auto rules_in(std::string_view text) {
 // A size means in a rule what it means in a parameter.
 void check_as_size(std::string_view word) {
   if (word.find_first_of("-,;:=*\f\v") != std::string_view::npos) return;
-  const auto rules = rules_in(basic::text("reduce:", word, "=flags"));
+  const auto rules = rules_in(systole::support::cat("reduce:", word, "=flags"));
   if (const std::optional<int64_t> size = systole::parse_size(word)) {
     EXPECT(rules && rules->at(0).bytes.least == static_cast<size_t>(*size));
   } else {

@@ -61,6 +61,16 @@ define sort_on_3 sorts 3 1000001
 define sort_of_nothing sorts 2 0
 define sort_with_more_pes_than_keys sorts 64 5
 
+# reads TEXT APP [ARGUMENT]...: the report shows that the options were read.
+reads() {
+  solves 2 "${@:2}"
+  has out "$1"
+}
+define sort_takes_an_equals_sign reads "keys 999" sort --keys=999 --repeat=1
+define fft_takes_an_equals_sign reads "size 8x4x6" fft3d --size=8x4x6 --decomposition=slab
+define cannon_takes_an_equals_sign reads "size 8" cannon --size=8 --tile=4
+define qr_takes_an_equals_sign reads "size 8" qr --size=8 --tile=4 --stack=1
+
 test_sort_refuses_bad_arguments() {
   refuses "'12x'" sort --keys 12x
   refuses "--repeat takes a whole number from 1, not ''" sort --repeat

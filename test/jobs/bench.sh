@@ -106,6 +106,11 @@ test_notices_wrong_packets_and_collectives() {
   notices channel alltoall,alltoalls,alltoallv,reduce,allreduce,inscan,exscan
 }
 
+test_takes_an_equals_sign() {
+  expect 0 oshrun -n 2 systole-bench --only=put --sizes=24 --buffers=symmetric "${quick[@]}"
+  count 1 out ",24,"
+}
+
 # refuses TEXT OPTION...
 refuses() {
   expect 2 oshrun -n 2 systole-bench "${@:2}"

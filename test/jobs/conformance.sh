@@ -101,3 +101,12 @@ test_help_and_mistakes() {
   expect 2 systole_check -n 1 rma basic
   has err "from 2 to 16"
 }
+
+test_options_take_an_equals_sign_and_stand_anywhere() {
+  local rule
+  rule=$(systole_check --list rma | awk 'NR == 2 { print $1 }')
+  expect 0 systole_check -np=2 rma --rule="$rule" --launcher=local basic --timeout=20 -mca rma basic
+  has out "checking rma/basic" "$rule"
+  expect 2 systole_check rma basic --timeout=0
+  has err "from 1 to 86400, not '0'"
+}

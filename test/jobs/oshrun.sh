@@ -8,6 +8,9 @@
 runs together '.*'
 
 define refuses_a_misspelt_flag refused 1 "nearest is '--tag-output'" --tag-ouptut true
+define refuses_an_abbreviation refused 1 "nearest is '--timeout'" --time 5 true
+define refuses_an_ambiguous_abbreviation refused 1 "unknown argument '-hos'" -hos localhost true
+define refuses_joined_flags refused 1 "unknown argument '-hV'" -hV true
 define refuses_zero_pes refused 1 "not '0'" -n 0 true
 define refuses_a_word_for_pes refused 1 "not '2x'" -np 2x true
 define refuses_too_many_pes refused 1 "1 to 4096" -n 4097 true
@@ -46,6 +49,17 @@ test_other_spellings() {
   is out $'x\nx\nx'
 }
 
+test_values_follow_an_equals_sign() {
+  expect 0 oshrun -n=2 -H=localhost:2 --bind-to=none --timeout=60 -x=A=b --mca=c -1 \
+    sh -c 'echo "$A $SYSTOLE_ARG_c"'
+  is out $'b -1\nb -1'
+}
+
+test_words_after_the_program_are_its_own() {
+  expect 0 oshrun -n 1 printf '%s ' --help -n 2 -- --mca
+  is out "--help -n 2 -- --mca "
+}
+
 test_environment() {
   KEPT=k expect 0 oshrun -n 2 -x KEPT -x NEW=a=b --mca rma first --mca rma ^last \
     sh -c 'echo "$SYSTOLE_PE/$SYSTOLE_N_PES $KEPT $NEW $SYSTOLE_ARG_rma ${HWLOC_PLUGINS_PATH-no}"'
@@ -80,6 +94,9 @@ test_pes_inherit_signals_and_descriptors_as_given() {
   expect 0 "${given[@]}" grep -E '^Sig(Blk|Ign)' /proc/self/status
   mv out wanted
   expect 0 "${given[@]}" oshrun -n 1 grep -E '^Sig(Blk|Ign)' /proc/self/status
+  cmp out wanted
+  # Here oshrun first asks the components, in a child process.
+  expect 0 "${given[@]}" oshrun -n 1 --mca rma basic grep -E '^Sig(Blk|Ign)' /proc/self/status
   cmp out wanted
   expect 0 ls /proc/self/fd
   mv out wanted

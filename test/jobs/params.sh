@@ -106,3 +106,11 @@ test_info_lists_and_narrows() {
   has err "did you mean atomic_probe_size?"
   expect 2 systole_info --mca only_a_name
 }
+
+test_info_takes_values_after_an_equals_sign() {
+  expect 0 systole_info --parsable --param=RMA --mca=rma basic
+  has out param:rma:value:basic
+  expect 2 systole_info --pars
+  has err "unknown argument '--pars'"
+  expect 2 systole_info -- rma
+}

@@ -31,11 +31,13 @@ struct Options {
              std::vector<app::Option> options = {}) {
     constexpr uint64_t kLargest = uint64_t{1} << 24U;
     constexpr uint64_t kMostThreads = 1024;
-    options.insert(
-        options.end(),
-        {app::number("--size", size, 1, kLargest), app::number("--tile", tile, 1, kLargest),
-         app::number("--threads", threads, 1, kMostThreads), app::number("--repeat", repeat, 1),
-         app::number("--seed", seed), app::file("--trace", trace)});
+    options.insert(options.end(), {app::number("--size", size, 1, kLargest),
+                                   app::number("--tile", tile, 1, kLargest),
+                                   app::number("--threads", threads, 1, kMostThreads),
+                                   app::number("--repeat", repeat, 1),
+                                   app::number("--seed", seed),
+                                   {"--trace", "a file's name",
+                                    [this](auto& name) { return !(trace = name).empty(); }}});
     const std::string text = usage + R"(
   --size N      rows and columns of the matrix (default 2048)
   --tile B      rows and columns of a tile (default: chosen from the size and the workers)

@@ -110,8 +110,7 @@ inline Division blocks(const Triple& grid, uint64_t pes) {
 }
 
 inline std::string to_text(const Triple& triple) {
-  return std::to_string(triple[X]) + "x" + std::to_string(triple[Y]) + "x" +
-         std::to_string(triple[Z]);
+  return app::cat(triple[X], "x", triple[Y], "x", triple[Z]);
 }
 
 }  // namespace fft

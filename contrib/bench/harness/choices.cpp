@@ -1,9 +1,8 @@
 #include "contrib/bench/harness/choices.hpp"
 
-#include <algorithm>
+#include <systole/mca/size.h>
 
-// By this path, so that the peers' programs do not get Systole's shmem.h with it.
-#include "include/systole/mca/size.h"
+#include <algorithm>
 
 namespace bench {
 
@@ -24,6 +23,8 @@ const char* const kChoicesHelp =
 
 namespace {
 
+using systole::support::Parts;
+
 constexpr std::string_view kUnits = "kmg";
 constexpr size_t kLargestSize = size_t{4} << 30U;
 
@@ -43,50 +44,38 @@ bool read_range(std::string_view text, std::pair<size_t, size_t>& range) {
 
 }  // namespace
 
-std::vector<std::string> split_at_commas(std::string_view text) {
-  std::vector<std::string> parts(1);
-  for (const char c : text) {
-    if (c == ',') {
-      parts.emplace_back();
-    } else {
-      parts.back() += c;
-    }
-  }
-  return parts;
-}
-
 std::string size_text(size_t bytes) {
   size_t unit = 0;
   for (; unit < kUnits.size() && bytes != 0 && bytes % 1024 == 0; ++unit) bytes /= 1024;
   return unit == 0 ? std::to_string(bytes) : std::to_string(bytes) + kUnits[unit - 1];
 }
 
-std::vector<app::Option> Choices::options() {
+std::vector<cli::Option> Choices::options() {
   const auto set_only = [this](std::string_view text) {
-    for (const std::string& name : split_at_commas(text)) only.push_back(name);
+    for (const std::string& name : split(text, ",", Parts::kAsTheyAre)) only.push_back(name);
     return std::ranges::find(only, "") == only.end();
   };
   const auto set_sizes = [this](std::string_view text) {
     ranges.clear();
-    return std::ranges::all_of(split_at_commas(text), [this](const std::string& part) {
-      return read_range(part, ranges.emplace_back());
-    });
+    return std::ranges::all_of(
+        split(text, ",", Parts::kAsTheyAre),
+        [this](const std::string& part) { return read_range(part, ranges.emplace_back()); });
   };
   const auto set_memory = [this](std::string_view text) {
     return read_size(text, memory, size_t{1} << 40U) && memory >= size_t{1} << 20U;
   };
   return {{"--only", "names that --list prints, joined by commas", set_only},
           {"--sizes", "multiples of 8 up to 4g and ranges of them, such as 24,1k-4m", set_sizes},
-          app::number("--step", step, 2, 1U << 30U),
-          app::choice("--buffers", buffers, {"symmetric", "private", "both"}),
-          app::number("--threads", threads, 1, 1024),
-          app::number("--time", milliseconds, 1, 3600000),
-          app::number("--budget", budget, 1, 1U << 30U),
+          cli::number("--step", step, 2, 1U << 30U),
+          cli::choice("--buffers", buffers, {"symmetric", "private", "both"}),
+          cli::number("--threads", threads, 1, 1024),
+          cli::number("--time", milliseconds, 1, 3600000),
+          cli::number("--budget", budget, 1, 1U << 30U),
           {"--memory", "a size from 1m to 1024g", set_memory},
-          app::toggle("--rewrite", rewrite),
-          app::toggle("--csv", csv),
-          app::toggle("--quiet", quiet),
-          app::toggle("--list", list)};
+          cli::toggle("--rewrite", rewrite),
+          cli::toggle("--csv", csv),
+          cli::toggle("--quiet", quiet),
+          cli::toggle("--list", list)};
 }
 
 std::vector<size_t> Choices::sizes(uint64_t usual_step) const {

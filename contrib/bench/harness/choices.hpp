@@ -1,14 +1,19 @@
 // What the command line asks to be measured.
 #pragma once
 
-#include "contrib/apps/options.hpp"
+#include <systole/private/options.hpp>
+
 #include "contrib/bench/harness/benchmark.hpp"
 
 namespace bench {
 
+namespace cli = systole::cli;
+using systole::support::cat, systole::support::Error, systole::support::join,
+    systole::support::split;
+
 struct Choices {
   // The options that set these. They refer to this object.
-  std::vector<app::Option> options();
+  std::vector<cli::Option> options();
 
   // In rising order. `usual_step` applies without --step.
   std::vector<size_t> sizes(uint64_t usual_step) const;
@@ -32,7 +37,6 @@ struct Choices {
 // The lines of --help for those options.
 extern const char* const kChoicesHelp;
 
-std::vector<std::string> split_at_commas(std::string_view text);
 // As --sizes and the rules take it: 24, 64k, 1m.
 std::string size_text(size_t bytes);
 

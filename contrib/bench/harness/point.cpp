@@ -83,7 +83,7 @@ double Point::seconds_in_threads(uint64_t repetitions) {
   } catch (const std::system_error& error) {
     std::fprintf(stderr, "%s: cannot start %zu threads: %s\n", program_invocation_short_name,
                  trials_.size(), error.what());
-    std::_Exit(app::kFailed);
+    std::_Exit(cli::kFailed);
   }
   job_.meet();
   const double start = now();

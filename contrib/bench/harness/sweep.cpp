@@ -44,7 +44,7 @@ int sweep(Job& job, const Choices& choices, const Benchmarks& all) {
   const Benchmarks chosen = choices.among(all, mistake);
   if (!mistake.empty()) {
     job.say(mistake);
-    return app::kMisused;
+    return cli::kMisused;
   }
   const Table table(job, choices);
   if (choices.list) {
@@ -86,26 +86,31 @@ int sweep(Job& job, const Choices& choices, const Benchmarks& all) {
     table.print(each, rows);
     if (!job.all(std::ferror(stdout) == 0)) {
       job.say("cannot write the results to standard output");
-      return app::kFailed;
+      return cli::kFailed;
     }
   }
-  return right && measured != 0 ? 0 : app::kFailed;
+  return right && measured != 0 ? 0 : cli::kFailed;
 }
 
-Command::Command(int argc, char** argv, std::string usage, std::vector<app::Option> own_options)
+Command::Command(int argc, char** argv, std::string usage, std::vector<cli::Option> own_options)
     : usage_(std::move(usage) + "\n" + kChoicesHelp) {
-  for (const app::Option& option : choices.options()) own_options.push_back(option);
-  reading_ = app::read_options({argv + 1, argv + argc}, "--help lists the options", own_options);
+  for (const cli::Option& option : choices.options()) own_options.push_back(option);
+  own_options.push_back(cli::query("--help -h", wants_help_));
+  try {
+    cli::parse({argv + 1, argv + argc}, own_options);
+  } catch (const Error& error) {
+    mistake_ = error.what();
+  }
 }
 
 std::optional<int> Command::answer(const Job& job) const {
-  if (reading_.wants_help) {
+  if (wants_help_) {
     if (job.me == 0) std::puts(usage_.c_str());
     return 0;
   }
-  if (reading_.mistake.empty()) return std::nullopt;
-  job.say(reading_.mistake);
-  return app::kMisused;
+  if (mistake_.empty()) return std::nullopt;
+  job.say(mistake_);
+  return cli::kMisused;
 }
 
 int Command::run(Job& job, const Benchmarks& all) const {

@@ -14,7 +14,7 @@ int sweep(Job& job, const Choices& choices, const Benchmarks& all);
 // about threads, and answered after, so that only one PE does.
 class Command {
  public:
-  Command(int argc, char** argv, std::string usage, std::vector<app::Option> own_options = {});
+  Command(int argc, char** argv, std::string usage, std::vector<cli::Option> own_options = {});
   // The exit status, if the command had a mistake or asked for help.
   std::optional<int> answer(const Job& job) const;
   // The answer, or else a sweep.
@@ -24,7 +24,8 @@ class Command {
 
  private:
   std::string usage_;
-  app::Reading reading_;
+  bool wants_help_ = false;
+  std::string mistake_;
 };
 
 }  // namespace bench

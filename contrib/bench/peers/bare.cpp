@@ -86,7 +86,7 @@ int main(int argc, char** argv) {
   job.library = "No library";
   if (job.neighbours != job.pes) {
     job.say("the PEs must share their memory");
-    return app::kMisused;
+    return cli::kMisused;
   }
   Benchmarks list;
   add_one_sided<BareAccess>(list);

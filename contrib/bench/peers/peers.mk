@@ -4,9 +4,10 @@
 here := $(dir $(abspath $(lastword $(MAKEFILE_LIST))))
 root := $(abspath $(here)../../..)
 CXXFLAGS ?= -O2
-flags = -std=c++20 -pthread -I$(root) -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX $(CXXFLAGS)
-harness := $(wildcard $(root)/contrib/bench/harness/*.cpp) $(root)/contrib/apps/options.cpp
-headers := $(wildcard $(root)/contrib/bench/*/*.hpp) $(root)/contrib/apps/options.hpp
+# Systole's headers are searched last, so that a peer gets its own shmem.h.
+flags = -std=c++20 -pthread -I$(root) -idirafter $(root)/include -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX $(CXXFLAGS)
+harness := $(wildcard $(root)/contrib/bench/harness/*.cpp)
+headers := $(wildcard $(root)/contrib/bench/*/*.hpp) $(root)/include/systole/private/options.hpp
 
 harness.o: $(harness) $(headers)
 	printf '#include "%s"\n' $(harness) | $(CXX) $(flags) -c -x c++ - -o $@

@@ -38,13 +38,14 @@ Benchmarks all_benchmarks() {
 std::string components_in_use() {
   std::string text = "Systole " SYSTOLE_VERSION;
   for (const char* framework : {"rma", "atomic", "channel", "sched", "coll"}) {
-    text.append(", ").append(framework);
+    std::vector<std::string> names;
     const char* component = nullptr;
     for (size_t place = 0;; ++place) {
       const systole_mca_module_t* module = systole_inspect_module(framework, place, &component);
       if (module == nullptr || (module->flags & SYSTOLE_MCA_DEVICE) != 0) break;
-      text.append(place == 0 ? " " : "+").append(component);
+      names.emplace_back(component);
     }
+    text += cat(", ", framework, " ", join(names, "+"));
   }
   return text;
 }
@@ -60,7 +61,7 @@ int main(int argc, char** argv) {
   };
   const Command command(
       argc, argv, kUsage,
-      {{"--tune", "a file's name", set_tune, true}, app::toggle("--version", wants_version)});
+      {{"--tune", "a file's name", set_tune, true}, cli::toggle("--version", wants_version)});
   SystoleJob job(command.choices);
   if (const std::optional<int> status = command.answer(job)) return *status;
   if (wants_version) {

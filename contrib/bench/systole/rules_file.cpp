@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <systole/mca/support/text.hpp>
 
 #include <algorithm>
 #include <cctype>
@@ -11,7 +10,6 @@
 #include <climits>
 #include <cstring>
 #include <sstream>
-#include <stdexcept>
 
 #include "contrib/bench/harness/choices.hpp"
 
@@ -22,11 +20,11 @@ constexpr std::string_view kRulesName = "coll_basic_rules";
 constexpr size_t kLargestFile = 1U << 20U;  // that a job reads
 
 void insist(bool succeeded) {
-  if (!succeeded) throw systole::support::Error(std::strerror(errno));
+  if (!succeeded) throw Error(std::strerror(errno));
 }
 
 void insist_on_size(size_t bytes) {
-  if (bytes > kLargestFile) throw systole::support::Error("a parameter file has at most 1 MiB");
+  if (bytes > kLargestFile) throw Error("a parameter file has at most 1 MiB");
 }
 
 // A file, and a new one beside it that can take its place.
@@ -72,7 +70,7 @@ class Replacement {
     char target[PATH_MAX];
     struct stat status{};
     insist(realpath(path_.c_str(), target) != nullptr && stat(target, &status) == 0);
-    if (!S_ISREG(status.st_mode)) throw systole::support::Error("it is not a regular file");
+    if (!S_ISREG(status.st_mode)) throw Error("it is not a regular file");
     insist_on_size(static_cast<size_t>(status.st_size));
     path_ = target;
     mode_ = status.st_mode & 0777;
@@ -81,7 +79,7 @@ class Replacement {
     const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(target, "r+e"), std::fclose);
     insist(file != nullptr);
     for (int c = 0; (c = std::getc(file.get())) != EOF; old_text += static_cast<char>(c)) {
-      if (c == '\0') throw systole::support::Error("it is not UTF-8 text");
+      if (c == '\0') throw Error("it is not UTF-8 text");
     }
     insist(std::ferror(file.get()) == 0);
   }
@@ -127,12 +125,10 @@ std::string merged(std::string old_text, const Tuning& tuning) {
     text += "# Before: ";
   }
   std::vector<std::string> rules = tuning.rules;
-  for (const std::string& rule : split_at_commas(old_rules)) {
-    if (!rule.empty() && !is_outdated(rule, tuning)) rules.push_back(rule);
+  for (const std::string& rule : split(old_rules, ",")) {
+    if (!is_outdated(rule, tuning)) rules.push_back(rule);
   }
-  text += "# " + tuning.heading + "\n" + std::string(kRulesName) + " =";
-  for (size_t i = 0; i < rules.size(); ++i) text += (i == 0 ? " " : ", ") + rules[i];
-  return text + "\n";
+  return cat(text, "# ", tuning.heading, "\n", kRulesName, " = ", join(rules), "\n");
 }
 
 template <class Act>
@@ -141,7 +137,7 @@ std::string failure_of(const std::string& path, Act act) {
     Replacement replacement(path);
     act(replacement);
     return {};
-  } catch (const std::runtime_error& error) {
+  } catch (const Error& error) {
     return "cannot write " + path + ": " + error.what();
   }
 }

@@ -4,7 +4,6 @@
 #include <systole/inspect.h>
 #include <systole/mca/coll_tuning.h>
 #include <unistd.h>
-#include <systole/mca/support/text.hpp>
 
 #include <algorithm>
 #include <cstdio>
@@ -16,8 +15,6 @@
 
 namespace bench {
 namespace {
-
-using systole::support::join;
 
 // Null unless coll/basic is the winning module.
 const systole_coll_tuning_t* find_tuning(const char*& component) {
@@ -59,7 +56,8 @@ std::vector<Contest> contests_for(const Buffers& buffers, const systole_coll_tun
     const std::string name = systole_coll_op_name(op);
     Contest contest{buffers, chosen, challengers_for(hooks, op),
                     [&hooks, name](const Contender& contender) {
-                      hooks.use_rules((name + "=" + join(contender, "," + name + "=")).c_str());
+                      const std::string rules = name + "=" + join(contender, "," + name + "=");
+                      hooks.use_rules(contender.empty() ? "" : rules.c_str());
                     }};
     std::erase_if(contest.benchmarks, [&](const Benchmark& each) { return each.name != name; });
     if (!contest.benchmarks.empty() && contest.challengers.size() > 1) contests.push_back(contest);
@@ -170,24 +168,24 @@ int tune(Job& job, const Choices& choices, const Benchmarks& all, const std::str
   };
   std::string problem;
   Benchmarks chosen = choices.among(all, problem);
-  if (!problem.empty()) return stop(app::kMisused, problem);
+  if (!problem.empty()) return stop(cli::kMisused, problem);
   std::erase_if(chosen, [](const Benchmark& each) { return each.family != "collectives"; });
   if (job.pes == 1) {
-    return stop(app::kMisused,
+    return stop(cli::kMisused,
                 "--tune needs the job that it is for: oshrun -n PES, with 2 or more");
   }
   if (path.find(':') != std::string::npos) {
-    return stop(app::kMisused, "--tune takes no name with a ':', at which base_param_files splits");
+    return stop(cli::kMisused, "--tune takes no name with a ':', at which base_param_files splits");
   }
   const char* component = "";
   const systole_coll_tuning_t* hooks = find_tuning(component);
   if (!job.all(hooks != nullptr)) {
-    return stop(app::kMisused, std::string("--tune chooses among the algorithms of coll/basic, and "
+    return stop(cli::kMisused, std::string("--tune chooses among the algorithms of coll/basic, and "
                                            "this job uses coll/") +
                                    component);
   }
   if (job.me == 0) problem = try_saving(path);
-  if (!job.all(problem.empty())) return stop(app::kFailed, problem);
+  if (!job.all(problem.empty())) return stop(cli::kFailed, problem);
 
   const std::vector<size_t> sizes = choices.sizes(4);
   Buffers buffers(job, choices, chosen, sizes.back());
@@ -196,20 +194,20 @@ int tune(Job& job, const Choices& choices, const Benchmarks& all, const std::str
   buffers.rewrites = true;
   const std::vector<Contest> contests = contests_for(buffers, *hooks, chosen);
   if (contests.empty()) {
-    return stop(app::kMisused,
+    return stop(cli::kMisused,
                 "--only names no collective with a choice of algorithms in this job");
   }
   if (!job.all(is_idle()))
     job.say("a host has been busy in the last minute; rules are only good if it is idle now");
   Tuning tuning{.pes = job.pes};
   if (!hold_contests(contests, choices, sizes, tuning) || tuning.operations.empty()) {
-    return app::kFailed;
+    return cli::kFailed;
   }
   tuning.heading = "By systole-bench --tune, on " + std::to_string(job.pes) + " PEs with " +
                    std::to_string(job.neighbours) + " on a host: " + job.library;
   if (job.me == 0) problem = save(path, tuning);
   if (!job.all(problem.empty())) {
-    return stop(app::kFailed, problem + "; the new rules are: " + join(tuning.rules));
+    return stop(cli::kFailed, problem + "; the new rules are: " + join(tuning.rules));
   }
   advise(job, path, tuning);
   return 0;

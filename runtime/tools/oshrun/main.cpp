@@ -28,9 +28,8 @@ void forget_outer_job() {
 }
 
 int run(const Options& options) {
-  if (options.action != Options::Action::run) {
-    const bool help = options.action == Options::Action::help;
-    std::fputs(help ? usage().c_str() : "oshrun (Systole) " SYSTOLE_VERSION "\n", stdout);
+  if (options.wants_help || options.wants_version) {
+    std::fputs(options.wants_help ? kUsage : "oshrun (Systole) " SYSTOLE_VERSION "\n", stdout);
     return 0;
   }
   open_standard_streams();

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,9 +14,8 @@ namespace systole::oshrun {
 enum class BindTo { automatic, core, none };
 
 struct Options {
-  enum class Action { run, help, version };
-
-  Action action = Action::run;
+  bool wants_help = false;
+  bool wants_version = false;
   std::optional<int> n_pes;  // from -n or the hosts; nothing leaves it to the cores, or to Slurm
   Hosts hosts;
   BindTo bind_to = BindTo::automatic;
@@ -31,8 +29,8 @@ struct Options {
 };
 
 // `arguments` excludes oshrun's own name.
-Options parse_options(const std::vector<std::string_view>& arguments);
+Options parse_options(const std::vector<std::string>& arguments);
 
-std::string usage();
+extern const char* const kUsage;
 
 }  // namespace systole::oshrun
