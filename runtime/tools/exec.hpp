@@ -20,6 +20,13 @@ inline std::vector<char*> argv_of(std::vector<std::string>& command) {
   return argv;
 }
 
+// In quotes, so that a shell reads it back as one word.
+inline std::string for_shell(const std::string& word) {
+  std::string text = "'";
+  for (const char letter : word) text += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return text + "'";
+}
+
 // If the tool runs inside a PE, or under a launcher, what it starts must not join that job.
 inline void forget_launcher() {
   for (const auto& sign : support::launcher::kSigns) unsetenv(sign.first);

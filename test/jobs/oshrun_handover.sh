@@ -79,6 +79,72 @@ test_mpi_component_goes_to_mpirun() {
   goes_to local --mca boot basic true
 }
 
+# plugin PRIORITY CODE: builds rma/outside in the folder `plugins`. It runs the code as it loads.
+plugin() {
+  mkdir -p plugins
+  cat >outside.c <<-END
+	#include <signal.h>
+	#include <stdio.h>
+	#include <systole/mca/mca.h>
+	#include <unistd.h>
+	__attribute__((constructor)) static void load(void) { $2; }
+	static const systole_mca_module_t* query(int* priority, const char** reason) { return NULL; }
+	const systole_mca_component_t mca_rma_outside_component = {
+	    .version = SYSTOLE_MCA_COMPONENT_VERSION, .priority = $1, .query = query};
+	END
+  expect 0 cc -shared -fPIC -I"$PREFIX/include" outside.c -o plugins/mca_outside.so
+  export SYSTOLE_MCA_base_component_path=$PWD/plugins
+}
+
+test_outside_transport_needs_no_mpirun() {
+  needs_components mpi ucx
+  mock mpirun
+  plugin 35 ""
+  goes_to local --mca rma ^basic,ucx true
+  goes_to local --mca rma outside true
+  goes_to local --mca rma ^basic,ucx --mca rma_outside_priority 9 --mca rma_mpi_priority 8 true
+  goes_to mpirun --mca rma ^basic,ucx --mca rma_outside_priority 9 true
+  goes_to mpirun --mca rma ^basic,ucx,outside true
+  goes_to mpirun --mca rma outside,mpi true
+  goes_to mpirun --mca atomic ^basic,ucx true
+  goes_to mpirun --mca rma_outside_priority 100 --mca rma_mpi_priority 90 true
+}
+
+test_priorities_come_from_the_components() {
+  needs_components mpi ucx pmix
+  mock mpirun
+  goes_to local --mca rma ^basic true
+  goes_to mpirun --mca rma ^basic --mca rma_mpi_priority 45 true
+  goes_to mpirun --mca coll_basic_priority 20 true
+  goes_to local --mca boot ^mpi true
+  goes_to mpirun --mca boot ^basic,mpi true
+}
+
+test_plain_job_loads_no_plugin() {
+  mock mpirun
+  plugin 35 'fopen("loaded", "w")'
+  goes_to local --mca base_verbose 1 true
+  goes_to mpirun --host h1 true
+  has environment OMPI_MCA_oob_tcp_keepalive_time=6
+  [ ! -e loaded ] || fail "oshrun loaded the plugin"
+  goes_to local --mca rma outside true
+  [ -e loaded ] || fail "oshrun did not load the plugin"
+}
+
+test_plugin_that_misbehaves_as_it_loads_is_contained() {
+  needs_components mpi
+  mock mpirun
+  ulimit -c 0
+  plugin 35 'printf("noise"); fputs("noise", stderr)'
+  goes_to mpirun --mca rma mpi true
+  [[ ! -s out && ! -s err ]] || fail "the plugin's output shows"
+  plugin 35 'raise(SIGSEGV)'
+  goes_to local --mca rma outside true
+  [[ ! -s out && ! -s err ]] || fail "the plugin's crash shows"
+  plugin 35 'sleep(100)'
+  LIMIT=8 goes_to local --timeout 2 --mca rma outside true
+}
+
 test_program_that_links_mpi_goes_to_mpirun() {
   mock mpirun
   echo 'int f(void) { return 0; }' >f.c

@@ -27,12 +27,7 @@ std::optional<std::string> program_with_mpi(const Options& options) {
 std::optional<std::string> why_mpirun(const Options& options) {
   if (const auto host = other_host(options.hosts)) return "the job names the host " + quote(*host);
   if (const auto program = program_with_mpi(options)) return quote(*program) + " links MPI";
-  const Parameters parameters(options);
-  for (const char* framework : {"boot", "rma", "atomic", "channel", "sched", "coll"}) {
-    if (parameters.ask_for(framework, "mpi"))
-      return cat("the parameters ask for ", framework, "/mpi");
-  }
-  if (parameters.ask_for("boot", "pmix")) return "the parameters ask for boot/pmix";
+  if (const auto name = component_needing_mpirun(options)) return "the parameters ask for " + *name;
   return std::nullopt;
 }
 

@@ -21,12 +21,6 @@ void add(Words& command, std::initializer_list<std::string> more) {
   command.insert(command.end(), more);
 }
 
-std::string for_shell(const std::string& word) {
-  std::string text = "'";
-  for (const char letter : word) text += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return text + "'";
-}
-
 // As one word of a shell command, because mpirun would act on an argument such as ":". The shell
 // also sets the variables that wrapper scripts read, and is gone when the program starts.
 void add_program(Words& command, const Options& options, const char* pe, const std::string& n_pes) {
@@ -118,7 +112,7 @@ Launch with_open_mpi(const Launcher& launcher, const Options& options) {
   if (!options.hosts.all().empty()) add_open_mpi_hosts(launch, options.hosts, n_pes);
   add_exports(command, options);
   add_program(command, options, "$PMIX_RANK", cat(n_pes));
-  if (other_host(options.hosts)) launch.peer_timeout = Parameters(options).peer_timeout();
+  if (other_host(options.hosts)) launch.peer_timeout = peer_timeout(options);
   if (launch.peer_timeout.count() != 0) add_keepalive(launch);
   return launch;
 }

@@ -1,64 +1,95 @@
 #include "runtime/tools/oshrun/parameters.hpp"
 
 #include <systole/private/launch.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <climits>
+#include <csignal>
 
-#include "framework/base/component_list.hpp"
+#include "framework/base/catalog.hpp"
 #include "framework/base/named_files.hpp"
+#include "framework/util/paths.hpp"
 #include "framework/util/text.hpp"
-#include "framework/util/values.hpp"
+#include "runtime/tools/child.hpp"
 
 namespace systole::oshrun {
 namespace {
 
-constexpr int kBasicPriority = 50;
-constexpr int kPeerTimeout = 60;
+constexpr std::string_view kAnswerMark = "systole-needs ";
+constexpr std::chrono::duration<double> kTimeToLoad{10};
 
-}  // namespace
-
-Parameters::Parameters(const Options& options) : paths_(Paths::of_program()) {
-  Settings settings = Settings::gather(paths_.etc);
+Settings settings_of(const Options& options) {
+  Settings settings = Settings::gather(Paths::of_program().etc);
   for (const std::string_view prefix : {"SYSTOLE_MCA_", SYSTOLE_LAUNCH_ENV_MCA}) {
     for (const auto& [name, value] : options.variables) {
       if (name.starts_with(prefix)) settings.add_option(name.substr(prefix.size()), value);
     }
   }
-  for (const Setting& setting : with_named_files(std::move(settings)).list) {
-    values_[setting.name] = setting.value;
+  return settings;
+}
+
+bool affects_selection(const Setting& setting) {
+  return setting.name.ends_with("_priority") ||
+         std::ranges::count(frameworks(), setting.name, &Framework::name) != 0;
+}
+
+bool needs_mpirun(const Component& component) {
+  return component.name == "mpi" || component.name == "pmix";
+}
+
+// Whether the filter names it, or no component that works without mpirun comes first.
+bool is_asked_for(const Component& wanted, const Catalog& catalog) {
+  const Filter& filter = catalog.filter(*wanted.framework);
+  if (!filter.allows(wanted.name)) return false;
+  if (!filter.excludes) return true;
+  const Param& priority = *wanted.priority;
+  // A boot component's default priority holds only under its own launcher.
+  const bool yields = priority.is_default() && std::string_view(wanted.framework->name) == "boot";
+  const bool is_raised = priority.number > wanted.table.priority;
+  return std::ranges::none_of(catalog.components(), [&](const Component& rival) {
+    // Only a started component tells whether it is a transport. But cuda serves only device memory,
+    // and a plugin above a priority that the user raised is most likely a wrapper.
+    const bool is_plugin = rival.file.parent_path() != wanted.file.parent_path();
+    if (rival.name == "cuda" || (is_raised && is_plugin)) return false;
+    return rival.framework == wanted.framework && filter.allows(rival.name) &&
+           !needs_mpirun(rival) && (yields || rival.priority->number >= priority.number);
+  });
+}
+
+// A plugin may print, crash or hang as it loads. The PEs will show that, and oshrun must not.
+std::optional<std::string> ask_in_child(const Settings& settings, Child::Clock::duration limit) {
+  Child child([&] {
+    const Catalog catalog(settings, Paths::of_program().lib / "systole");
+    for (const Component& each : catalog.components()) {
+      if (needs_mpirun(each) && is_asked_for(each, catalog))
+        std::puts(cat("\n", kAnswerMark, each.framework->name, "/", each.name).c_str());
+    }
+  });
+  const auto deadline = Child::Clock::now() + limit;
+  while (const std::optional<std::string> line = child.line(deadline)) {
+    if (line->starts_with(kAnswerMark)) return line->substr(kAnswerMark.size());
   }
+  return std::nullopt;
 }
 
-bool Parameters::ask_for(const std::string& framework, const std::string& component) const {
-  const ComponentList list =
-      ComponentList::parse(values_.contains(framework) ? values_.at(framework) : "")
-          .value_or(ComponentList());
-  const auto allows = [&](const std::string& name) {
-    return (std::ranges::count(list.names, name) != 0) != list.excludes && is_installed(name);
-  };
-  const auto priority = [&](const std::string& name, int otherwise) {
-    return number(cat(framework, "_", name, "_priority"), otherwise);
-  };
-  if (!allows(component)) return false;
-  if (!list.excludes || priority(component, INT_MIN) > priority("basic", kBasicPriority))
-    return true;
-  const bool ucx_serves = framework == "rma" || framework == "atomic" || framework == "channel";
-  return !allows("basic") && !(ucx_serves && allows("ucx"));
+}  // namespace
+
+std::optional<std::string> component_needing_mpirun(const Options& options) {
+  const Settings settings = settings_of(options);
+  // By default none is chosen, and a plain job should not wait for the components to load.
+  if (std::ranges::none_of(with_named_files(settings).list, affects_selection)) return std::nullopt;
+  const auto limit = std::min(options.timeout.value_or(kTimeToLoad), kTimeToLoad);
+  // Child resets SIGCHLD, which the PEs inherit as oshrun got it.
+  const auto given = std::signal(SIGCHLD, SIG_DFL);
+  auto answer = ask_in_child(settings, std::chrono::ceil<Child::Clock::duration>(limit));
+  std::signal(SIGCHLD, given);
+  return answer;
 }
 
-std::chrono::seconds Parameters::peer_timeout() const {
-  return std::chrono::seconds(
-      std::clamp<int64_t>(number("base_peer_timeout", kPeerTimeout), 0, INT_MAX));
-}
-
-int64_t Parameters::number(const std::string& name, int64_t otherwise) const {
-  return values_.contains(name) ? parse_integer(values_.at(name)).value_or(otherwise) : otherwise;
-}
-
-bool Parameters::is_installed(const std::string& component) const {
-  return access((paths_.lib / "systole" / cat("mca_", component, ".so")).c_str(), F_OK) == 0;
+std::chrono::seconds peer_timeout(const Options& options) {
+  // The base declares this parameter, so the catalog gets no folder to load components from.
+  Settings settings = settings_of(options);
+  settings.add_option("base_component_path", "");
+  return std::chrono::seconds(Catalog(std::move(settings), "/dev/null").peer_timeout());
 }
 
 }  // namespace systole::oshrun

@@ -1,29 +1,15 @@
-// The parameters as the PEs will see them. Loading the components would take too long, so oshrun
-// knows the few defaults that it needs, and leaves it to the PEs to report a bad value.
+// What oshrun needs to know of the parameters, as the PEs will see them. It leaves it to the PEs to
+// report a bad value.
 #pragma once
 
-#include <map>
-
-#include "framework/util/paths.hpp"
 #include "runtime/tools/oshrun/options.hpp"
 
 namespace systole::oshrun {
 
-class Parameters {
- public:
-  explicit Parameters(const Options& options);
+// A component that the parameters ask for and that works only under mpirun, such as "rma/mpi".
+std::optional<std::string> component_needing_mpirun(const Options& options);
 
-  // Whether they select this component, or leave a job on one host with nothing else.
-  bool ask_for(const std::string& framework, const std::string& component) const;
-  // Zero for none.
-  std::chrono::seconds peer_timeout() const;
-
- private:
-  int64_t number(const std::string& name, int64_t otherwise) const;
-  bool is_installed(const std::string& component) const;
-
-  Paths paths_;
-  std::map<std::string, std::string> values_;
-};
+// Zero for none.
+std::chrono::seconds peer_timeout(const Options& options);
 
 }  // namespace systole::oshrun
