@@ -8,6 +8,11 @@
 #ifndef SYSTOLE_COLL_HPP
 #define SYSTOLE_COLL_HPP
 
+// Unlike #error, a missing file stops the compiler, so that no other error follows.
+#if __cplusplus <= 201703L
+#include "systole/coll.hpp needs C++20: compile with -std=c++20"
+#endif
+
 #include <shmem.h>
 #include <systole/coll.h>
 

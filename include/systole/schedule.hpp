@@ -12,6 +12,11 @@
 #ifndef SYSTOLE_SCHEDULE_HPP
 #define SYSTOLE_SCHEDULE_HPP
 
+// Unlike #error, a missing file stops the compiler, so that no other error follows.
+#if __cplusplus <= 201703L
+#include "systole/schedule.hpp needs C++20: compile with -std=c++20"
+#endif
+
 #include <shmem.h>
 #include <systole/schedule.h>
 

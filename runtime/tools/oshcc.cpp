@@ -120,7 +120,7 @@ Words compiler() {
 }
 
 // These go before the user's flags, so that another shmem.h or libsystole.so loses to ours.
-Words compile_flags(const Paths& paths) { return {"-I" + paths.include.string()}; }
+Words compile_flags(const Paths& paths) { return {"-I" + paths.include.string(), "-pthread"}; }
 
 Words library_path_flags(const Paths& paths) {
   const std::string lib = paths.lib;
@@ -184,19 +184,12 @@ class Mpi {
 };
 
 // Prints the words as a shell would read them back.
-int show(const Words& words) {
-  std::string line;
-  for (const std::string& word : words) {
-    if (!line.empty()) line += ' ';
-    if (!word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}#!") == std::string::npos) {
-      line += word;
-      continue;
-    }
-    line += '\'';
-    for (const char letter : word) line += letter == '\'' ? "'\\''" : std::string(1, letter);
-    line += '\'';
+int show(Words words) {
+  for (std::string& word : words) {
+    if (word.empty() || word.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}#!") != std::string::npos)
+      word = for_shell(word);
   }
-  std::puts(line.c_str());
+  std::puts(join(words, " ").c_str());
   return 0;
 }
 

@@ -58,7 +58,7 @@ test_links_only_when_the_compiler_would() {
     "-v -I folder" "a.h -o a.h.gch" "-x c-header a.c" @response; do
     # shellcheck disable=SC2086 # several words
     expect 0 oshcc $arguments
-    has out "ran -I" "$arguments"
+    has out "ran -I" -pthread "$arguments"
     lacks out -lsystole
   done
   for arguments in a.c "-MD -MF a.d a.c" "-x c -" "a.o -Xlinker -E" "-shared a.o" -lmain; do
@@ -75,12 +75,29 @@ test_showme() {
   has out "-c absent.c"
   lacks out -lsystole
   expect 0 oshcc --showme:compile
-  has out -I
+  has out -I -pthread
   lacks out -lsystole
   expect 0 oshcc -showme:link
   has out -L -rpath -lsystole
   expect 1 oshcc --showme:all
   has err --showme:link
+}
+
+test_cxx_is_compiled_for_threads_too() {
+  printf '#ifndef _REENTRANT\n#error no -pthread\n#endif\n' >threads.cpp
+  expect 0 oshc++ -c threads.cpp
+  expect 0 oshc++ --showme:compile
+  has out -pthread
+}
+
+test_header_that_needs_cxx20_says_so_once() {
+  local header
+  for header in coll dataflow schedule; do
+    printf '#include <systole/%s.hpp>\nsystole::Request request;\n' "$header" >old.cpp
+    expect 1 oshc++ -std=c++17 -c old.cpp
+    count 1 err error:
+    grep -q "error: .*$header.hpp needs C++20" err || fail "the error does not name C++20"
+  done
 }
 
 test_static_is_refused() {
