@@ -16,14 +16,14 @@ namespace systole {
 namespace {
 
 constexpr std::string_view kFaultMark = "systole-fault ";
-constexpr std::chrono::seconds kRehearsalLimit{20};
+constexpr std::chrono::seconds kTimeLimit{20};
 
 void pass_on(const std::string& name, const std::string& value) {
   setenv((SYSTOLE_LAUNCH_ENV_MCA + name).c_str(), value.c_str(), 1);
 }
 
 // It must not join a job that the tool was called from, write traces, or end on a fault.
-void set_stage(const Catalog& catalog) {
+void isolate(const Catalog& catalog) {
   forget_launcher();
   unsetenv("SHMEM_SYMMETRIC_SIZE");
   unsetenv("SMA_SYMMETRIC_SIZE");
@@ -53,8 +53,8 @@ std::string fault_of(const Component& component, const Filter& filter) {
 }
 
 // It never finalizes: the process ends here.
-void play(const Catalog& catalog) {
-  set_stage(catalog);
+void try_components(const Catalog& catalog) {
+  isolate(catalog);
   shmem_init();
   size_t index = 0;
   for (const Component& component : catalog.components()) {
@@ -70,8 +70,8 @@ void play(const Catalog& catalog) {
 
 DryRun dry_run_job(const Catalog& catalog) {
   DryRun result;
-  Child child([&] { play(catalog); });
-  const auto deadline = Child::Clock::now() + kRehearsalLimit;
+  Child child([&] { try_components(catalog); });
+  const auto deadline = Child::Clock::now() + kTimeLimit;
   std::string said;
   while (const std::optional<std::string> line = child.line(deadline)) {
     if (line->starts_with(kFaultMark)) {

@@ -148,6 +148,7 @@ void Forwarder::add_source(Fd source, std::string tag) {
 
 void Forwarder::start() {
   try {
+    // Not start_helper: with SIGTTOU blocked, a job in the background would ignore `stty tostop`.
     thread_ = std::thread([state = state_] { state->run(); });
   } catch (const std::system_error& failure) {
     // Its stack is as large as `ulimit -s`.

@@ -20,7 +20,8 @@ constexpr auto kTimeForDaemons = 3s;
 // The PEs notice a silent host too, and their message says more.
 constexpr auto kTimeForPes = 2s;
 // SIGUSR1 ends a job whose daemons have not all started, kills a PE in the instant after its exec,
-// and gets no table before shmem_init. Of other hosts we see nothing, and can only give them time.
+// and gets no hang report before shmem_init. We cannot see other hosts, and can only give them
+// time.
 constexpr auto kLeastTimeToStart = 2s;
 constexpr auto kMostTimeToStart = 10s;
 
@@ -64,7 +65,7 @@ int Handover::run() {
   for (;;) {
     const Time now = Clock::now();
     const Time until =
-        std::max(now, std::min({now + 1h, timeout_at_, look_at_, inquire_at_, ask_at_, kill_at_}));
+        std::max(now, std::min({now + 1h, timeout_at_, look_at_, report_at_, ask_at_, kill_at_}));
     pollfd watched{.fd = signals_.fd(), .events = POLLIN, .revents = 0};
     poll(&watched, 1,
          static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(until - now).count()));
@@ -80,7 +81,7 @@ void Handover::on_signal(int signal) {
     Signals::suspend();
     kill(pid_, SIGCONT);
   } else if (signal == SIGUSR1) {
-    inquire_at_ = std::min(inquire_at_, Clock::now());
+    report_at_ = std::min(report_at_, Clock::now());
   } else if (signal == SIGINT && signal_ == SIGINT && ask_at_ == kNever) {
     kill_at_ = Clock::now();
   } else if (signal != SIGCHLD) {
@@ -115,18 +116,18 @@ bool Handover::has_started() const {
          std::ranges::any_of(ProcessTable().job(mark_, {pid_}, keeper_.pid()), is_pe_that_answers);
 }
 
-// The PEs make the table. A launcher that has only just started would die of the signal.
-void Handover::inquire() {
+// The PEs make the report. A launcher that has only just started would die of the signal.
+void Handover::request_hang_report() {
   if (has_started() &&
       (has_signal(pid_, "SigCgt", SIGUSR1) || has_signal(pid_, "SigBlk", SIGUSR1))) {
     kill(pid_, SIGUSR1);
   } else {
-    inquire_at_ = Clock::now() + 100ms;
+    report_at_ = Clock::now() + 100ms;
   }
 }
 
 void Handover::on_time() {
-  if (due(inquire_at_)) inquire();
+  if (due(report_at_)) request_hang_report();
   if (due(look_at_)) look_for_silence();
   if (timeout_ && due(timeout_at_)) end_job(kTimedOut, timed_out_text(*timeout_));
   if (due(ask_at_)) {

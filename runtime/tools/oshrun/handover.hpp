@@ -26,7 +26,7 @@ class Handover {
   void on_time();
   void look_for_silence();
   bool has_started() const;
-  void inquire();
+  void request_hang_report();
   int conclude(int wait_status);
 
   Launch launch_;
@@ -42,7 +42,7 @@ class Handover {
   Time timeout_at_ = kNever;
   Time look_at_ = kNever;
   Time started_at_;
-  Time inquire_at_ = kNever;
+  Time report_at_ = kNever;
   Time ask_at_ = kNever;
   Time kill_at_ = kNever;
 };

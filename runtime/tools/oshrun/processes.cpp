@@ -70,15 +70,14 @@ bool has_signal(pid_t pid, const std::string& set, int signal) {
 
 std::string ended_helpers_text(const std::vector<Process>& helpers) {
   constexpr size_t kMostNamed = 16;
-  std::string text = "ended these processes, which still ran " +
-                     std::to_string(kTimeForHelpers.count()) + " s after the last PE: ";
+  std::vector<std::string> names;
   for (size_t i = 0; i < std::min(helpers.size(), kMostNamed); ++i) {
-    const std::string pid = std::to_string(helpers[i].pid);
-    const std::string name = read_file("/proc/" + pid + "/comm").value_or("");
-    text += (i != 0 ? ", " : "") + excerpt(name.substr(0, name.rfind('\n'))) + " (" + pid + ")";
+    const std::string name = read_file(cat("/proc/", helpers[i].pid, "/comm")).value_or("");
+    names.push_back(cat(excerpt(name.substr(0, name.rfind('\n'))), " (", helpers[i].pid, ")"));
   }
-  if (helpers.size() <= kMostNamed) return text;
-  return text + " and " + std::to_string(helpers.size() - kMostNamed) + " more";
+  const size_t more = helpers.size() - names.size();
+  return cat("ended these processes, which still ran ", kTimeForHelpers.count(),
+             " s after the last PE: ", join(names), more != 0 ? cat(" and ", more, " more") : "");
 }
 
 ProcessTable::ProcessTable() {

@@ -22,7 +22,7 @@ std::set<std::string> files_of(const std::string& process) {
 }
 
 // The table shows an address as 32-bit words in hexadecimal, and then ':' and the port.
-std::string cat(std::string_view field) {
+std::string address_text(std::string_view field) {
   constexpr size_t kDigits = 8;
   std::array<uint32_t, 4> address{};
   const size_t count = std::min(field.find(':') / kDigits, address.size());
@@ -57,7 +57,7 @@ std::optional<std::string> SilenceWatch::look(pid_t pid) {
       if (!files.contains("socket:[" + inode + "]")) continue;
       const Time since = silent_since_[inode] =
           before.contains(inode) ? before.at(inode) : Clock::now();
-      if (Clock::now() - since >= limit_) return cat(fields[kPeer]);
+      if (Clock::now() - since >= limit_) return address_text(fields[kPeer]);
     }
   }
   return std::nullopt;
