@@ -4,7 +4,7 @@
 // each firing it passes its A to the left and its B up, and adds their product to its C.
 #include <array>
 
-#include "contrib/apps/app.hpp"
+#include "contrib/apps/common/app.hpp"
 #include "contrib/apps/dense/devices.hpp"
 #include "contrib/apps/dense/driver.hpp"
 

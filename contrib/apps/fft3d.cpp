@@ -1,7 +1,7 @@
 // systole-fft3d: a distributed double-complex 3D FFT on schedules, with FFTW for the local work.
 #include <sys/resource.h>
 
-#include "contrib/apps/app.hpp"
+#include "contrib/apps/common/app.hpp"
 #include "contrib/apps/fft/reference.hpp"
 #include "contrib/apps/fft/transform.hpp"
 

@@ -12,7 +12,7 @@
 #include <map>
 #include <utility>
 
-#include "contrib/apps/app.hpp"
+#include "contrib/apps/common/app.hpp"
 #include "contrib/apps/dense/driver.hpp"
 #include "contrib/apps/dense/householder.hpp"
 

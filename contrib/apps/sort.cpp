@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "contrib/apps/app.hpp"
+#include "contrib/apps/common/app.hpp"
 
 namespace {
 

@@ -5,8 +5,8 @@
 #   components/NAME -> its own folder, include/systole/mca and what that includes, and the private
 #                      protocols
 #
-# Nor may the files named form a cycle: between any folders, or between the modules (a header and
-# its source) of framework and runtime.
+# Nor may the files named form a cycle: between folders, or between the modules (a header and its
+# source) of framework and runtime. Tests, and the public headers, whose paths are fixed, are exempt.
 set -euo pipefail
 
 # The tables pass on a context's options, whose names are in shmem/types.h.
@@ -38,7 +38,7 @@ while IFS=: read -r file line text; do
   for target in "${places[@]}"; do
     [ -f "$target" ] || continue
     if [[ $target == *./* || $target == /* ]]; then target=$(realpath --relative-to=. "$target"); fi
-    edges+="${file%/*}/ ${target%/*}/"$'\n'
+    if [[ ! $file =~ ^(include|test)/ ]]; then edges+="${file%/*}/ ${target%/*}/"$'\n'; fi
     if [[ $file =~ ^(framework|runtime)/ ]]; then edges+="${file%.*} ${target%.*}"$'\n'; fi
     rule_for "$file"
     if [[ ! $target =~ ^($allowed)$ ]]; then

@@ -5,7 +5,7 @@
 # Most of a run on C++ goes to matching the standard headers, so the files of a folder are read
 # as one unit. Those that do not compile together, as when they share a local name, go one by one.
 set -euo pipefail
-# shellcheck source=contrib/units.sh
+# shellcheck source=contrib/lint/units.sh
 . "$(dirname "$0")/units.sh"
 
 # tidy CHECKS FILE [COMPILER ARGUMENT]...: CHECKS amends those of .clang-tidy.

@@ -95,7 +95,7 @@ bool mode_is(std::string_view mode) {
 }
 
 void require(bool condition, const char* rule) {
-  if (!condition) components::fatal("mock CUDA: ", rule);
+  if (!condition) systole::support::fatal("mock CUDA: ", rule);
 }
 
 // Starts each call that needs a context.
@@ -282,7 +282,7 @@ cudaError_t cudaIpcOpenMemHandle(void** address, cudaIpcMemHandle_t handle, unsi
   require(exported.pid != getpid(), "a process cannot open its own handle");
   require(flags == cudaIpcMemLazyEnablePeerAccess, "bad flags for a handle");
   const int fd =
-      open(components::text("/proc/", exported.pid, "/fd/", exported.fd).c_str(), O_RDWR);
+      open(systole::support::text("/proc/", exported.pid, "/fd/", exported.fd).c_str(), O_RDWR);
   *address = add_allocation(fd, {exported.size, exported.device, -1});
   close(fd);
   return enter();

@@ -28,8 +28,23 @@ define openshmem_compiles_as_c99 each_alone pshmem.h oshcc -std=c99 -x c
 test_every_public_header_is_installed() {
   local header
   while read -r header; do
-    [ -e "$PREFIX/include/$header" ] || ! is_built mpi || fail "$header is not installed"
+    if [[ $header == systole/private/* ]]; then
+      [ ! -e "$PREFIX/include/$header" ] || fail "$header is installed"
+    else
+      [ -e "$PREFIX/include/$header" ] || ! is_built mpi || fail "$header is not installed"
+    fi
   done < <(find "$SOURCE/../include" -name '*.h' -printf '%P\n' -o -name '*.hpp' -printf '%P\n')
+}
+
+# The copy cannot see the rest of the tree.
+test_a_bundled_component_builds_against_the_install_alone() {
+  cp "$SOURCE"/../components/staging/*.?pp .
+  LIMIT=150 expect 0 c++ -std=c++20 -shared -fPIC -fvisibility=hidden -Wl,--no-undefined \
+    -DSTAGING_NAME=outside -I"$PREFIX/include" ./*.cpp -o mca_outside.so
+  export SYSTOLE_MCA_{rma,atomic,channel,coll}=basic,outside SYSTOLE_MCA_device=basic
+  expect 0 oshrun -n 2 --mca base_component_path "$PWD" --mca base_verbose 1 \
+    "$PREFIX/libexec/systole/device-suite" rma atomics
+  outcome rma outside 50 selected
 }
 
 test_the_flags_for_shmem4py_compile() {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <vector>
 
-#include "contrib/apps/app.hpp"
+#include "contrib/apps/common/app.hpp"
 
 namespace dense {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "contrib/apps/app.hpp"
+#include "contrib/apps/common/app.hpp"
 
 namespace fft {
 

@@ -1,6 +1,6 @@
 #include "contrib/bench/systole/job.hpp"
 
-#include "contrib/apps/app.hpp"
+#include "contrib/apps/common/app.hpp"
 
 namespace bench {
 

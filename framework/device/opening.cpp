@@ -1,7 +1,4 @@
 // Opening the module, and choosing among its devices.
-#include "framework/device/devices.hpp"
-
-#include "framework/base/progress.hpp"
 #include "framework/device/state.hpp"
 
 namespace systole {

@@ -1,4 +1,4 @@
-#include "framework/diag/trace.hpp"
+#include "framework/diag/trace_log.hpp"
 
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -7,7 +7,6 @@
 #include <chrono>
 #include <utility>
 
-#include "framework/diag/trace_log.hpp"
 #include "framework/util/text.hpp"
 
 namespace systole {

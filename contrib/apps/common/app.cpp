@@ -1,4 +1,4 @@
-#include "contrib/apps/app.hpp"
+#include "contrib/apps/common/app.hpp"
 
 #include <systole/coll.h>
 #include <unistd.h>
