@@ -149,7 +149,7 @@ std::string Modules::selection_report(const Stack* devices) const {
   all.reserve(stacks_.size() + 1);
   for (const auto& stack : stacks_) all.push_back(stack.get());
   if (devices != nullptr) all.insert(all.begin() + 1, devices);
-  return selection_table(all, job_.n_pes);
+  return selection_text(all, job_.n_pes);
 }
 
 }  // namespace systole

@@ -93,7 +93,8 @@ void Waiter::look_around() {
   if (progress_.hang_detector != nullptr) progress_.hang_detector->attend(awaited_, age_);
   if (progress_.watches_departures()) {
     if (watch_ == nullptr)
-      watch_ = new DepartureWatch(boot, progress_.one_caller || has_one_thread());
+      watch_ = new DepartureWatch(boot, progress_.one_caller || has_one_thread(),
+                                  progress_.time_in_flight);
     watch_->check(awaited_);
   } else {
     stop_watching();

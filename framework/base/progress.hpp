@@ -47,6 +47,7 @@ class Progress {
   std::function<bool()> device_at_work;
   // Called now and then in a loop of the program's own around a test; may be null.
   std::function<void()> in_test_loop;
+  std::chrono::milliseconds time_in_flight{150};  // that a packet of a PE that has left may need
   bool all_have_come = false;  // to their last finalize, so that none counts as gone
   // Set by a module whose transfers move only while it is polled. Relaxed: it is a hint.
   mutable std::atomic<bool> stays_awake = false;

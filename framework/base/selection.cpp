@@ -7,7 +7,7 @@
 
 namespace systole {
 
-std::string selection_table(const std::vector<const Stack*>& stacks, int n_pes) {
+std::string selection_text(const std::vector<const Stack*>& stacks, int n_pes) {
   std::vector<std::array<std::string, 4>> rows = {
       {"framework", "component", "priority", "outcome"}};
   for (const Stack* stack : stacks) {

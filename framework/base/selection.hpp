@@ -1,4 +1,4 @@
-// The table that base_verbose prints.
+// What base_verbose prints.
 #pragma once
 
 #include "framework/base/stack.hpp"
@@ -6,6 +6,6 @@
 namespace systole {
 
 // A row for each component of each framework: its priority, and that it is in use or why it is not.
-std::string selection_table(const std::vector<const Stack*>& stacks, int n_pes);
+std::string selection_text(const std::vector<const Stack*>& stacks, int n_pes);
 
 }  // namespace systole

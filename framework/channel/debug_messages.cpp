@@ -45,7 +45,8 @@ std::optional<std::string> DebugMessages::take(int pe, uint64_t subject) {
   return std::move(incoming_.extract(entry).mapped().text);
 }
 
-Vote::Vote(DebugMessages& messages, const systole_boot_module_t& boot, uint64_t number, bool yes)
+OrAllreduce::OrAllreduce(DebugMessages& messages, const systole_boot_module_t& boot,
+                         uint64_t number, bool yes)
     : messages_(messages),
       pe_(boot.pe()),
       n_pes_(boot.n_pes()),
@@ -54,12 +55,12 @@ Vote::Vote(DebugMessages& messages, const systole_boot_module_t& boot, uint64_t 
   tell();
 }
 
-void Vote::tell() {
+void OrAllreduce::tell() {
   if (distance_ < n_pes_)
     messages_.send(static_cast<int>((pe_ + distance_) % n_pes_), subject_, yes_ ? "yes" : "");
 }
 
-bool Vote::advance() {
+bool OrAllreduce::advance() {
   while (distance_ < n_pes_) {
     const auto from = static_cast<int>((pe_ + n_pes_ - distance_) % n_pes_);
     const std::optional<std::string> heard = messages_.take(from, subject_);

@@ -41,9 +41,10 @@ class DebugMessages {
 };
 
 // A barrier over messages, in dissemination's pattern, which also tells whether any PE said yes.
-class Vote {
+class OrAllreduce {
  public:
-  Vote(DebugMessages& messages, const systole_boot_module_t& boot, uint64_t number, bool yes);
+  OrAllreduce(DebugMessages& messages, const systole_boot_module_t& boot, uint64_t number,
+              bool yes);
 
   // Whether every PE has voted.
   bool advance();

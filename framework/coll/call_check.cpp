@@ -194,8 +194,8 @@ Description CallCheck::describe() {
   const std::scoped_lock lock(mutex_);
   const auto call = std::ranges::find_if(calls_, &Call::is_held);
   if (call == calls_.end()) return {};
-  return describe_meeting(collective_text(router_.team(), router_.name, call->arguments),
-                          {router_.team().id, call->number}, members_of(router_.team()));
+  return describe_group_wait(collective_text(router_.team(), router_.name, call->arguments),
+                             {router_.team().id, call->number}, members_of(router_.team()));
 }
 
 }  // namespace systole

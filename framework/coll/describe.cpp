@@ -79,17 +79,17 @@ std::string collective_text(const systole_coll_team_t& team, const char* name,
   return cat("on ", team_text(team, name), arguments.empty() ? "" : " (" + arguments + ")");
 }
 
-Description describe_meeting(std::string text, std::initializer_list<uint64_t> meeting,
-                             std::vector<int> pes) {
+Description describe_group_wait(std::string text, std::initializer_list<uint64_t> group,
+                                std::vector<int> pes) {
   Description description(std::move(text));
-  description.meeting = Trace::arrow_id(meeting);
+  description.group_id = Trace::arrow_id(group);
   description.needed = std::move(pes);
   return description;
 }
 
-Description describe_job_meeting(const char* function, int n_pes) {
-  return describe_meeting("for the whole job", {std::hash<std::string_view>()(function)},
-                          members_of({.size = n_pes, .stride = 1}));
+Description describe_job_wait(const char* function, int n_pes) {
+  return describe_group_wait("for the whole job", {std::hash<std::string_view>()(function)},
+                             members_of({.size = n_pes, .stride = 1}));
 }
 
 Description describe_collective(const char* team_name, const systole_coll_module_t& module,
@@ -102,8 +102,8 @@ Description describe_collective(const char* team_name, const systole_coll_module
       return module.awaits == nullptr || module.awaits(&request, pe) == 0;
     });
   }
-  return describe_meeting(collective_text(team, team_name, arguments_text(request, team.size)),
-                          {team.id, request.tag, request.op}, std::move(needed));
+  return describe_group_wait(collective_text(team, team_name, arguments_text(request, team.size)),
+                             {team.id, request.tag, request.op}, std::move(needed));
 }
 
 }  // namespace systole

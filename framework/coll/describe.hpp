@@ -21,11 +21,11 @@ std::string collective_text(const systole_coll_team_t& team, const char* name,
 // Of a request that has been dispatched.
 Description describe_collective(const char* team_name, const systole_coll_module_t& module,
                                 systole_coll_request_t& request);
-// Of anything else that needs all these PEs. `meeting` tells it from their other waits.
-Description describe_meeting(std::string text, std::initializer_list<uint64_t> meeting,
-                             std::vector<int> pes);
+// Of anything else that needs all these PEs. `group` tells it from their other waits.
+Description describe_group_wait(std::string text, std::initializer_list<uint64_t> group,
+                                std::vector<int> pes);
 
 // The same for a routine that the whole job calls.
-Description describe_job_meeting(const char* function, int n_pes);
+Description describe_job_wait(const char* function, int n_pes);
 
 }  // namespace systole

@@ -17,7 +17,7 @@ struct Description {
   std::string text;
   // Only for a collective: a number that its members share, and the PEs without which it cannot
   // end. The report names those that are not in it.
-  uint64_t meeting = 0;
+  uint64_t group_id = 0;
   std::vector<int> needed;
 };
 

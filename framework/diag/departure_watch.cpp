@@ -7,9 +7,6 @@
 namespace systole {
 namespace {
 
-// Two looks this far apart must agree, which lets what a PE sent before it left arrive.
-constexpr std::chrono::milliseconds kBetweenLooks{150};
-
 uint64_t wait_of(uint64_t stamp) { return stamp >> 32U; }
 
 const char* how_it_went(systole_boot_state_t state) {
@@ -25,8 +22,10 @@ long count_threads() {
   return stat("/proc/self/task", &tasks) == 0 ? static_cast<long>(tasks.st_nlink) - 2 : -1;
 }
 
-DepartureWatch::DepartureWatch(const systole_boot_module_t& boot, bool blocks_process)
+DepartureWatch::DepartureWatch(const systole_boot_module_t& boot, bool blocks_process,
+                               std::chrono::milliseconds between_looks)
     : boot_(boot),
+      between_looks_(between_looks),
       speaks_for_process_(boot.set_idle != nullptr && blocks_process),
       // The microsecond at which a watch began tells it from the PE's others.
       stamp_(static_cast<uint64_t>(Clock::now().time_since_epoch() / std::chrono::microseconds(1))
@@ -50,7 +49,7 @@ std::vector<DepartureWatch::Peer> DepartureWatch::look(const Awaited& awaited) c
 void DepartureWatch::check(const Awaited& awaited) {
   if (speaks_for_process_) boot_.set_idle(++stamp_);
   if (boot_.state == nullptr || Clock::now() < next_look_) return;
-  next_look_ = Clock::now() + kBetweenLooks;
+  next_look_ = Clock::now() + between_looks_;
 
   std::vector<Peer> now = look(awaited);
   bool all_stuck = true;

@@ -20,8 +20,10 @@ inline bool has_one_thread() { return count_threads() == 1; }
 // too.
 class DepartureWatch {
  public:
-  // Whether the process can do nothing else until the wait ends.
-  DepartureWatch(const systole_boot_module_t& boot, bool blocks_process);
+  // `blocks_process` says that the process can do nothing else until the wait ends. Two looks
+  // `between_looks` apart must agree, which lets what a PE sent before it left arrive.
+  DepartureWatch(const systole_boot_module_t& boot, bool blocks_process,
+                 std::chrono::milliseconds between_looks);
   ~DepartureWatch();
   DepartureWatch(const DepartureWatch&) = delete;
   DepartureWatch& operator=(const DepartureWatch&) = delete;
@@ -41,6 +43,7 @@ class DepartureWatch {
   std::vector<Peer> look(const Awaited& awaited) const;
 
   const systole_boot_module_t& boot_;
+  std::chrono::milliseconds between_looks_;
   bool speaks_for_process_;
   uint64_t stamp_;
   Clock::time_point next_look_;

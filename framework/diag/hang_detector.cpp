@@ -25,7 +25,7 @@ constexpr auto kTimeForFirstThread = 200ms;
 constexpr auto kTimeForNeighbours = 500ms;
 constexpr auto kTimeForHosts = 1500ms;
 constexpr auto kTimeToSaveTrace = 10s;
-// After that the chair must be lost, and a PE ends the job itself.
+// After that the root must be lost, and a PE ends the job itself.
 constexpr auto kTimeForRoot = 60s;
 
 thread_local WaitScope* innermost_scope = nullptr;
@@ -158,7 +158,8 @@ bool HangDetector::is_overdue(const WaitAge& age, Clock::time_point now) {
 }
 
 void HangDetector::enter(const Wait& wait) {
-  if (const uint32_t table = tables_; std::exchange(wait.age.described_for, table) == table) return;
+  if (const uint32_t report = reports_; std::exchange(wait.age.described_for, report) == report)
+    return;
   const WaitScope* scope = innermost_scope;
   const Awaited& awaited = wait.awaited;
   const char* function = scope != nullptr ? scope->function_ : awaited.function;
@@ -209,7 +210,7 @@ std::string HangDetector::own_answer(const Wait* own) {
     return std::exchange(entries_, {});
   };
   take();
-  ++tables_;
+  ++reports_;
   gathering_ = true;
   if (own != nullptr) enter(*own);
   std::string answer;
@@ -251,14 +252,14 @@ void HangDetector::take_part(uint64_t topic, const Wait* own, bool alone) {
     if (!call.is_root()) return;
     const Clock::duration patience =
         boot_.activity != nullptr ? kTimeForNeighbours : kTimeForHosts + period_;
-    text = "what each PE is doing:\n" + table(call, patience + (saves ? kTimeToSaveTrace : 0s));
+    text = "what each PE is doing:\n" + report(call, patience + (saves ? kTimeToSaveTrace : 0s));
     if (!call.is_root()) return;  // another offer has come to light
   }
   if (is_hang) fatal(cat("a wait has lasted ", timeout_.count(), " s (base_hang_timeout); ", text));
   say(text);
 }
 
-std::string HangDetector::table(const OobGather& call, Clock::duration patience) const {
+std::string HangDetector::report(const OobGather& call, Clock::duration patience) const {
   std::vector<std::string> answers;
   for (const std::optional<std::string>& answer : call.hear(patience)) {
     const auto pe = static_cast<int>(answers.size());

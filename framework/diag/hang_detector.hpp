@@ -1,8 +1,8 @@
 // base_hang_timeout and SIGUSR1: finds out what each PE is waiting in.
 //
-// A waiting thread describes its own wait when it sees that a table is being made, so waits keep no
-// record. What the other PEs do is seen from outside or, on several hosts, told by a thread
-// or by a neighbour.
+// A waiting thread describes its own wait when it sees that a report is being made, so waits keep
+// no record. What the other PEs do is seen from outside or, on several hosts, told by a thread or
+// by a neighbour.
 #pragma once
 
 #include <atomic>
@@ -76,7 +76,7 @@ class HangDetector {
   void time_out(const Wait& own);
   void take_part(uint64_t topic, const Wait* own, bool alone);
   std::string own_answer(const Wait* own);
-  std::string table(const OobGather& call, Clock::duration patience) const;
+  std::string report(const OobGather& call, Clock::duration patience) const;
 
   const systole_boot_module_t& boot_;
   const std::chrono::seconds timeout_;
@@ -98,7 +98,7 @@ class HangDetector {
   // Sequentially consistent: none of this is on a fast path.
   std::atomic<Clock::time_point> attended_at_{};
   std::atomic<Clock::time_point> resumed_at_{};
-  std::atomic<uint32_t> tables_ = 0;
+  std::atomic<uint32_t> reports_ = 0;
   std::atomic<bool> gathering_ = false;
   std::atomic<bool> ends_job_ = false;
   std::atomic<bool> stopping_ = false;

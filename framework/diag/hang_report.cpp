@@ -84,12 +84,12 @@ class HangTable {
     std::map<std::string, int> shown;
     std::map<std::string, std::set<int>> left_out;
     for (const Row* row : order_) {
-      const auto& [function, what, meeting] = row->first;
+      const auto& [function, what, group] = row->first;
       const std::vector<int> pes(row->second.pes.begin(), row->second.pes.end());
       if (++shown[function] > kMostRowsOfOneFunction) {
         left_out[function].insert(pes.begin(), pes.end());
       } else {
-        lines.push_back({numbers_text(pes), function, what + absentees(row->second, meeting)});
+        lines.push_back({numbers_text(pes), function, what + absentees(row->second, group)});
       }
     }
     for (const auto& [function, pes] : left_out) {
@@ -101,27 +101,27 @@ class HangTable {
  private:
   struct Waiters {
     std::set<int> pes;
-    // Most give the same list. It is not kept by meeting, because teams that have no PE in common,
-    // such as the rows of a split, may give their meetings the same name.
+    // Most give the same list. It is not kept by group, because teams that have no PE in common,
+    // such as the rows of a split, may give their groups the same name.
     std::set<std::string> needed;
   };
-  // By function, text and meeting.
+  // By function, text and group.
   using Rows = std::map<std::tuple<std::string, std::string, std::string>, Waiters>;
   using Row = Rows::value_type;
 
   void add(int pe, std::string_view entry) {
     const std::string function = take_until(entry, kEndOfField);
-    const std::string meeting = take_until(entry, kEndOfField);
+    const std::string group = take_until(entry, kEndOfField);
     const std::string needed = take_until(entry, kEndOfField);
-    present_[meeting].insert(pe);
-    const auto [row, is_new] = rows_.try_emplace({function, std::string(entry), meeting});
+    present_[group].insert(pe);
+    const auto [row, is_new] = rows_.try_emplace({function, std::string(entry), group});
     if (is_new) order_.push_back(&*row);
     row->second.pes.insert(pe);
     row->second.needed.insert(needed);
   }
 
-  std::string absentees(const Waiters& waiters, const std::string& meeting) const {
-    const std::set<int>& present = present_.at(meeting);
+  std::string absentees(const Waiters& waiters, const std::string& group) const {
+    const std::set<int>& present = present_.at(group);
     std::set<int> absent;
     for (const std::string& list : waiters.needed) {
       const std::vector<std::string> numbers = split(list, " ");
@@ -156,7 +156,7 @@ class HangTable {
 
   Rows rows_;
   std::vector<const Row*> order_;                 // by their first PE
-  std::map<std::string, std::set<int>> present_;  // by meeting
+  std::map<std::string, std::set<int>> present_;  // by group
 };
 
 }  // namespace
@@ -178,7 +178,7 @@ std::string pes_text(const std::vector<int>& pes) {
 std::string hang_entry(std::string_view function, const Description& description) {
   std::vector<int> needed = description.needed;
   std::ranges::sort(needed);
-  std::string entry = printable(function) + kEndOfField + cat(description.meeting) + kEndOfField;
+  std::string entry = printable(function) + kEndOfField + cat(description.group_id) + kEndOfField;
   for (const Run& run : runs_of(needed)) entry += cat(run.first, " ", run.step, " ", run.last, " ");
   return entry + kEndOfField + printable(description.text) + kEndOfEntry;
 }

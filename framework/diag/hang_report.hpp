@@ -1,4 +1,4 @@
-// The table of what each PE is waiting in. A PE or oshrun makes it from the PEs' answers.
+// The report of what each PE is waiting in. A PE or oshrun makes it from the PEs' answers.
 #pragma once
 
 #include <systole/mca/boot.h>

@@ -15,7 +15,7 @@ class OobGather {
   using Clock = std::chrono::steady_clock;
   using Answers = std::vector<std::optional<std::string>>;  // by PE
 
-  // Topics, besides the user's requests for a table.
+  // Topics, besides the user's requests for a report.
   static constexpr uint64_t kHang = uint64_t{SYSTOLE_BOOT_LAST_REQUEST} + 1;
   // The same for texts that differ only in addresses.
   static uint64_t topic_of(std::string_view message);
@@ -24,7 +24,7 @@ class OobGather {
 
   bool has_root() const { return chair() != SYSTOLE_BOOT_NOBODY; }
   bool is_root() const { return chair() == boot_.pe(); }
-  // Takes the chair unless another PE does. False if this job has no out-of-band gathers.
+  // Becomes the root unless another PE does. False if this job has no out-of-band gathers.
   bool offer() const;
   void answer(std::string_view text = {}) const;
 

@@ -1,4 +1,4 @@
-// base_trace: what a layer calls to appear on the job's timeline. Runtime::trace is the one object.
+// base_trace: what a layer calls to appear on the job's timeline. The runtime has the one object.
 //
 // Any thread may call it, also under a lock or inside a module. While the trace is off every call
 // does nothing, but test on() before you read the clock or build a name.
@@ -31,8 +31,6 @@ class Trace {
   // The extra row of this PE with that name, such as "device 0 stream 1". It takes a lock, so keep
   // the result.
   Row row(std::string_view name) const;
-  // Otherwise a thread's row has the name that the kernel knows it by.
-  void name_this_thread(std::string_view name) const;
 
   // The name is copied, and may hold any bytes. A peer of -1 and 0 bytes are not shown.
   void span(std::string_view name, uint64_t start, uint64_t end, Row row = kThisThread,
@@ -72,7 +70,7 @@ class TraceSpan {
   uint64_t start_;
 };
 
-// base_stats. Runtime::statistics is the one object, and any thread may call it.
+// base_stats. The runtime has the one object, and any thread may call it.
 class Statistics {
  public:
   static constexpr int kNoPeer = -1;

@@ -85,10 +85,6 @@ uint64_t Trace::now() {
 
 Trace::Row Trace::row(std::string_view name) const { return on() ? log->row(name) : kThisThread; }
 
-void Trace::name_this_thread(std::string_view name) const {
-  if (on()) log->add({.kind = TraceEvent::kRowName}, name);
-}
-
 void Trace::span(std::string_view name, uint64_t start, uint64_t end, Row row, int peer,
                  size_t bytes) const {
   if (on()) log->add({TraceEvent::kSpan, row, peer, start, end, bytes}, name);

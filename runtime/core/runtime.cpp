@@ -72,8 +72,7 @@ void Runtime::start(Globals& globals) {
   const Environment environment;
   start_aids();
 
-  const WaitScope scope("shmem_init",
-                        [&] { return describe_job_meeting("shmem_init", job_.n_pes); });
+  const WaitScope scope("shmem_init", [&] { return describe_job_wait("shmem_init", job_.n_pes); });
   meet();
   make_memory(globals, environment);
   open_data_frameworks();
@@ -189,6 +188,10 @@ void Runtime::make_teams(const Stack& coll) {
 }
 
 void Runtime::watch_waits() {
+  // oshrun tells of a PE that has left at once, while a network may still be connecting.
+  if (modules_.boot()->activity != nullptr &&
+      teams_->get("shmem_init", SHMEM_TEAM_SHARED).view.size != job_.n_pes)
+    progress_.time_in_flight = std::chrono::seconds(1);
   using Policy = DeadlockDetector::Policy;
   if (const auto policy = static_cast<Policy>(parameter("base_deadlock"));
       policy != Policy::kIgnore) {

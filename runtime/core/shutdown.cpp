@@ -11,13 +11,13 @@ constexpr int kQuietVotes = 4;
 
 }  // namespace
 
-Vote& Shutdown::vote(uint64_t number, bool yes) {
+OrAllreduce& Shutdown::vote(uint64_t number, bool yes) {
   return votes_.try_emplace(number, messages_, *modules_.boot(), number, yes).first->second;
 }
 
 bool Shutdown::all_have_met(uint32_t number) { return vote(number, false).advance(); }
 
-bool Shutdown::any_yes(Vote& vote) const {
+bool Shutdown::any_yes(OrAllreduce& vote) const {
   Waiter waiter(progress_, {"shmem_finalize"});
   while (!vote.advance()) waiter.after_poll(progress_.run());
   return vote.any_yes();
@@ -33,10 +33,10 @@ void Shutdown::complete_operations() const {
 
 void Shutdown::arrive() {
   // A PE whose packets have callbacks may yet answer the others, and must not count as gone.
-  Vote& arrivals = vote(kFirstOwnVote, false);
+  OrAllreduce& arrivals = vote(kFirstOwnVote, false);
   arriving_ = std::this_thread::get_id();
   const WaitScope scope("shmem_finalize", [&] {
-    return describe_job_meeting("shmem_finalize", modules_.boot()->n_pes());
+    return describe_job_wait("shmem_finalize", modules_.boot()->n_pes());
   });
   if (requests_.any_listening()) any_yes(arrivals);
   modules_.boot()->leave();

@@ -43,9 +43,9 @@ class Shutdown {
   // The lower numbers are the boot module's.
   static constexpr uint64_t kFirstOwnVote = uint64_t{1} << 32U;
 
-  bool any_yes(Vote& vote) const;
+  bool any_yes(OrAllreduce& vote) const;
   void run_late_callbacks(uint64_t number);
-  Vote& vote(uint64_t number, bool yes);
+  OrAllreduce& vote(uint64_t number, bool yes);
 
   const Modules& modules_;
   Progress& progress_;
@@ -53,7 +53,7 @@ class Shutdown {
   Requests& requests_;
   Contexts& contexts_;
   DebugMessages& messages_;
-  std::map<uint64_t, Vote> votes_;
+  std::map<uint64_t, OrAllreduce> votes_;
   std::atomic<std::thread::id> arriving_;
 };
 

@@ -49,7 +49,7 @@ class Transport {
   void close();
   bool is_closed() const;
 
-  // Of records, for the census.
+  // Of records, for the termination detector.
   int64_t sent = 0;
   int64_t received = 0;
   Recorder recorder;

@@ -55,8 +55,8 @@ void DeadlockDetector::attend(const Awaited& awaited, WaitAge& age) {
 
 void DeadlockDetector::begin_wave(Clock::time_point now) {
   if (parent_ < 0) {
-    describes_ =
-        still_since_ && (finding_.hope.empty() || (!reported_ && now - *still_since_ >= patience_));
+    describes_ = still_since_ && (finding_.other_writer.empty() ||
+                                  (!reported_ && now - *still_since_ >= patience_));
   } else if (const auto order = messages_.take(parent_, DebugMessages::kStillness)) {
     describes_ = !order->empty();
   } else {
@@ -78,14 +78,14 @@ void DeadlockDetector::watch(const Awaited& awaited, WaitAge& age, Clock::time_p
                                  now - entry.second.seen <= kLongestGap;
                         });
   finding_ = {.is_still = is_still && modules_.are_settled() && !devices_.at_work()};
-  if (finding_.is_still) finding_.hope = hope(static_cast<int>(threads_.size()));
+  if (finding_.is_still) finding_.other_writer = other_writer(static_cast<int>(threads_.size()));
   if (finding_.is_still && describes_)
     finding_.entries = '\0' + hang_detector_.describe_waits(awaited, age);
   stage_ = Stage::kGathering;
   children_heard_ = 0;
 }
 
-std::string DeadlockDetector::hope(int waiting_threads) const {
+std::string DeadlockDetector::other_writer(int waiting_threads) const {
   if (policy_ == Policy::kReport) return "base_deadlock is 'report'";
   std::string what = what_else_may_write(waiting_threads);
   if (what.empty() && devices_.in_use()) what = "a device";
@@ -94,7 +94,7 @@ std::string DeadlockDetector::hope(int waiting_threads) const {
   return what.empty() ? what : cat(what, " on PE ", pe_, " could still end a wait");
 }
 
-// A child's message is empty, or else a mark, its hope and its entries.
+// A child's message is empty, or else a mark, its other_writer and its entries.
 void DeadlockDetector::gather(Clock::time_point now) {
   for (; children_heard_ < children_.size(); ++children_heard_) {
     const auto message = messages_.take(children_[children_heard_], DebugMessages::kStillness);
@@ -102,7 +102,7 @@ void DeadlockDetector::gather(Clock::time_point now) {
     finding_.is_still = finding_.is_still && !message->empty();
     if (!finding_.is_still) continue;
     const size_t entries = std::min(message->find('\0'), message->size());
-    if (finding_.hope.empty()) finding_.hope = message->substr(1, entries - 1);
+    if (finding_.other_writer.empty()) finding_.other_writer = message->substr(1, entries - 1);
     finding_.entries += message->substr(entries);
   }
   stage_ = Stage::kBetweenWaves;
@@ -110,7 +110,7 @@ void DeadlockDetector::gather(Clock::time_point now) {
     conclude(now);
   } else {
     messages_.send(parent_, DebugMessages::kStillness,
-                   finding_.is_still ? "=" + finding_.hope + finding_.entries : "");
+                   finding_.is_still ? "=" + finding_.other_writer + finding_.entries : "");
   }
 }
 
@@ -127,13 +127,14 @@ void DeadlockDetector::conclude(Clock::time_point now) {
     message == '\0' ? void(answers.emplace_back()) : answers.back().push_back(message);
   }
   const std::string table = "; what each PE is doing:\n" + hang_report(answers);
-  if (finding_.hope.empty()) fatal("deadlock: every PE waits, and nothing is in flight" + table);
+  if (finding_.other_writer.empty())
+    fatal("deadlock: every PE waits, and nothing is in flight" + table);
   if (std::exchange(reported_, true)) return;
   patience_ = std::max<Clock::duration>(kFirstPatience, 2 * patience_);
   say(
       cat("warning: possible deadlock: every PE waits, and nothing is in flight. The job goes on, "
           "because ",
-          finding_.hope, table));
+          finding_.other_writer, table));
 }
 
 }  // namespace systole

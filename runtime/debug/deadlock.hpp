@@ -37,15 +37,15 @@ class DeadlockDetector {
   // Of this PE and those below it in the tree.
   struct Finding {
     bool is_still = false;
-    std::string hope;     // what else could end a wait; empty for nothing
-    std::string entries;  // for the hang report, each PE's after a NUL
+    std::string other_writer;  // what else could end a wait; empty for nothing
+    std::string entries;       // for the hang report, each PE's after a NUL
   };
 
   void begin_wave(Clock::time_point now);
   void watch(const Awaited& awaited, WaitAge& age, Clock::time_point now);
   void gather(Clock::time_point now);
   void conclude(Clock::time_point now);
-  std::string hope(int waiting_threads) const;
+  std::string other_writer(int waiting_threads) const;
 
   const Modules& modules_;
   const Devices& devices_;

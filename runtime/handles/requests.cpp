@@ -79,7 +79,9 @@ bool Requests::test(Request& request) {
   if (request.state != Request::kDone) {
     // A program may give up on a packet, but a collective has to complete.
     if (request.team != nullptr && progress_.watches_departures()) {
-      if (!request.watch) request.watch = std::make_unique<DepartureWatch>(*progress_.boot, false);
+      if (!request.watch)
+        request.watch =
+            std::make_unique<DepartureWatch>(*progress_.boot, false, progress_.time_in_flight);
       request.watch->check({request.function, &request, awaits});
     } else {
       request.watch.reset();

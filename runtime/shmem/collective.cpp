@@ -50,7 +50,7 @@ struct Group {
   const WaitScope scope(function, [&] {
     const systole_coll_team_t view{.size = pes.size, .start = pes.start, .stride = pes.stride};
     const std::string text = team_text(view);
-    return describe_meeting("on " + text, {std::hash<std::string>()(text)}, members_of(view));
+    return describe_group_wait("on " + text, {std::hash<std::string>()(text)}, members_of(view));
   });
   return runtime.teams().active_set(
       pes,

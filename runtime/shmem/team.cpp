@@ -40,7 +40,7 @@ shmem_team_t split(const char* function, Team& parent, Triplet ranks,
     for (int i = 0; i < ranks.size; ++i)
       pes.push_back(parent.pe_of(ranks.start + i * ranks.stride));
     const systole_coll_team_t view{.size = ranks.size, .members = pes.data()};
-    return describe_meeting("for " + team_text(view), {parent.view.id, parent.splits, 0}, pes);
+    return describe_group_wait("for " + team_text(view), {parent.view.id, parent.splits, 0}, pes);
   });
   Team* team = running(function).teams().split(parent, ranks);
   if (team == nullptr) return SHMEM_TEAM_INVALID;
@@ -134,8 +134,8 @@ SYSTOLE_ROUTINE(void, shmem_team_destroy, (shmem_team_t team)) {
   const TraceSpan span(runtime.trace(), function);
   if (found->check) found->check->agree(function, "");
   const WaitScope scope(function, [&] {
-    return describe_meeting("on " + team_text(found->view), {found->view.id},
-                            members_of(found->view));
+    return describe_group_wait("on " + team_text(found->view), {found->view.id},
+                               members_of(found->view));
   });
   Waiter waiter(runtime.progress(), {function});
   while (found->in_flight != 0) waiter.pause();

@@ -282,7 +282,7 @@ cudaError_t cudaIpcOpenMemHandle(void** address, cudaIpcMemHandle_t handle, unsi
   require(exported.pid != getpid(), "a process cannot open its own handle");
   require(flags == cudaIpcMemLazyEnablePeerAccess, "bad flags for a handle");
   const int fd =
-      open(systole::support::text("/proc/", exported.pid, "/fd/", exported.fd).c_str(), O_RDWR);
+      open(systole::support::cat("/proc/", exported.pid, "/fd/", exported.fd).c_str(), O_RDWR);
   *address = add_allocation(fd, {exported.size, exported.device, -1});
   close(fd);
   return enter();

@@ -8,7 +8,9 @@
 
 namespace systole::support::layout {
 
-constexpr systole_layout_t contiguous(size_t bytes) { return {bytes, {1, 1, 1}, {}}; }
+constexpr systole_layout_t contiguous(size_t bytes) {
+  return {.offset = 0, .bytes = bytes, .count = {1, 1, 1}, .pitch = {}};
+}
 constexpr bool is_contiguous(const systole_layout_t& layout) { return layout.count[0] == 1; }
 
 // The smallest range of addresses that holds all of a layout.
