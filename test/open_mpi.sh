@@ -7,7 +7,7 @@ quick_open_mpi() {
   # The jobs have more processes than a small machine has cores.
   export OMPI_MCA_mpi_yield_when_idle=1
   # Else mpirun takes a second to end a job that failed.
-  export OMPI_MCA_odls_base_sigkill_timeout=0
+  export OMPI_MCA_odls_base_sigkill_timeout=${SECONDS_BEFORE_SIGKILL-0}
 }
 
 open_mpi_over_shared_memory() {

@@ -31,6 +31,8 @@ struct Awaited {
   Description (*describe)(void* argument) = nullptr;
   // A module waits for a transfer of its own, which no deadlock can hold up.
   bool is_transfer = false;
+  // PEs that are in their last finalize still serve it.
+  bool is_in_finalize = false;
 };
 
 // The `awaits` of a wait for one PE, whose number the argument points at.

@@ -40,6 +40,7 @@ std::vector<DepartureWatch::Peer> DepartureWatch::look(const Awaited& awaited) c
   for (size_t pe = 0; pe < peers.size(); ++pe) {
     Peer& peer = peers[pe];
     peer.state = boot_.state(static_cast<int>(pe), &peer.stamp);
+    if (awaited.is_in_finalize && peer.state != SYSTOLE_BOOT_EXITED) peer = {SYSTOLE_BOOT_RUNNING};
     peer.awaited = peer.state != SYSTOLE_BOOT_RUNNING && awaited.awaits != nullptr &&
                    awaited.awaits(awaited.argument, static_cast<int>(pe)) != 0;
   }

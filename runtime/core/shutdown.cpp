@@ -18,7 +18,9 @@ OrAllreduce& Shutdown::vote(uint64_t number, bool yes) {
 bool Shutdown::all_have_met(uint32_t number) { return vote(number, false).advance(); }
 
 bool Shutdown::any_yes(OrAllreduce& vote) const {
-  Waiter waiter(progress_, {"shmem_finalize"});
+  Waiter waiter(progress_, {.function = "shmem_finalize",
+                            .awaits = [](void*, int) { return 1; },
+                            .is_in_finalize = true});
   while (!vote.advance()) waiter.after_poll(progress_.run());
   return vote.any_yes();
 }

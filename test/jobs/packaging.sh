@@ -44,7 +44,7 @@ test_a_bundled_component_builds_against_the_install_alone() {
   export SYSTOLE_MCA_{rma,atomic,channel,coll}=basic,outside SYSTOLE_MCA_device=basic
   expect 0 oshrun -n 2 --mca base_component_path "$PWD" --mca base_verbose 1 \
     "$PREFIX/libexec/systole/device-suite" rma atomics
-  outcome rma outside 50 selected
+  outcome rma outside 50 "serves device memory"
 }
 
 test_the_flags_for_shmem4py_compile() {

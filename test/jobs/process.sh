@@ -18,19 +18,20 @@ works() {
 descriptors() {
   if [ "$1" = basic ]; then
     works basic process descriptors
+    [ "$(cat own.* | wc -l)" = 120 ] || fail "the program's own files were emptied"
   else
     job "$1" 1 3 "$BIN/process" descriptors
     has err "the program has closed descriptors"
   fi
-  # A PE may be ended between opening a file and writing it.
-  [ "$(sort -u own.*)" = precious ] || fail "the program's own files were changed"
+  # A job that fails may end before it has written them all.
+  if grep -qsavx precious own.*; then fail "the program's own files were changed"; fi
   [ -z "$(find . -name 'own.*' -size +9c)" ] || fail "the program's own files have grown"
 }
 
 # records WAY HOW STATUS: each log counts up from 0, in whole records.
 records() {
   local log
-  job "$1" "$3" 3 "$BIN/process" log "$2"
+  SECONDS_BEFORE_SIGKILL=1 job "$1" "$3" 3 "$BIN/process" log "$2"
   for log in log.0 log.1 log.2; do
     awk '$0 != sprintf("%09d", NR - 1) { print "record " NR " is " $0; exit 1 }' $log ||
       fail "$log is damaged"
