@@ -187,8 +187,8 @@ long get(int pe, const char* key, void* value, size_t capacity) {
 
 // ---- Out-of-band gathers ----
 
-// Returns the topic's chair. If it has none, `candidate` becomes that, where there is room.
-int seat(uint64_t topic, int candidate) {
+// Returns the topic's root. If it has none, `candidate` becomes that, where there is room.
+int elect_root(uint64_t topic, int candidate) {
   if (topic <= SYSTOLE_BOOT_LAST_REQUEST) {
     return topic <= shared(job->requests) ? SYSTOLE_BOOT_LAUNCHER : SYSTOLE_BOOT_NOBODY;
   }
@@ -246,8 +246,9 @@ constexpr systole_boot_module_t kModule = {
     .any_departed = [] { return shared(job->departures) != 0 ? 1 : 0; },
     .set_idle = [](uint64_t stamp) { shared(record(me).idle) = stamp; },
     .state = state,
-    .call_roll = [](uint64_t topic) { return seat(topic, me) != SYSTOLE_BOOT_NOBODY ? 1 : 0; },
-    .chair = [](uint64_t topic) { return seat(topic, SYSTOLE_BOOT_NOBODY); },
+    .call_roll =
+        [](uint64_t topic) { return elect_root(topic, me) != SYSTOLE_BOOT_NOBODY ? 1 : 0; },
+    .chair = [](uint64_t topic) { return elect_root(topic, SYSTOLE_BOOT_NOBODY); },
     .answer = answer,
     .heard =
         [](uint64_t topic, int pe, char* text) {

@@ -21,7 +21,7 @@ namespace basic {
 
 constexpr int kPriority = 50;
 // Flags sit this far apart: CPUs fetch cache lines in pairs.
-constexpr size_t kApart = 128;
+constexpr size_t kLinePair = 128;
 
 using namespace systole::support;
 
@@ -68,7 +68,7 @@ class PeerMemory {
 };
 
 // How often to poll a flag before leaving that to the runtime's wait: about a microsecond.
-inline int patience() { return services->job->crowded != 0 ? 0 : 2000; }
+inline int spin_count() { return services->job->crowded != 0 ? 0 : 2000; }
 
 // Memory that peers can map. Ends the job if none is left.
 void* allocate_shared(size_t bytes);

@@ -15,7 +15,7 @@ namespace {
 constexpr const char* kKey = "rma.basic";
 
 // How a peer opens a segment: as /proc/PID/fd/FD, which only the same user may.
-struct Ticket {
+struct SegmentHandle {
   int pid;
   int fd;
   uint64_t inode;
@@ -39,20 +39,20 @@ class Mappings {
 
   // Collective. Returns what went wrong, if anything.
   std::string connect() {
-    std::vector<Ticket> tickets;
+    std::vector<SegmentHandle> handles;
     for (const systole_mca_segment_t& segment : segments_) {
       struct stat file{};
       fstat(segment.fd, &file);
-      tickets.push_back({getpid(), segment.fd, file.st_ino});
+      handles.push_back({getpid(), segment.fd, file.st_ino});
     }
-    const size_t bytes = tickets.size() * sizeof(Ticket);
-    boot().put(kKey, tickets.data(), bytes);
+    const size_t bytes = handles.size() * sizeof(SegmentHandle);
+    boot().put(kKey, handles.data(), bytes);
     boot().fence();
     for (int pe = 0; pe < services->job->n_pes; ++pe) {
       if (boot().is_local(pe) == 0) continue;
-      boot().get(pe, kKey, tickets.data(), bytes);
+      boot().get(pe, kKey, handles.data(), bytes);
       for (size_t i = 0; i < segments_.size(); ++i) {
-        if (std::string problem = map(pe, i, tickets[i]); !problem.empty()) return problem;
+        if (std::string problem = map(pe, i, handles[i]); !problem.empty()) return problem;
       }
     }
     return {};
@@ -67,15 +67,15 @@ class Mappings {
     return index / segments_.size() == static_cast<size_t>(services->job->pe);
   }
 
-  std::string map(int pe, size_t index, const Ticket& ticket) {
+  std::string map(int pe, size_t index, const SegmentHandle& handle) {
     const systole_mca_segment_t& segment = segments_[index];
     if (pe == services->job->pe) {
       view(pe, index) = static_cast<char*>(segment.base);
       return {};
     }
-    const std::string path = cat("/proc/", ticket.pid, "/fd/", ticket.fd);
+    const std::string path = cat("/proc/", handle.pid, "/fd/", handle.fd);
     const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);
-    if (struct stat file{}; fd < 0 || fstat(fd, &file) != 0 || file.st_ino != ticket.inode) {
+    if (struct stat file{}; fd < 0 || fstat(fd, &file) != 0 || file.st_ino != handle.inode) {
       const bool is_full = fd < 0 && errno == EMFILE;
       const std::string cause = fd < 0 ? std::strerror(errno) : "it is another file";
       if (fd >= 0) close(fd);

@@ -7,9 +7,9 @@
 #include <systole/mca/support/launcher.hpp>
 #include <systole/mca/support/sigterm.hpp>
 #include "oob_gathers.hpp"
+#include "poller.hpp"
 #include "rounds.hpp"
 #include "settings.hpp"
-#include "watch.hpp"
 
 extern "C" {
 SYSTOLE_EXPORT const void* mca_impl_settings = nullptr;
@@ -26,11 +26,11 @@ struct Session {
   Rounds rounds{client, hosts};
   Ending ending{client};
   Departures departures{client};
-  Watch watch{client, ending, departures};
+  Poller poller{client, ending, departures};
   OobGathers gathers{client};
   pid_t process = getpid();
   bool in_job = false;
-  uint32_t meetings = 0;
+  uint32_t barriers = 0;
   std::optional<FlushOnSigterm> flush_on_sigterm;
   int (*flush_streams)(int) = services->flush_streams;
 };
@@ -61,7 +61,7 @@ const char* enable() {
     if (session == nullptr) {
       session = new Session;
       session->client.on_lost_server(on_lost_server);
-      session->ending.offer();
+      session->ending.publish_token();
       launcher::own_pmix_identity();
       if (session->client.n_pes() > 1) launcher::write_stdout_by_lines();
     }
@@ -72,7 +72,7 @@ const char* enable() {
     session->departures.begin(patience);
     session->gathers.begin();
     session->in_job = true;
-    session->meetings = 0;
+    session->barriers = 0;
     session->flush_on_sigterm.emplace();
     return nullptr;
   } catch (const std::exception& error) {
@@ -98,7 +98,7 @@ const char* enable() {
 
 void between_naps() {
   services->still_waiting();
-  session->watch.poll(Watch::For::kEnding);
+  session->poller.poll(Poller::For::kEnding);
   // Someone else reports why, so this only exits.
   if (session->ending.status()) throw Error("the job has ended");
 }
@@ -118,8 +118,8 @@ void leave() {
     session->departures.leaving(since);
     return services->progress() != 0;
   };
-  const auto meet = [&](Clock::time_point deadline) {
-    const uint32_t number = session->meetings++;
+  const auto barrier = [&](Clock::time_point deadline) {
+    const uint32_t number = session->barriers++;
     const Clock::time_point sleep_from = Clock::now() + std::chrono::milliseconds(2);
     while (services->all_have_met(number) == 0 && Clock::now() < deadline) {
       if (meanwhile()) continue;
@@ -131,12 +131,12 @@ void leave() {
     session->rounds.leave(meanwhile);
   } else {
     session->rounds.announce_leave();
-    meet(Clock::time_point::max());
+    barrier(Clock::time_point::max());
     // A connection that closes can lose its last packet. So all stay until the others are through
     // the first barrier, and none depends on the second.
-    meet(Clock::now() + std::chrono::seconds(1));
+    barrier(Clock::now() + std::chrono::seconds(1));
   }
-  session->watch.settle();
+  session->poller.settle();
   session->departures.end();
 }
 
@@ -159,12 +159,12 @@ int ending(int* status) {
 
 // The runtime asks only in a wait that has lasted, so a busy job never polls the launcher.
 int any_departed() {
-  or_fatal([] { session->watch.poll(Watch::For::kDepartures); });
+  or_fatal([] { session->poller.poll(Poller::For::kDepartures); });
   return session->departures.any() ? 1 : 0;
 }
 
 long heard(uint64_t topic, int pe, char* text) {
-  const std::optional<std::string> found = session->gathers.heard(topic, pe);
+  const std::optional<std::string> found = session->gathers.contribution(topic, pe);
   return found ? static_cast<long>(found->copy(text, SYSTOLE_BOOT_ANSWER_BYTES)) : -1;
 }
 
@@ -184,10 +184,10 @@ constexpr systole_boot_module_t kModule = {
     .set_idle = [](uint64_t stamp) { or_fatal([&] { session->departures.set_idle(stamp); }); },
     .state = [](int pe, uint64_t* stamp) { return session->departures.state(pe, stamp); },
     .before_exit = [] { session->ending.finish(); },
-    .call_roll = [](uint64_t topic) { return session->gathers.call(topic) ? 1 : 0; },
-    .chair = [](uint64_t topic) { return session->gathers.chair(topic); },
+    .call_roll = [](uint64_t topic) { return session->gathers.offer_root(topic) ? 1 : 0; },
+    .chair = [](uint64_t topic) { return session->gathers.root(topic); },
     .answer = [](uint64_t topic, const char* text,
-                 size_t bytes) { session->gathers.answer(topic, {text, bytes}); },
+                 size_t bytes) { session->gathers.contribute(topic, {text, bytes}); },
     .heard = heard,
     .allows_thread = [] { return 1; }};
 

@@ -54,7 +54,7 @@ struct ReleaseValue {
 using Value = std::unique_ptr<pmix_value_t, ReleaseValue>;
 
 // Null unless the launcher has provided the key, with this type.
-Value fact(const pmix_proc_t& proc, const char* key, pmix_data_type_t type) {
+Value job_info(const pmix_proc_t& proc, const char* key, pmix_data_type_t type) {
   const pmix_info_t here_only = flag(PMIX_IMMEDIATE);
   pmix_value_t* found = nullptr;
   if (PMIx_Get(&proc, key, &here_only, 1, &found) != PMIX_SUCCESS) return nullptr;
@@ -75,7 +75,7 @@ struct Call {
   }
 };
 using PlainCall = Call<void>;
-using FetchCall = Call<std::optional<std::string>>;
+using GetCall = Call<std::optional<std::string>>;
 
 void on_done(pmix_status_t status, void* argument) {
   const auto call = PlainCall::take(argument);
@@ -87,8 +87,8 @@ void on_done(pmix_status_t status, void* argument) {
   }
 }
 
-void on_fetch(pmix_status_t status, pmix_value_t* value, void* argument) {
-  const auto call = FetchCall::take(argument);
+void on_get(pmix_status_t status, pmix_value_t* value, void* argument) {
+  const auto call = GetCall::take(argument);
   if (status == PMIX_SUCCESS && value != nullptr && value->type == PMIX_BYTE_OBJECT) {
     call->result.set_value(std::string(value->data.bo.bytes, value->data.bo.size));
   } else {
@@ -99,17 +99,17 @@ void on_fetch(pmix_status_t status, pmix_value_t* value, void* argument) {
 // Each key has a request of its own. Given several, Open MPI 4 returns only the last that it finds,
 // and Open MPI 5 none unless it finds all.
 struct Lookup {
-  std::promise<std::optional<Notices>> result;
+  std::promise<std::optional<Published>> result;
   std::mutex mutex;
-  Notices notices;
+  Published published;
   size_t pending = 0;
 };
 
 struct LookupCall {
   std::shared_ptr<Lookup> lookup;
   std::string key;
-  std::string board_key;
-  std::array<char*, 2> keys{board_key.data(), nullptr};
+  std::string full_key;
+  std::array<char*, 2> keys{full_key.data(), nullptr};
 };
 
 void on_lookup(pmix_status_t status, pmix_pdata_t* found, size_t count, void* argument) {
@@ -117,13 +117,13 @@ void on_lookup(pmix_status_t status, pmix_pdata_t* found, size_t count, void* ar
   Lookup& lookup = *call->lookup;
   const std::scoped_lock lock(lookup.mutex);
   if (found != nullptr && count != 0 && found->value.type == PMIX_STRING) {
-    lookup.notices.emplace(call->key, found->value.data.string);
+    lookup.published.emplace(call->key, found->value.data.string);
   } else if (status != PMIX_ERR_NOT_FOUND) {
-    lookup.notices.partial = true;
+    lookup.published.partial = true;
   }
   if (--lookup.pending != 0) return;
   lookup.result.set_value(status == PMIX_ERR_NOT_SUPPORTED ? std::nullopt
-                                                           : std::optional(lookup.notices));
+                                                           : std::optional(lookup.published));
 }
 
 void on_lost_connection(size_t /*handler*/, pmix_status_t /*code*/, const pmix_proc_t* /*source*/,
@@ -146,8 +146,8 @@ Client::Client() {
   pe_ = static_cast<int>(self.rank);
 
   const pmix_proc_t job = proc_of(nspace_, PMIX_RANK_WILDCARD);
-  const Value size = fact(job, PMIX_JOB_SIZE, PMIX_UINT32);
-  const Value peers = fact(job, PMIX_LOCAL_PEERS, PMIX_STRING);
+  const Value size = job_info(job, PMIX_JOB_SIZE, PMIX_UINT32);
+  const Value peers = job_info(job, PMIX_LOCAL_PEERS, PMIX_STRING);
   if (!size || !peers) throw Error("the PMIx server does not give the job's size and placement");
   n_pes_ = static_cast<int>(size->data.uint32);
   std::istringstream list(peers->data.string);
@@ -177,7 +177,7 @@ std::vector<int> Client::hosts() const {
   // By name, because Open MPI 4 gives PMIX_NODEID only for this host's PEs.
   std::map<std::string, int> numbers;
   for (pmix_rank_t pe = 0; locals_.size() < hosts.size() && pe < hosts.size(); ++pe) {
-    const Value host = fact(proc_of(nspace_, pe), PMIX_HOSTNAME, PMIX_STRING);
+    const Value host = job_info(proc_of(nspace_, pe), PMIX_HOSTNAME, PMIX_STRING);
     if (!host) {
       std::iota(hosts.begin(), hosts.end(), 0);
       break;
@@ -189,11 +189,11 @@ std::vector<int> Client::hosts() const {
 
 std::string Client::name(int pe) const {
   const Value host =
-      fact(proc_of(nspace_, static_cast<pmix_rank_t>(pe)), PMIX_HOSTNAME, PMIX_STRING);
+      job_info(proc_of(nspace_, static_cast<pmix_rank_t>(pe)), PMIX_HOSTNAME, PMIX_STRING);
   return "PE " + std::to_string(pe) + (host ? std::string(" on ") + host->data.string : "");
 }
 
-void Client::publish(const std::string& key, const std::string& value) const {
+void Client::put(const std::string& key, const std::string& value) const {
   pmix_value_t bytes{};
   bytes.type = PMIX_BYTE_OBJECT;
   bytes.data.bo = {.bytes = const_cast<char*>(value.data()), .size = value.size()};
@@ -201,16 +201,16 @@ void Client::publish(const std::string& key, const std::string& value) const {
   check("PMIx_Commit", PMIx_Commit());
 }
 
-std::future<std::optional<std::string>> Client::fetch(int pe, const std::string& key,
-                                                      bool at_once) const {
-  auto* call = new FetchCall{.proc = proc_of(nspace_, static_cast<pmix_rank_t>(pe)),
-                             .infos = {flag(PMIX_IMMEDIATE)},
-                             .text = key};
+std::future<std::optional<std::string>> Client::get(int pe, const std::string& key,
+                                                    bool at_once) const {
+  auto* call = new GetCall{.proc = proc_of(nspace_, static_cast<pmix_rank_t>(pe)),
+                           .infos = {flag(PMIX_IMMEDIATE)},
+                           .text = key};
   auto result = call->result.get_future();
   const pmix_status_t status =
       PMIx_Get_nb(&call->proc, call->text.c_str(), at_once ? call->infos.data() : nullptr,
-                  at_once ? 1 : 0, on_fetch, call);
-  if (status != PMIX_SUCCESS) on_fetch(status, nullptr, call);
+                  at_once ? 1 : 0, on_get, call);
+  if (status != PMIX_SUCCESS) on_get(status, nullptr, call);
   return result;
 }
 
@@ -223,9 +223,9 @@ std::future<void> Client::collect() const {
   return result;
 }
 
-std::future<void> Client::post(const std::string& key, const std::string& text,
-                               Readers readers) const {
-  auto* call = new PlainCall{.infos = {info_of(board_key(key).c_str(), PMIX_STRING),
+std::future<void> Client::publish(const std::string& key, const std::string& text,
+                                  Readers readers) const {
+  auto* call = new PlainCall{.infos = {info_of(full_key(key).c_str(), PMIX_STRING),
                                        info_of(PMIX_PERSISTENCE, PMIX_PERSIST)},
                              .text = text};
   call->infos[0].value.data.string = call->text.data();
@@ -237,12 +237,12 @@ std::future<void> Client::post(const std::string& key, const std::string& text,
   return result;
 }
 
-std::future<std::optional<Notices>> Client::look_up(const std::vector<std::string>& keys) const {
-  const auto lookup = std::make_shared<Lookup>();
-  lookup->pending = keys.size();
-  auto result = lookup->result.get_future();
+std::future<std::optional<Published>> Client::lookup(const std::vector<std::string>& keys) const {
+  const auto all = std::make_shared<Lookup>();
+  all->pending = keys.size();
+  auto result = all->result.get_future();
   for (const std::string& key : keys) {
-    auto* call = new LookupCall{.lookup = lookup, .key = key, .board_key = board_key(key)};
+    auto* call = new LookupCall{.lookup = all, .key = key, .full_key = full_key(key)};
     const pmix_status_t status = PMIx_Lookup_nb(call->keys.data(), nullptr, 0, on_lookup, call);
     if (status != PMIX_SUCCESS) on_lookup(status, nullptr, 0, call);
   }

@@ -14,8 +14,10 @@ namespace pmix {
 using Clock = std::chrono::steady_clock;
 using namespace systole::support;
 
-struct Notices : std::map<std::string, std::string> {
-  bool partial = false;  // a request failed, so a key that is not here may yet be on the board
+// What a lookup found, by key.
+struct Published : std::map<std::string, std::string> {
+  // A request failed, so a key that is not here may still have been published.
+  bool partial = false;
 };
 
 template <class Result>
@@ -45,26 +47,26 @@ class Client {
   // "PE 3 on node7".
   std::string name(int pe) const;
 
-  void publish(const std::string& key, const std::string& value) const;
+  void put(const std::string& key, const std::string& value) const;
   // Yields nothing if the server does not find the key; `at_once` forbids it to wait or ask.
-  std::future<std::optional<std::string>> fetch(int pe, const std::string& key,
-                                                bool at_once = false) const;
-  // Collective: brings what all PEs have published to every host.
+  std::future<std::optional<std::string>> get(int pe, const std::string& key,
+                                              bool at_once = false) const;
+  // Collective: brings what all PEs have put to every host.
   std::future<void> collect() const;
 
-  // The launcher's notice board, which Slurm lacks. Events would need no polling, but one from a
+  // PMIx publish and lookup, which Slurm lacks. Events would need no polling, but one from a
   // client deadlocks the server of PMIx 4.2.2 under Open MPI 4.
   enum class Readers { kAll, kFirstOnly };
-  std::future<void> post(const std::string& key, const std::string& text,
-                         Readers readers = Readers::kAll) const;
-  // Yields nothing if there is no board.
-  std::future<std::optional<Notices>> look_up(const std::vector<std::string>& keys) const;
+  std::future<void> publish(const std::string& key, const std::string& text,
+                            Readers readers = Readers::kAll) const;
+  // Yields nothing if the launcher lacks lookup.
+  std::future<std::optional<Published>> lookup(const std::vector<std::string>& keys) const;
 
   void abort(int status) const noexcept;
 
  private:
-  // A launcher may have one board for several jobs.
-  std::string board_key(const std::string& key) const { return "systole." + nspace_ + "." + key; }
+  // A launcher may have one key space for several jobs.
+  std::string full_key(const std::string& key) const { return "systole." + nspace_ + "." + key; }
 
   std::string nspace_;
   int pe_ = 0;

@@ -9,95 +9,95 @@ void Departures::begin(Clock::duration patience) {
 
 void Departures::end() {
   const std::scoped_lock lock(mutex_);
-  ++lives_;
-  life_ = {};
+  ++n_epochs_;
+  epoch_ = {};
 }
 
 std::string Departures::next_key(int pe) {
-  return flag_key() + "." + std::to_string(pe) + "." + std::to_string(life_.peers[pe].notices);
+  return any_left_key() + "." + std::to_string(pe) + "." + std::to_string(epoch_.peers[pe].changes);
 }
 
 void Departures::change(int pe, State state) {
-  Peer& peer = life_.peers[pe];
+  Peer& peer = epoch_.peers[pe];
   peer.state = state;
-  ++peer.notices;
-  life_.changed_at = Clock::now();
+  ++peer.changes;
+  epoch_.changed_at = Clock::now();
 }
 
 void Departures::announce(State state) {
-  client_.post(next_key(client_.pe()), std::string(1, static_cast<char>(state)));
+  client_.publish(next_key(client_.pe()), std::string(1, static_cast<char>(state)));
   change(client_.pe(), state);
 }
 
 void Departures::leaving(Clock::time_point since) {
   const std::scoped_lock lock(mutex_);
-  // The delay grows with the PE's number, which limits the rate of notices in a large job.
+  // The delay grows with the PE's number, which limits the rate of requests in a large job.
   if (Clock::now() - since < patience_ + std::chrono::milliseconds(client_.pe()) ||
-      life_.peers[client_.pe()].state == State::kLeft) {
+      epoch_.peers[client_.pe()].state == State::kLeft) {
     return;
   }
   announce(State::kLeft);
-  client_.post(flag_key(), "yes");
+  client_.publish(any_left_key(), "yes");
 }
 
 std::vector<std::string> Departures::wanted() {
   constexpr int kMostKeys = 8;
   const std::scoped_lock lock(mutex_);
-  life_.asked.clear();
-  if (!life_.any) return {flag_key()};
-  life_.asked_at = Clock::now();
+  epoch_.asked.clear();
+  if (!epoch_.any) return {any_left_key()};
+  epoch_.asked_at = Clock::now();
   std::vector<std::string> keys;
   for (int turn = 0; turn < std::min(kMostKeys, client_.n_pes()); ++turn) {
     const int pe = last_asked_ = (last_asked_ + 1) % client_.n_pes();
-    if (pe == client_.pe() || life_.peers[pe].state == State::kLeft) continue;
-    life_.asked.push_back(pe);
+    if (pe == client_.pe() || epoch_.peers[pe].state == State::kLeft) continue;
+    epoch_.asked.push_back(pe);
     keys.push_back(next_key(pe));
   }
   return keys;
 }
 
-void Departures::read(const Notices& notices) {
+void Departures::read(const Published& published) {
   const std::scoped_lock lock(mutex_);
-  if (notices.contains(flag_key())) life_.any = true;
-  for (const int pe : life_.asked) {
-    if (const auto found = notices.find(next_key(pe)); found != notices.end()) {
+  if (published.contains(any_left_key())) epoch_.any = true;
+  for (const int pe : epoch_.asked) {
+    if (const auto found = published.find(next_key(pe)); found != published.end()) {
       change(pe, static_cast<State>(found->second[0]));
-    } else if (!notices.partial) {
-      life_.peers[pe].confirmed = life_.asked_at;
+    } else if (!published.partial) {
+      epoch_.peers[pe].confirmed = epoch_.asked_at;
     }
   }
-  life_.asked.clear();
+  epoch_.asked.clear();
 }
 
 bool Departures::any() const {
   const std::scoped_lock lock(mutex_);
-  return life_.any;
+  return epoch_.any;
 }
 
 void Departures::set_idle(uint64_t stamp) {
   const std::scoped_lock lock(mutex_);
   // The upper half tells one wait from another, and may itself be zero.
   const uint64_t wait = stamp == 0 ? 0 : stamp >> 32U | 1U;
-  Peer& me = life_.peers[client_.pe()];
+  Peer& me = epoch_.peers[client_.pe()];
   me.confirmed = Clock::now();
-  if (wait != life_.wait) {
-    life_.wait = wait;
-    life_.waiting_since = Clock::now();
+  if (wait != epoch_.wait) {
+    epoch_.wait = wait;
+    epoch_.waiting_since = Clock::now();
     if (me.state == State::kIdle) announce(State::kBusy);
   } else if (wait != 0 && me.state == State::kBusy &&
-             Clock::now() - life_.waiting_since >= patience_ / 2) {
+             Clock::now() - epoch_.waiting_since >= patience_ / 2) {
     announce(State::kIdle);
   }
 }
 
 systole_boot_state_t Departures::state(int pe, uint64_t* stamp) {
   const std::scoped_lock lock(mutex_);
-  const Peer& peer = life_.peers[pe];
-  // A PE posts again when a poll succeeds. If it has not, well after the last change of any PE,
+  const Peer& peer = epoch_.peers[pe];
+  // A PE publishes again when a poll succeeds. If it has not, well after the last change of any PE,
   // then nothing that they sent has woken it, and its polls go on failing.
-  const bool stuck = peer.state == State::kIdle && peer.confirmed >= life_.changed_at + patience_;
+  const bool stuck = peer.state == State::kIdle && peer.confirmed >= epoch_.changed_at + patience_;
   polls_ += 2;
-  *stamp = stuck ? uint64_t{peer.notices} << 32U | polls_ : 0;
+  *stamp = stuck ? uint64_t{peer.changes} << 32U | polls_ : 0;
   return peer.state == State::kLeft ? SYSTOLE_BOOT_LEFT : SYSTOLE_BOOT_RUNNING;
 }
 

@@ -1,9 +1,9 @@
 // Which PEs are in their last finalize, and which of the others are stuck, for the runtime's check
 // that a wait can never end.
 //
-// Each PE posts its changes of state on the notice board, as a numbered series. Only a state that
-// has lasted is posted, so a job that ends promptly posts nothing, and data that is on its way
-// arrives before the notice does.
+// Each PE publishes its changes of state through PMIx, as a numbered series. Only a state that has
+// lasted is published, so a job that ends promptly publishes nothing, and data that is on its way
+// arrives before the news does.
 #pragma once
 
 #include <systole/mca/boot.h>
@@ -26,7 +26,7 @@ class Departures {
 
   // What to look up next, and what that found.
   std::vector<std::string> wanted();
-  void read(const Notices& notices);
+  void read(const Published& published);
 
   // As in boot.h.
   bool any() const;
@@ -37,11 +37,11 @@ class Departures {
   enum class State : char { kBusy = 'b', kIdle = 'i', kLeft = 'l' };
   struct Peer {
     State state = State::kBusy;
-    uint32_t notices = 0;
-    Clock::time_point confirmed;  // it had posted no more by then
+    uint32_t changes = 0;
+    Clock::time_point confirmed;  // it had published no more by then
   };
   // What is forgotten at each finalize.
-  struct Life {
+  struct Epoch {
     bool any = false;
     std::map<int, Peer> peers;  // empty until a PE has left
     std::vector<int> asked;
@@ -51,7 +51,7 @@ class Departures {
     Clock::time_point waiting_since;
   };
 
-  std::string flag_key() const { return "left." + std::to_string(lives_); }
+  std::string any_left_key() const { return "left." + std::to_string(n_epochs_); }
   std::string next_key(int pe);
   void change(int pe, State state);
   void announce(State state);
@@ -59,8 +59,8 @@ class Departures {
   const Client& client_;
   mutable std::mutex mutex_;
   Clock::duration patience_{};
-  uint64_t lives_ = 0;
-  Life life_;
+  uint64_t n_epochs_ = 0;
+  Epoch epoch_;
   int last_asked_ = 0;
   uint32_t polls_ = 0;
 };

@@ -10,10 +10,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A notice that only its first reader gets.
+// A published key that only its first reader gets.
 constexpr const char* kToken = "token";
 
-constexpr auto kTimeForBoard = 2s;
+constexpr auto kTimeForLookup = 2s;
 // Lets PEs that wait see the claim. And if the error is that a peer was killed, the launcher should
 // hear of that first, and report the signal.
 constexpr auto kTimeForOthers = 400ms;
@@ -26,37 +26,37 @@ bool Ending::claim(int status) noexcept {
   const std::scoped_lock lock(claiming_);
   if (std::exchange(claimed_, true)) return false;
   status &= 0xff;
-  if (!this->status() && client_.n_pes() > 1) consult_board(status);
+  if (!this->status() && client_.n_pes() > 1) claim_by_lookup(status);
   begin(client_.pe(), status);
   return winner_ == client_.pe();
 }
 
-void Ending::offer() const {
+void Ending::publish_token() const {
   if (client_.pe() != 0 || client_.n_pes() == 1) return;
-  client_.post(kToken, "yours", Client::Readers::kFirstOnly).wait_for(kTimeForBoard);
+  client_.publish(kToken, "yours", Client::Readers::kFirstOnly).wait_for(kTimeForLookup);
 }
 
-void Ending::consult_board(int status) {
-  const Clock::time_point deadline = Clock::now() + kTimeForBoard;
+void Ending::claim_by_lookup(int status) {
+  const Clock::time_point deadline = Clock::now() + kTimeForLookup;
   const auto look = [&](const char* key) {
-    auto answer = client_.look_up({key});
+    auto answer = client_.lookup({key});
     return ready(answer, deadline - Clock::now()) ? answer.get() : std::nullopt;
   };
-  // With neither notice there, PE 0 or the winner is about to post one.
+  // With neither key there, PE 0 or the winner is about to publish one.
   for (; Clock::now() < deadline; std::this_thread::sleep_for(50ms)) {
-    const std::optional<Notices> token = look(kToken);
+    const std::optional<Published> token = look(kToken);
     if (!token) return;
     if (!token->empty()) break;
-    read(look(kKey).value_or(Notices()));
+    read(look(kKey).value_or(Published()));
     if (this->status()) return;
   }
-  client_.post(kKey, std::to_string(client_.pe()) + " " + std::to_string(status))
+  client_.publish(kKey, std::to_string(client_.pe()) + " " + std::to_string(status))
       .wait_until(deadline);
 }
 
-void Ending::read(const Notices& notices) {
-  const auto found = notices.find(kKey);
-  if (found == notices.end()) return;
+void Ending::read(const Published& published) {
+  const auto found = published.find(kKey);
+  if (found == published.end()) return;
   char* rest = nullptr;
   const long pe = std::strtol(found->second.c_str(), &rest, 10);
   begin(static_cast<int>(pe), static_cast<int>(std::strtol(rest, nullptr, 10)));
@@ -67,7 +67,7 @@ void Ending::begin(int pe, int status) {
     winner_ = pe;
     since_ = Clock::now();
     status_ = status;
-    back_stop();
+    start_watchdogs();
   });
 }
 
@@ -77,7 +77,7 @@ std::optional<int> Ending::status() const {
 }
 
 // Ends a process that is stuck in an exit handler, or cut off from the winner or the launcher.
-void Ending::back_stop() {
+void Ending::start_watchdogs() {
   const auto at = [](Clock::time_point time, auto step) {
     start_helper("systole-pmix", [time, step] {
       std::this_thread::sleep_until(time);

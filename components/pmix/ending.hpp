@@ -1,8 +1,9 @@
 // Ending a job early, with one message and the right status.
 //
 // A launcher kills every PE as soon as one fails, and takes any exit without PMIx_Finalize for a
-// failure. So a PE first claims the ending, on the notice board. Those that lose flush their output
-// and stay, until the winner has had its say and asks the launcher to end them with its status.
+// failure. So a PE first claims the ending, by PMIx publish and lookup. Those that lose flush their
+// output and stay, until the winner has printed its message and asks the launcher to end them with
+// its status.
 #pragma once
 
 #include <atomic>
@@ -19,10 +20,10 @@ class Ending {
   explicit Ending(const Client& client) : client_(client) {}
 
   // Call once, before any claim.
-  void offer() const;
-  // Whether this PE's status counts. Without a board in reach, each PE that claims wins.
+  void publish_token() const;
+  // Whether this PE's status counts. If lookup fails, each PE that claims wins.
   bool claim(int status) noexcept;
-  void read(const Notices& notices);
+  void read(const Published& published);
 
   // The job's status, once this PE knows of a claim.
   std::optional<int> status() const;
@@ -33,9 +34,9 @@ class Ending {
  private:
   static constexpr int kNone = -1;
 
-  void consult_board(int status);
+  void claim_by_lookup(int status);
   void begin(int pe, int status);
-  void back_stop();
+  void start_watchdogs();
   void ask_launcher();
 
   const Client& client_;

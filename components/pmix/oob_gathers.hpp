@@ -1,4 +1,4 @@
-// The out-of-band gathers of boot.h, as notices on the launcher's board.
+// The out-of-band gathers of boot.h, by PMIx publish and lookup.
 #pragma once
 
 #include <atomic>
@@ -12,25 +12,25 @@ class OobGathers {
   explicit OobGathers(const Client& client) : client_(client) {}
 
   // Forgets the out-of-band gathers of the last init.
-  void begin() { ++life_; }
+  void begin() { ++epoch_; }
 
-  bool call(uint64_t topic);
-  int chair(uint64_t topic);
-  void answer(uint64_t topic, const std::string& text);
-  std::optional<std::string> heard(uint64_t topic, int pe);
+  bool offer_root(uint64_t topic);
+  int root(uint64_t topic);
+  void contribute(uint64_t topic, const std::string& text);
+  std::optional<std::string> contribution(uint64_t topic, int pe);
 
  private:
   std::string key_of(uint64_t topic, const std::string& part) const;
-  bool board_answers() const;
+  bool server_answers() const;
   template <class Result>
-  bool comes(const std::future<Result>& result);
-  void post(const std::string& key, const std::string& text);
+  bool arrives(const std::future<Result>& result);
+  void publish(const std::string& key, const std::string& text);
   std::optional<std::string> read(const std::string& key);
 
   const Client& client_;
   // Sequentially consistent: none of this is on a fast path.
-  std::atomic<uint64_t> life_ = 0;
-  std::atomic<Clock::time_point> no_board_until_{};
+  std::atomic<uint64_t> epoch_ = 0;
+  std::atomic<Clock::time_point> unavailable_until_{};
 };
 
 }  // namespace pmix

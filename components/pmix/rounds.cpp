@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 constexpr size_t kHostsBelowHost = 8;
 
 std::string name_of(uint64_t round) { return "systole." + std::to_string(round); }
-// Published by a parent once all have come to the round.
+// Put by a parent once all have come to the round.
 std::string release_of(uint64_t round) { return name_of(round) + ".all"; }
 
 // After its first byte, a record is keys and values in turn, each after its length.
@@ -47,13 +47,13 @@ Rounds::Rounds(const Client& client, const std::vector<int>& hosts) : client_(cl
 void Rounds::begin(const Limits& limits) {
   limits_ = limits;
   first_ = passed_;
-  unpublished_.clear();
+  next_record_.clear();
 }
 
 void Rounds::put(const std::string& key, std::string_view value) {
   const std::scoped_lock lock(putting_);
-  append(unpublished_, key);
-  append(unpublished_, value);
+  append(next_record_, key);
+  append(next_record_, value);
 }
 
 std::optional<std::string> Rounds::get(int pe, const std::string& key) {
@@ -70,11 +70,11 @@ std::optional<std::string> Rounds::get(int pe, const std::string& key) {
 }
 
 std::string Rounds::record(int pe, uint64_t round) {
-  const std::scoped_lock lock(fetching_);
+  const std::scoped_lock lock(getting_);
   // The server may answer with what an earlier request of another PE brought.
   constexpr int kTries = 8;
   for (int tried = 0; tried < kTries; ++tried) {
-    auto answer = client_.fetch(pe, name_of(round));
+    auto answer = client_.get(pe, name_of(round));
     if (limits_.peer_timeout != 0s && !ready(answer, limits_.peer_timeout)) {
       throw Error(client_.name(pe) + " is lost: its launcher has not answered for " +
                   std::to_string(limits_.peer_timeout.count()) + " s (base_peer_timeout)");
@@ -86,9 +86,9 @@ std::string Rounds::record(int pe, uint64_t round) {
               " has published; if that PE still runs, try --mca boot_pmix_collect 1");
 }
 
-void Rounds::publish(Purpose purpose) {
+void Rounds::put_record(Purpose purpose) {
   const std::scoped_lock lock(putting_);
-  client_.publish(name_of(passed_), static_cast<char>(purpose) + std::exchange(unpublished_, {}));
+  client_.put(name_of(passed_), static_cast<char>(purpose) + std::exchange(next_record_, {}));
 }
 
 void Rounds::check(int pe, const std::string& record, Purpose purpose) const {
@@ -107,7 +107,7 @@ void Rounds::await(int pe, const std::string& key, Purpose purpose,
                    const std::function<bool()>& meanwhile) const {
   const Clock::time_point since = Clock::now();
   for (;;) {
-    auto answer = client_.fetch(pe, key, client_.is_local(pe));
+    auto answer = client_.get(pe, key, client_.is_local(pe));
     while (!ready(answer, kShortNap)) meanwhile();
     if (const auto found = answer.get()) return check(pe, *found, purpose);
     const Clock::time_point now = Clock::now();
@@ -120,9 +120,9 @@ void Rounds::await(int pe, const std::string& key, Purpose purpose,
 
 void Rounds::pass(Purpose purpose, const std::function<bool()>& meanwhile) {
   for (const int child : children_) await(child, name_of(passed_), purpose, meanwhile);
-  publish(purpose);
+  put_record(purpose);
   if (parent_ >= 0) await(parent_, release_of(passed_), purpose, meanwhile);
-  if (!children_.empty()) client_.publish(release_of(passed_), {static_cast<char>(purpose)});
+  if (!children_.empty()) client_.put(release_of(passed_), {static_cast<char>(purpose)});
   ++passed_;
 }
 
@@ -137,8 +137,8 @@ void Rounds::fence(const std::function<bool()>& meanwhile) {
 void Rounds::leave(const std::function<bool()>& meanwhile) { pass(Purpose::kLeave, meanwhile); }
 
 void Rounds::announce(Purpose purpose) {
-  publish(purpose);
-  if (!children_.empty()) client_.publish(release_of(passed_), {static_cast<char>(purpose)});
+  put_record(purpose);
+  if (!children_.empty()) client_.put(release_of(passed_), {static_cast<char>(purpose)});
   ++passed_;
 }
 

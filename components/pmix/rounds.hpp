@@ -1,6 +1,6 @@
 // Keys and barriers.
 //
-// Before each barrier, or round, a PE publishes one record: why it is there, and the keys that it
+// Before each barrier, or round, a PE puts one record: why it is there, and the keys that it
 // has put since the last round. PMIx waits for a key that is missing, and a launcher may not notice
 // that one has changed. A record has neither problem: it always exists, under a name of its own.
 //
@@ -48,7 +48,7 @@ class Rounds {
              const std::function<bool()>& meanwhile) const;
   void announce(Purpose purpose);
   void check(int pe, const std::string& record, Purpose purpose) const;
-  void publish(Purpose purpose);
+  void put_record(Purpose purpose);
   std::string record(int pe, uint64_t round);
 
   const Client& client_;
@@ -57,8 +57,8 @@ class Rounds {
   std::vector<int> children_;
   Limits limits_{};
   std::mutex putting_;
-  std::string unpublished_;
-  std::mutex fetching_;               // PMIx 4 merges requests about one PE, whatever their keys
+  std::string next_record_;
+  std::mutex getting_;                // PMIx 4 merges requests about one PE, whatever their keys
   uint64_t first_ = 0;                // the first round of this init
   std::atomic<uint64_t> passed_ = 0;  // sequentially consistent: it is not on a fast path
 };

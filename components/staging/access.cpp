@@ -173,7 +173,7 @@ Task DeviceAccess::ask_owner(Command command, void* buffer, CopyQueue& queue) {
   if (command.kind == Command::kGet) {
     all.add(transfer(Packet::kReceive, back, command.dest(buffer), queue));
   } else {
-    // The old value, or word that the data is there.
+    // The old value, or an acknowledgement that the data is there.
     all.add(transfer(Packet::kReceive, back, buffer,
                      command.kind == Command::kAtomic ? sizeof(uint64_t) : 0));
   }

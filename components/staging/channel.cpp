@@ -2,8 +2,8 @@
 //
 // Neither end knows what memory the other has, and the other may never have used a device. So each
 // packet is one packet of the module below, which keeps matching and order. A small one is the
-// data, through pinned memory. A large one is a notice: the receiver then copies the data itself if
-// it can map it, and else asks for it in chunks.
+// data, through pinned memory. A large one is a request to send (RTS): the receiver then copies the
+// data itself if it can map it, and else asks for it in chunks with a clear to send (CTS).
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -22,20 +22,20 @@ namespace {
 
 using Request = systole_channel_request_t;
 
-// A notice is padded to this size. Smaller receives therefore need not be watched for one: the
+// An RTS is padded to this size. Smaller receives therefore need not be intercepted for one: the
 // module below reports it as too large for them, as the data would be.
-constexpr size_t kNoticeBytes = 8191;
-constexpr std::array<uint64_t, 2> kNoticeMagic = {0x8f3a'61c9'27d4'b05e, 0x4be7'92a0'd15c'386f};
+constexpr size_t kRtsBytes = 8191;
+constexpr std::array<uint64_t, 2> kRtsMagic = {0x8f3a'61c9'27d4'b05e, 0x4be7'92a0'd15c'386f};
 // Chunks in flight: enough for both copies and the network to be at work at once.
-constexpr size_t kStrands = 4;
-// A larger receive lands in pageable memory, which costs nothing if only a notice comes.
+constexpr size_t kPipelineDepth = 4;
+// A larger receive lands in pageable memory, which costs nothing if only an RTS comes.
 constexpr size_t kLargestPinnedLanding = size_t{64} << 20U;
 
 struct {
   int64_t eager_limit, chunk;
 } channel_settings;
 
-struct Notice {
+struct RequestToSend {
   std::array<uint64_t, 2> magic;
   uint64_t context, tag;  // with the magic and the size, they tell it from data
   uint64_t id;
@@ -45,12 +45,11 @@ struct Notice {
   systole_device_handle_t handle;
 };
 
-// Whether a complete receive holds a notice.
-bool read_notice(const Request& request, const void* landing, size_t bytes, Notice& notice) {
-  if (bytes != kNoticeBytes) return false;
-  std::memcpy(&notice, landing, sizeof notice);
-  return notice.magic == kNoticeMagic && notice.context == request.context &&
-         notice.tag == request.tag;
+// Whether a complete receive holds an RTS.
+bool read_rts(const Request& request, const void* landing, size_t bytes, RequestToSend& rts) {
+  if (bytes != kRtsBytes) return false;
+  std::memcpy(&rts, landing, sizeof rts);
+  return rts.magic == kRtsMagic && rts.context == request.context && rts.tag == request.tag;
 }
 
 class DeviceChannel {
@@ -66,7 +65,7 @@ class DeviceChannel {
   [[gnu::noinline]] void send(Request& request);
   [[gnu::noinline]] void receive(Request& request);
   // Whether the module below may still hold a request of this object's.
-  bool is_held() const { return engine.busy() || spare_watches_.size() != watches_.size(); }
+  bool is_held() const { return engine.busy() || spare_proxies_.size() != proxies_.size(); }
 
   Engine engine;
 
@@ -85,24 +84,25 @@ class DeviceChannel {
     return {&below(request.peer), request.peer, context, tag, request.function};
   }
   Task send_in_turn(Request& request, int location);
-  Task send_notice(Request& request, int location, Turn turn);
-  Task hand_down(Request& request, const void* buffer, size_t bytes, Turn turn);
+  Task send_rts(Request& request, int location, Turn turn);
+  Task send_below(Request& request, const void* buffer, size_t bytes, Turn turn);
   Task receive_on_device(Request& request, int device);
-  void watch(Request& request);
-  void on_arrival(Request& watching);
-  Task answer(Request& request, Notice notice);
+  void intercept(Request& request);
+  void on_arrival(Request& proxy);
+  Task answer_rts(Request& request, RequestToSend rts);
   Task move_chunks(Packet::Direction direction, Request& request, uint64_t id, size_t chunk);
-  Task strand(Packet::Direction direction, Path way, Request& request, size_t first, size_t chunk);
+  Task move_series(Packet::Direction direction, Path way, Request& request, size_t first,
+                   size_t chunk);
 
   std::vector<const systole_channel_module_t*> below_;
   std::atomic<size_t> queued_ = 0;
   std::map<int, Queue> queues_;
-  uint64_t notices_ = 0;
+  uint64_t next_rts_id_ = 0;
   CopyQueues inbound_, outbound_;
 
-  SpinLock watches_lock_;
-  std::deque<Request> watches_;
-  std::vector<Request*> spare_watches_;
+  SpinLock proxies_lock_;
+  std::deque<Request> proxies_;
+  std::vector<Request*> spare_proxies_;
 };
 
 DeviceChannel* device_channel = nullptr;
@@ -112,7 +112,7 @@ DeviceChannel* device_channel = nullptr;
 void DeviceChannel::send(Request& request) {
   int location = request.bytes != 0 ? devices().locate(request.buffer) : SYSTOLE_DEVICE_PAGEABLE;
   const bool large = request.bytes > static_cast<size_t>(channel_settings.eager_limit);
-  // A notice for pinned memory lets a receiver on a device overlap its copies, or make just one.
+  // An RTS for pinned memory lets a receiver on a device overlap its copies, or make just one.
   if (location == SYSTOLE_DEVICE_PINNED && !large) location = SYSTOLE_DEVICE_PAGEABLE;
   if (location == SYSTOLE_DEVICE_PAGEABLE && queued_ == 0) {
     below(request.peer).send(&request);
@@ -126,18 +126,18 @@ Task DeviceChannel::send_in_turn(Request& request, int location) {
   Queue& queue = queues_[request.peer];
   const Turn turn{queue, queue.issued++};
   if (location == SYSTOLE_DEVICE_PAGEABLE) {
-    co_await hand_down(request, request.buffer, request.bytes, turn);
+    co_await send_below(request, request.buffer, request.bytes, turn);
   } else if (request.bytes > static_cast<size_t>(channel_settings.eager_limit)) {
-    co_await send_notice(request, location, turn);
+    co_await send_rts(request, location, turn);
   } else {
     const Buffer pinned(request.function, SYSTOLE_DEVICE_PINNED, request.bytes);
     co_await outbound_[location].copy(pinned.data(), request.buffer, request.bytes);
-    co_await hand_down(request, pinned.data(), request.bytes, turn);
+    co_await send_below(request, pinned.data(), request.bytes, turn);
   }
   systole_channel_complete(&request);
 }
 
-Task DeviceChannel::hand_down(Request& request, const void* buffer, size_t bytes, Turn turn) {
+Task DeviceChannel::send_below(Request& request, const void* buffer, size_t bytes, Turn turn) {
   co_await turn;
   Packet packet(Packet::kSend, path(request, request.context, request.tag), buffer, bytes);
   ++turn.queue.served;
@@ -145,27 +145,27 @@ Task DeviceChannel::hand_down(Request& request, const void* buffer, size_t bytes
   co_await packet;
 }
 
-Task DeviceChannel::send_notice(Request& request, int location, Turn turn) {
-  Notice notice{kNoticeMagic,  request.context, request.tag, notices_++,
-                request.bytes, request.buffer,  location};
+Task DeviceChannel::send_rts(Request& request, int location, Turn turn) {
+  RequestToSend rts{kRtsMagic,     request.context, request.tag, next_rts_id_++,
+                    request.bytes, request.buffer,  location};
   // Only the pool's memory is shared: the program may free its own while a peer has it mapped.
   Buffer shared;
   if (location >= 0 && request.peer != my_pe() && on_this_host(request.peer) &&
-      devices().share(request.buffer, &notice.handle) == 0) {
+      devices().share(request.buffer, &rts.handle) == 0) {
     shared = Buffer(location, request.bytes);
-    if (shared.data() != nullptr && devices().share(shared.data(), &notice.handle) != 0) {
+    if (shared.data() != nullptr && devices().share(shared.data(), &rts.handle) != 0) {
       co_await outbound_[location].copy(shared.data(), request.buffer, request.bytes);
     } else {
       shared = Buffer();
     }
   }
-  std::vector<char> padded(kNoticeBytes);
-  std::memcpy(padded.data(), &notice, sizeof notice);
+  std::vector<char> padded(kRtsBytes);
+  std::memcpy(padded.data(), &rts, sizeof rts);
   uint64_t chunk = 0;  // stays 0 if the receiver has copied the data
-  Packet answer(Packet::kReceive, path(request, kAnswers, notice.id), &chunk, sizeof chunk);
-  co_await hand_down(request, padded.data(), padded.size(), turn);
-  co_await answer;
-  if (chunk != 0) co_await move_chunks(Packet::kSend, request, notice.id, chunk);
+  Packet cts(Packet::kReceive, path(request, kClearToSend, rts.id), &chunk, sizeof chunk);
+  co_await send_below(request, padded.data(), padded.size(), turn);
+  co_await cts;
+  if (chunk != 0) co_await move_chunks(Packet::kSend, request, rts.id, chunk);
 }
 
 // ---- Receiving ----
@@ -175,16 +175,16 @@ void DeviceChannel::receive(Request& request) {
           request.bytes != 0 && devices_in_use() ? devices().locate(request.buffer) : -1;
       device >= 0) {
     engine.start(receive_on_device(request, device));
-  } else if (request.bytes >= kNoticeBytes) {
-    watch(request);
+  } else if (request.bytes >= kRtsBytes) {
+    intercept(request);
   } else {
     below(request.peer).recv(&request);
   }
 }
 
 Task DeviceChannel::receive_on_device(Request& request, int device) {
-  Notice notice{};
-  bool announced = false;
+  RequestToSend rts{};
+  bool is_rts = false;
   {
     const Buffer pinned(SYSTOLE_DEVICE_PINNED,
                         request.bytes <= kLargestPinnedLanding ? request.bytes : 0);
@@ -197,71 +197,71 @@ Task DeviceChannel::receive_on_device(Request& request, int device) {
     Packet packet(Packet::kReceive, path(request, request.context, request.tag), landing,
                   request.bytes);
     co_await packet;
-    announced = read_notice(request, landing, packet.bytes(), notice);
-    if (!announced) {
+    is_rts = read_rts(request, landing, packet.bytes(), rts);
+    if (!is_rts) {
       request.bytes = packet.bytes();
       co_await inbound_[device].copy(request.buffer, landing, request.bytes);
     }
   }
-  if (announced) {
-    co_await answer(request, notice);
+  if (is_rts) {
+    co_await answer_rts(request, rts);
   } else {
     systole_channel_complete(&request);
   }
 }
 
 // A receive into host memory. Data lands in place, at the cost of one more request.
-void DeviceChannel::watch(Request& request) {
-  std::unique_lock lock(watches_lock_);
-  if (spare_watches_.empty()) {
+void DeviceChannel::intercept(Request& request) {
+  std::unique_lock lock(proxies_lock_);
+  if (spare_proxies_.empty()) {
     // Many at once, so that a loop in its steady state allocates nothing.
-    const size_t more = std::max<size_t>(64, watches_.size());
-    spare_watches_.reserve(watches_.size() + more);
-    for (size_t i = 0; i < more; ++i) spare_watches_.push_back(&watches_.emplace_back());
+    const size_t more = std::max<size_t>(64, proxies_.size());
+    spare_proxies_.reserve(proxies_.size() + more);
+    for (size_t i = 0; i < more; ++i) spare_proxies_.push_back(&proxies_.emplace_back());
   }
-  Request& watching = *spare_watches_.back();
-  spare_watches_.pop_back();
+  Request& proxy = *spare_proxies_.back();
+  spare_proxies_.pop_back();
   lock.unlock();
   // Field by field: wider loads would wait for the caller's stores.
-  watching.peer = request.peer;
-  watching.context = request.context;
-  watching.tag = request.tag;
-  watching.buffer = request.buffer;
-  watching.bytes = request.bytes;
-  watching.function = request.function;
-  watching.user = &request;
-  watching.callback = [](Request* done) { device_channel->on_arrival(*done); };
-  below(request.peer).recv(&watching);
+  proxy.peer = request.peer;
+  proxy.context = request.context;
+  proxy.tag = request.tag;
+  proxy.buffer = request.buffer;
+  proxy.bytes = request.bytes;
+  proxy.function = request.function;
+  proxy.user = &request;
+  proxy.callback = [](Request* done) { device_channel->on_arrival(*done); };
+  below(request.peer).recv(&proxy);
 }
 
-void DeviceChannel::on_arrival(Request& watching) {
-  Request& request = *static_cast<Request*>(watching.user);
-  const size_t bytes = watching.bytes;
+void DeviceChannel::on_arrival(Request& proxy) {
+  Request& request = *static_cast<Request*>(proxy.user);
+  const size_t bytes = proxy.bytes;
   {
-    const std::scoped_lock lock(watches_lock_);
-    spare_watches_.push_back(&watching);
+    const std::scoped_lock lock(proxies_lock_);
+    spare_proxies_.push_back(&proxy);
   }
-  if (Notice notice; read_notice(request, request.buffer, bytes, notice)) {
-    engine.post(answer(request, notice));
+  if (RequestToSend rts; read_rts(request, request.buffer, bytes, rts)) {
+    engine.post(answer_rts(request, rts));
     return;
   }
   request.bytes = bytes;
   systole_channel_complete(&request);
 }
 
-Task DeviceChannel::answer(Request& request, Notice notice) {
-  if (notice.bytes > request.bytes) {
-    fatal(request.function, ": PE ", request.peer, " sent a packet of ", notice.bytes,
+Task DeviceChannel::answer_rts(Request& request, RequestToSend rts) {
+  if (rts.bytes > request.bytes) {
+    fatal(request.function, ": PE ", request.peer, " sent a packet of ", rts.bytes,
           " bytes to a receive of ", request.bytes, " bytes");
   }
-  request.bytes = notice.bytes;
+  request.bytes = rts.bytes;
   const int here = devices().locate(request.buffer);
-  const auto there = static_cast<int>(notice.location);
+  const auto there = static_cast<int>(rts.location);
   const void* source = nullptr;
   if (request.peer == my_pe() && std::max(here, there) >= 0) {
-    source = notice.address;
-  } else if (int atomics = 0; here >= 0 && notice.handle.component != 0) {
-    source = devices().map(here, &notice.handle, &atomics);
+    source = rts.address;
+  } else if (int atomics = 0; here >= 0 && rts.handle.component != 0) {
+    source = devices().map(here, &rts.handle, &atomics);
   }
   uint64_t chunk = 0;
   if (source != nullptr) {
@@ -272,8 +272,8 @@ Task DeviceChannel::answer(Request& request, Notice notice) {
   }
   Tasks both;
   // The receives first, so that no chunk has to be held for them.
-  if (chunk != 0) both.add(move_chunks(Packet::kReceive, request, notice.id, chunk));
-  both.add(transfer(Packet::kSend, path(request, kAnswers, notice.id), &chunk, sizeof chunk));
+  if (chunk != 0) both.add(move_chunks(Packet::kReceive, request, rts.id, chunk));
+  both.add(transfer(Packet::kSend, path(request, kClearToSend, rts.id), &chunk, sizeof chunk));
   co_await both;
   systole_channel_complete(&request);
 }
@@ -282,22 +282,22 @@ Task DeviceChannel::answer(Request& request, Notice notice) {
 
 Task DeviceChannel::move_chunks(Packet::Direction direction, Request& request, uint64_t id,
                                 size_t chunk) {
-  Tasks strands;
-  for (size_t i = 0; i < kStrands && i * chunk < request.bytes; ++i) {
-    strands.add(
-        strand(direction, path(request, kChunks, id * kStrands + i), request, i * chunk, chunk));
+  Tasks series;
+  for (size_t i = 0; i < kPipelineDepth && i * chunk < request.bytes; ++i) {
+    series.add(move_series(direction, path(request, kChunks, id * kPipelineDepth + i), request,
+                           i * chunk, chunk));
   }
-  co_await strands;
+  co_await series;
 }
 
-// Every kStrands-th chunk, one after the other.
-Task DeviceChannel::strand(Packet::Direction direction, Path way, Request& request, size_t first,
-                           size_t chunk) {
+// Every kPipelineDepth-th chunk, one after the other.
+Task DeviceChannel::move_series(Packet::Direction direction, Path way, Request& request,
+                                size_t first, size_t chunk) {
   const int device = devices().locate(request.buffer);
   Buffer pinned;
   if (device >= 0)
     pinned = Buffer(request.function, SYSTOLE_DEVICE_PINNED, std::min(chunk, request.bytes));
-  for (size_t offset = first; offset < request.bytes; offset += kStrands * chunk) {
+  for (size_t offset = first; offset < request.bytes; offset += kPipelineDepth * chunk) {
     char* place = advanced(request.buffer, offset);
     const size_t bytes = std::min(chunk, request.bytes - offset);
     if (device < 0) {
@@ -314,7 +314,7 @@ Task DeviceChannel::strand(Packet::Direction direction, Path way, Request& reque
 
 const char* enable_channel() {
   device_channel = new DeviceChannel;
-  // A program that links the CUDA runtime may pass its own device memory without another word.
+  // A program that links the CUDA runtime may pass its own device memory in its first call.
   if (dlsym(RTLD_DEFAULT, "cudaMalloc") != nullptr) devices().count();
   return nullptr;
 }
@@ -334,7 +334,7 @@ void send_packet(Request* request) {
 }
 
 void receive_packet(Request* request) {
-  if (request->bytes >= kNoticeBytes || devices_in_use()) {
+  if (request->bytes >= kRtsBytes || devices_in_use()) {
     device_channel->receive(*request);
   } else {
     device_channel->below(request->peer).recv(request);
@@ -366,7 +366,7 @@ constexpr systole_mca_param_t kChannelParams[] = {
      .help = "Packets from device memory up to this size are copied to the host whole, without "
              "waiting for their receive",
      .number = &channel_settings.eager_limit,
-     .min = kNoticeBytes,
+     .min = kRtsBytes,
      .max = int64_t{1} << 40},
     {.name = "chunk",
      .type = SYSTOLE_MCA_SIZE,

@@ -74,7 +74,7 @@ Rows Collective::part(const void* buffer, int index, const size_t* counts, const
 
 Task Collective::with(Packet::Direction direction, int rank, Rows rows, uint64_t round) {
   const int pe = systole_coll_team_pe(request_.team, rank);
-  const auto note = [&](int change) {
+  const auto count_awaited = [&](int change) {
     const std::scoped_lock lock(collectives->awaited_mutex);
     const auto entry = collectives->awaited.try_emplace({&request_, pe}, 0).first;
     entry->second += change;
@@ -82,9 +82,9 @@ Task Collective::with(Packet::Direction direction, int rank, Rows rows, uint64_t
   };
   const Path path =
       path_to(request_.function, pe, request_.team->id ^ kCollectives, 2 * request_.tag + round);
-  note(1);
+  count_awaited(1);
   co_await transfer(direction, path, rows, queue_);
-  note(-1);
+  count_awaited(-1);
 }
 
 template <class From, class To>

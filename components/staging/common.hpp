@@ -26,12 +26,12 @@ using namespace systole::support;
 constexpr int kPriority = 50;
 
 // Channel contexts. Those of teams are hashes, so any constant is as unlikely to meet one.
-constexpr uint64_t kAnswers = 0xd3c1'7a6e'0000'0001;
-constexpr uint64_t kChunks = kAnswers + 1;
-constexpr uint64_t kCommands = kAnswers + 2;
-constexpr uint64_t kToOwner = kAnswers + 3;
-constexpr uint64_t kFromOwner = kAnswers + 4;
-constexpr uint64_t kCollectives = kAnswers + 5;  // combined with the team's
+constexpr uint64_t kClearToSend = 0xd3c1'7a6e'0000'0001;
+constexpr uint64_t kChunks = kClearToSend + 1;
+constexpr uint64_t kCommands = kClearToSend + 2;
+constexpr uint64_t kToOwner = kClearToSend + 3;
+constexpr uint64_t kFromOwner = kClearToSend + 4;
+constexpr uint64_t kCollectives = kClearToSend + 5;  // combined with the team's
 
 inline const systole_device_module_t& devices() { return *services->devices; }
 inline int my_pe() { return services->job->pe; }

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "link.hpp"
+#include "endpoint.hpp"
 
 namespace basic {
 namespace {
@@ -14,101 +14,103 @@ constexpr const char* kKey = "channel.basic";
 
 ChannelTuning tuning;
 
-class Links {
+class Endpoints {
  public:
   // Collective.
-  Links()
-      : mailbox_(*new(allocate_shared(kApart)) std::atomic<uint64_t>(0)),
+  Endpoints()
+      : new_rings_(*new(allocate_shared(kLinePair)) std::atomic<uint64_t>(0)),
         by_peer_(static_cast<size_t>(services->job->n_pes)) {
-    const ChannelCard card{Location::of(&mailbox_, sizeof mailbox_), getpid()};
-    boot().put(kKey, &card, sizeof card);
+    const ChannelAddress address{Location::of(&new_rings_, sizeof new_rings_), getpid()};
+    boot().put(kKey, &address, sizeof address);
     boot().fence();
   }
-  ~Links() {
-    for (const auto& link : by_peer_) delete link.load();
-    services->shared_free(&mailbox_);
+  ~Endpoints() {
+    for (const auto& endpoint : by_peer_) delete endpoint.load();
+    services->shared_free(&new_rings_);
   }
-  Links(const Links&) = delete;
-  Links& operator=(const Links&) = delete;
+  Endpoints(const Endpoints&) = delete;
+  Endpoints& operator=(const Endpoints&) = delete;
 
-  Link& to(int peer) {
+  Endpoint& to(int peer) {
     // Acquire: another thread may have made it.
-    Link* link = by_peer_[static_cast<size_t>(peer)].load(std::memory_order_acquire);
-    return link != nullptr ? *link : create(peer);
+    Endpoint* endpoint = by_peer_[static_cast<size_t>(peer)].load(std::memory_order_acquire);
+    return endpoint != nullptr ? *endpoint : create(peer);
   }
 
   bool poll(int peer) {
-    const bool met = meet_new_senders();
-    Link* link = by_peer_[static_cast<size_t>(peer)].load(std::memory_order_acquire);
-    return (link != nullptr && poll(*link)) || met;
+    const bool attached = attach_new_rings();
+    Endpoint* endpoint = by_peer_[static_cast<size_t>(peer)].load(std::memory_order_acquire);
+    return (endpoint != nullptr && poll(*endpoint)) || attached;
   }
 
   bool poll_all() {
-    bool moved = meet_new_senders();
-    for (Link* link = first_.load(std::memory_order_acquire); link != nullptr; link = link->next) {
-      moved |= poll(*link);
+    bool moved = attach_new_rings();
+    for (Endpoint* endpoint = first_.load(std::memory_order_acquire); endpoint != nullptr;
+         endpoint = endpoint->next) {
+      moved |= poll(*endpoint);
     }
     return moved;
   }
 
   bool is_settled() const {
-    for (Link* link = first_.load(std::memory_order_acquire); link != nullptr; link = link->next) {
-      if (link->has_work()) return false;
+    for (Endpoint* endpoint = first_.load(std::memory_order_acquire); endpoint != nullptr;
+         endpoint = endpoint->next) {
+      if (endpoint->has_work()) return false;
     }
     return true;
   }
 
  private:
-  static bool poll(Link& link) {
-    if (!link.has_work() || !link.lock.try_lock()) return false;
-    const std::scoped_lock guard(std::adopt_lock, link.lock);
-    return link.poll();
+  static bool poll(Endpoint& endpoint) {
+    if (!endpoint.has_work() || !endpoint.lock.try_lock()) return false;
+    const std::scoped_lock guard(std::adopt_lock, endpoint.lock);
+    return endpoint.poll();
   }
 
-  bool meet_new_senders() {
-    if (mailbox_.load(std::memory_order_relaxed) == 0) return false;
+  bool attach_new_rings() {
+    if (new_rings_.load(std::memory_order_relaxed) == 0) return false;
     // Acquire: the senders cleared their rings first.
-    for (uint64_t entry = mailbox_.exchange(0, std::memory_order_acquire); entry != 0;) {
-      Link& link = to(static_cast<int>(entry >> kSenderShift) - 1);
-      entry = link.attach(entry & ((uint64_t{1} << kSenderShift) - 1)).next_in_mailbox;
+    for (uint64_t entry = new_rings_.exchange(0, std::memory_order_acquire); entry != 0;) {
+      Endpoint& endpoint = to(static_cast<int>(entry >> kSenderShift) - 1);
+      entry = endpoint.attach(entry & ((uint64_t{1} << kSenderShift) - 1)).next_new_ring;
     }
     return true;
   }
 
-  Link& create(int peer) {
+  Endpoint& create(int peer) {
     const std::scoped_lock guard(creating_);
-    std::atomic<Link*>& slot = by_peer_[static_cast<size_t>(peer)];
+    std::atomic<Endpoint*>& slot = by_peer_[static_cast<size_t>(peer)];
     if (slot == nullptr) {
-      ChannelCard card{};
-      boot().get(peer, kKey, &card, sizeof card);
-      auto* link = new Link(peer, card, tuning);
-      link->next = first_;
-      first_ = link;
-      slot = link;
+      ChannelAddress address{};
+      boot().get(peer, kKey, &address, sizeof address);
+      auto* endpoint = new Endpoint(peer, address, tuning);
+      endpoint->next = first_;
+      first_ = endpoint;
+      slot = endpoint;
     }
     return *slot;
   }
 
-  std::atomic<uint64_t>& mailbox_;
-  std::vector<std::atomic<Link*>> by_peer_;
-  std::atomic<Link*> first_ = nullptr;  // the list only grows, so it is walked without a lock
+  std::atomic<uint64_t>& new_rings_;
+  std::vector<std::atomic<Endpoint*>> by_peer_;
+  std::atomic<Endpoint*> first_ = nullptr;  // the list only grows, so it is walked without a lock
   std::mutex creating_;
 };
 
-Links* links = nullptr;
+Endpoints* endpoints = nullptr;
 
 const char* enable() {
   // Under Yama only a descendant may be read. This admits the launcher's, and fails elsewhere.
   if (tuning.cma != 0 && services->job->n_pes > 1) prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
-  links = new Links;
+  endpoints = new Endpoints;
   return nullptr;
 }
 
-template <void (Link::*kOperation)(ChannelRequest&)>
+template <void (Endpoint::*kOperation)(ChannelRequest&)>
 void start(ChannelRequest* request) {
-  Link& link = links->to(request->peer);
-  const std::scoped_lock guard(link.lock);
-  (link.*kOperation)(*request);
+  Endpoint& endpoint = endpoints->to(request->peer);
+  const std::scoped_lock guard(endpoint.lock);
+  (endpoint.*kOperation)(*request);
 }
 
 constexpr systole_channel_module_t kModule = {
@@ -116,10 +118,10 @@ constexpr systole_channel_module_t kModule = {
              .flags = SYSTOLE_MCA_COMPLETE,
              .reaches = [](int pe) { return PeerMemory(pe).is_mapped() ? 1 : 0; },
              .enable = enable,
-             .progress = [] { return links->poll_all() ? 1 : 0; }},
-    .send = start<&Link::send>,
-    .recv = start<&Link::recv>,
-    .poll = [](int peer) { return links->poll(peer) ? 1 : 0; }};
+             .progress = [] { return endpoints->poll_all() ? 1 : 0; }},
+    .send = start<&Endpoint::send>,
+    .recv = start<&Endpoint::recv>,
+    .poll = [](int peer) { return endpoints->poll(peer) ? 1 : 0; }};
 
 constexpr systole_mca_param_t kParams[] = {
     {.name = "eager_limit",
@@ -131,7 +133,8 @@ constexpr systole_mca_param_t kParams[] = {
     {.name = "window",
      .type = SYSTOLE_MCA_SIZE,
      .default_value = "1m",
-     .help = "The most data from one sender that a PE holds for receives that it has not yet made",
+     .help = "The most data from one sender that a PE holds as unexpected messages, which arrive "
+             "before their receive",
      .number = &tuning.window},
     {.name = "cma",
      .type = SYSTOLE_MCA_BOOLEAN,
@@ -142,8 +145,8 @@ constexpr systole_mca_param_t kParams[] = {
     {}};
 
 void finalize() {
-  delete links;
-  links = nullptr;
+  delete endpoints;
+  endpoints = nullptr;
 }
 
 }  // namespace
@@ -156,6 +159,6 @@ BASIC_COMPONENT(channel) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                             .init = keep_services,
                             .query = [](int*, const char**) { return &kModule.base; },
                             .finalize = finalize,
-                            .settled = [] { return links->is_settled() ? 1 : 0; }};
+                            .settled = [] { return endpoints->is_settled() ? 1 : 0; }};
 
 }  // namespace basic

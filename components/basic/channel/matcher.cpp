@@ -55,8 +55,8 @@ void Matcher::grow() {
   std::uninitialized_value_construct(buckets_.begin(), buckets_.end());
   shift_ -= 2;
   for (const Queue& queue : old) {
-    for (Waiting* item = queue.first; item != nullptr;) {
-      Waiting* next = item->next;
+    for (MatchEntry* item = queue.first; item != nullptr;) {
+      MatchEntry* next = item->next;
       bucket(item->context, item->tag).push(item);
       item = next;
     }

@@ -1,4 +1,4 @@
-// Receives that wait for their packets, or packets that wait for their receives.
+// Matching by context and tag, of posted receives or of unexpected messages.
 #pragma once
 
 #include <array>
@@ -30,21 +30,21 @@ class Arena {
   std::span<char> unused_;
 };
 
-struct Waiting {
-  Waiting* next;
+struct MatchEntry {
+  MatchEntry* next;
   uint64_t context;
   uint64_t tag;
 };
 
 struct Queue {
-  void push(Waiting* item) {
+  void push(MatchEntry* item) {
     item->next = nullptr;
     (first == nullptr ? first : last->next) = item;
     last = item;
   }
 
-  Waiting* first = nullptr;
-  Waiting* last = nullptr;
+  MatchEntry* first = nullptr;
+  MatchEntry* last = nullptr;
 };
 
 // A hash table whose items with one key stay in order.
@@ -54,16 +54,16 @@ class Matcher {
 
   bool empty() const { return count_ == 0; }
 
-  void add(Waiting* item) {
+  void add(MatchEntry* item) {
     if (++count_ > buckets_.size()) grow();
     bucket(item->context, item->tag).push(item);
   }
 
   // Removes the oldest with this key; null if there is none.
-  Waiting* take(uint64_t context, uint64_t tag) {
+  MatchEntry* take(uint64_t context, uint64_t tag) {
     if (count_ == 0) return nullptr;
     Queue& queue = bucket(context, tag);
-    for (Waiting *item = queue.first, *before = nullptr; item != nullptr;
+    for (MatchEntry *item = queue.first, *before = nullptr; item != nullptr;
          before = item, item = item->next) {
       if (item->context != context || item->tag != tag) continue;
       (before == nullptr ? queue.first : before->next) = item->next;

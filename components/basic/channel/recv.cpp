@@ -1,7 +1,7 @@
-// The receiving half of a link.
+// The receiving half of an endpoint.
 #include <cstring>
 
-#include "link.hpp"
+#include "endpoint.hpp"
 
 namespace basic {
 namespace {
@@ -11,45 +11,47 @@ ChannelRequest& own_request(uint64_t address) {
 }
 
 size_t held_bytes(Kind kind, size_t size) {
-  return kind == Kind::kOffer ? sizeof(Handshake) : size;
+  return kind == Kind::kRequestToSend ? sizeof(Handshake) : size;
 }
 
 }  // namespace
 
-// A packet that came before its receive. Its data, or its handshake, follows.
-struct Link::Early {
-  Waiting waiting;
+// An unexpected message: a packet that came before its receive. Its data, or its handshake,
+// follows.
+struct Endpoint::Unexpected {
+  MatchEntry entry;
   Kind kind;
   size_t size;
 };
 
-const Ring& Link::attach(uint64_t offset) {
-  Ring* ring = memory_.at<Ring>({card_.mailbox.segment, offset});
+const Ring& Endpoint::attach(uint64_t offset) {
+  Ring* ring = memory_.at<Ring>({address_.new_rings.segment, offset});
   in_.store(ring, std::memory_order_release);  // another thread may be the one to poll it
   return *ring;
 }
 
-[[gnu::flatten]] void Link::recv(ChannelRequest& request) {
-  if (auto* early = reinterpret_cast<Early*>(early_.take(request.context, request.tag))) {
-    deliver(request, early->kind, early->size, reinterpret_cast<const char*>(early + 1));
-    arena_.give(early, sizeof(Early) + held_bytes(early->kind, early->size));
+[[gnu::flatten]] void Endpoint::recv(ChannelRequest& request) {
+  if (auto* message =
+          reinterpret_cast<Unexpected*>(unexpected_.take(request.context, request.tag))) {
+    deliver(request, message->kind, message->size, reinterpret_cast<const char*>(message + 1));
+    arena_.give(message, sizeof(Unexpected) + held_bytes(message->kind, message->size));
     return;
   }
-  if (request.callback == nullptr && receives_.empty() && recv_next(request)) return;
-  Waiting& waiting = work_of(request).waiting;
-  waiting = {nullptr, request.context, request.tag};
-  receives_.add(&waiting);
+  if (request.callback == nullptr && posted_.empty() && recv_next(request)) return;
+  MatchEntry& entry = state_of(request).entry;
+  entry = {nullptr, request.context, request.tag};
+  posted_.add(&entry);
 }
 
 // A caller who is going to wait might as well do the first of that here, with no matching to
 // follow.
-bool Link::recv_next(ChannelRequest& request) {
+bool Endpoint::recv_next(ChannelRequest& request) {
   Ring* ring = in_.load(std::memory_order_acquire);
   if (ring == nullptr) return false;
   const uint32_t read = packets_read_.load(std::memory_order_relaxed);
   const Packet& packet = ring->packets[read % Ring::kPackets];
   // Acquire: as in poll.
-  for (int polls = patience_; packet.number.load(std::memory_order_acquire) != read + 1;) {
+  for (int polls = spin_count_; packet.number.load(std::memory_order_acquire) != read + 1;) {
     if (polls-- == 0) return false;
   }
   const auto [context, tag, size] = packet.envelope;
@@ -60,14 +62,14 @@ bool Link::recv_next(ChannelRequest& request) {
   return true;
 }
 
-void Link::release(Ring& ring, uint32_t packet) {
+void Endpoint::release(Ring& ring, uint32_t packet) {
   packets_read_.store(packet + 1, std::memory_order_relaxed);
   // Release: the sender may now overwrite both.
   ring.bytes_read.store(bytes_read_, std::memory_order_release);
   ring.packets_read.store(packet + 1, std::memory_order_release);
 }
 
-bool Link::poll() {
+bool Endpoint::poll() {
   bool moved = false;
   Ring* ring = in_.load(std::memory_order_acquire);
   // A bound, so that a fast sender cannot keep this thread here.
@@ -80,45 +82,46 @@ bool Link::poll() {
     release(*ring, read);
     moved = true;
     // What follows is best left in the ring: its receive may be next, and would save a copy.
-    if (matched && receives_.empty()) break;
+    if (matched && posted_.empty()) break;
   }
   return (backlog_.first != nullptr && flush()) || moved;
 }
 
-const char* Link::read_chunk(const Ring& ring, size_t size) {
+const char* Endpoint::read_chunk(const Ring& ring, size_t size) {
   const uint64_t start = Ring::chunk_start(bytes_read_, size);
   bytes_read_ = start + size;
   return &ring.bytes[start % Ring::kBytes];
 }
 
-bool Link::handle(const Ring& ring, const Packet& packet) {
+bool Endpoint::handle(const Ring& ring, const Packet& packet) {
   const Handshake& handshake = packet.handshake;
   const size_t size = packet.envelope.size;
   switch (packet.kind) {
     case Kind::kInline:
-    case Kind::kOffer: return arrive(packet, packet.data.data());
+    case Kind::kRequestToSend: return arrive(packet, packet.data.data());
     case Kind::kEager: return arrive(packet, read_chunk(ring, size));
-    case Kind::kTaken:
-      --open_offers_;
+    case Kind::kReadDone:
+      --unanswered_rts_;
       systole_channel_complete(&own_request(handshake.send));
       break;
-    case Kind::kWritten: systole_channel_complete(&own_request(handshake.recv)); break;
-    case Kind::kInvitation: write_second_half(own_request(handshake.send), handshake); break;
-    case Kind::kWriteTo:
-    case Kind::kSettle:
-    case Kind::kStream: {
-      --open_offers_;
+    case Kind::kWriteDone: systole_channel_complete(&own_request(handshake.recv)); break;
+    case Kind::kWriteHalf: write_second_half(own_request(handshake.send), handshake); break;
+    case Kind::kClearToWrite:
+    case Kind::kFinishWrite:
+    case Kind::kClearToSend: {
+      --unanswered_rts_;
       ChannelRequest& request = own_request(handshake.send);
-      if (packet.kind == Kind::kWriteTo)
+      if (packet.kind == Kind::kClearToWrite)
         std::memcpy(memory_.at(handshake.location), request.buffer, request.bytes);
-      work_of(request) = {.reply = packet.kind == Kind::kStream ? Kind::kFragment : Kind::kWritten,
-                          .remote = handshake.recv};
+      state_of(request) = {
+          .reply = packet.kind == Kind::kClearToSend ? Kind::kFragment : Kind::kWriteDone,
+          .remote = handshake.recv};
       submit(request);
       break;
     }
     case Kind::kFragment: {
       ChannelRequest& request = own_request(handshake.recv);
-      size_t& streamed = work_of(request).streamed;
+      size_t& streamed = state_of(request).streamed;
       std::memcpy(static_cast<char*>(request.buffer) + streamed, read_chunk(ring, size), size);
       streamed += size;
       if (streamed == request.bytes) systole_channel_complete(&request);
@@ -128,28 +131,28 @@ bool Link::handle(const Ring& ring, const Packet& packet) {
   return false;
 }
 
-bool Link::arrive(const Packet& packet, const char* data) {
+bool Endpoint::arrive(const Packet& packet, const char* data) {
   const auto [context, tag, size] = packet.envelope;
-  if (Waiting* waiting = receives_.take(context, tag)) {
-    deliver(request_of(waiting), packet.kind, size, data);
+  if (MatchEntry* entry = posted_.take(context, tag)) {
+    deliver(request_of(entry), packet.kind, size, data);
     return true;
   }
   const size_t bytes = held_bytes(packet.kind, size);
-  auto* early =
-      new (arena_.take(sizeof(Early) + bytes)) Early{{nullptr, context, tag}, packet.kind, size};
-  std::memcpy(early + 1, data, bytes);
-  early_.add(&early->waiting);
+  auto* message = new (arena_.take(sizeof(Unexpected) + bytes))
+      Unexpected{{nullptr, context, tag}, packet.kind, size};
+  std::memcpy(message + 1, data, bytes);
+  unexpected_.add(&message->entry);
   return false;
 }
 
-void Link::deliver(ChannelRequest& request, Kind kind, size_t size, const char* data) {
+void Endpoint::deliver(ChannelRequest& request, Kind kind, size_t size, const char* data) {
   if (size > request.bytes) {
     fatal(request.function, ": a packet of ", size, " bytes from PE ", peer_,
           " is larger than its receive of ", request.bytes, " bytes");
   }
   request.bytes = size;
-  if (kind == Kind::kOffer) {
-    take_offer(request, *reinterpret_cast<const Handshake*>(data));
+  if (kind == Kind::kRequestToSend) {
+    answer_rts(request, *reinterpret_cast<const Handshake*>(data));
     return;
   }
   copy_bytes(request.buffer, data, size);
@@ -160,21 +163,21 @@ void Link::deliver(ChannelRequest& request, Kind kind, size_t size, const char* 
   systole_channel_complete(&request);
 }
 
-[[gnu::noinline]] void Link::take_offer(ChannelRequest& request, const Handshake& offer) {
+[[gnu::noinline]] void Endpoint::answer_rts(ChannelRequest& request, const Handshake& rts) {
   const size_t size = request.bytes;
-  Kind reply = Kind::kTaken;
+  Kind reply = Kind::kReadDone;
   if (size == 0) {
     // An empty packet from a sender that was out of credit.
   } else if (peer_ == services->job->pe) {
-    std::memmove(request.buffer, reinterpret_cast<const void*>(offer.address), size);
-  } else if (offer.location.is_shared()) {
-    std::memcpy(request.buffer, memory_.at(offer.location), size);
+    std::memmove(request.buffer, reinterpret_cast<const void*>(rts.address), size);
+  } else if (rts.location.is_shared()) {
+    std::memcpy(request.buffer, memory_.at(rts.location), size);
   } else if (Location::of(request.buffer, size).is_shared()) {
-    reply = Kind::kWriteTo;
+    reply = Kind::kClearToWrite;
   } else {
-    reply = read_across(request, offer);
+    reply = cma_read(request, rts);
   }
-  work_of(request) = {.reply = reply, .remote = offer.send};
+  state_of(request) = {.reply = reply, .remote = rts.send};
   submit(request);
 }
 

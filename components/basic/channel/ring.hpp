@@ -7,18 +7,19 @@
 
 namespace basic {
 
-// A small packet carries its data. A large one is offered first, and copied once by whichever side
-// can reach both buffers; where neither can, it is streamed through the ring of bytes.
+// A small packet carries its data. A large one takes a rendezvous: after a request to send (RTS),
+// whichever side can reach both buffers copies it once. Where neither can, it goes through the ring
+// of bytes in fragments.
 enum class Kind : uint32_t {
-  kInline,      // the data is in the packet
-  kEager,       // the data is in the ring of bytes
-  kOffer,       // sender: "here is my buffer"
-  kTaken,       // receiver: "I have copied it"
-  kWriteTo,     // receiver: "copy it to my buffer"
-  kWritten,     // sender: "I have"
-  kInvitation,  // receiver: "write its second half, unless I have come to that"
-  kSettle,      // receiver: "I have it all; say when you have stopped writing"
-  kStream,      // receiver: "send it in fragments"
+  kInline,         // the data is in the packet
+  kEager,          // the data is in the ring of bytes
+  kRequestToSend,  // sender: here is my buffer
+  kReadDone,       // receiver: I have copied it
+  kClearToWrite,   // receiver: copy it to my buffer
+  kWriteDone,      // sender: I have stopped writing
+  kWriteHalf,      // receiver: write its second half, unless I get there first
+  kFinishWrite,    // receiver: I have it all; say when you have stopped writing
+  kClearToSend,    // receiver: send it in fragments
   kFragment
 };
 
@@ -26,7 +27,7 @@ enum class Kind : uint32_t {
 struct Handshake {
   uint64_t send;
   uint64_t recv;
-  uint64_t address;  // of the buffer, in an offer or an invitation
+  uint64_t address;  // of the buffer, in kRequestToSend or kWriteHalf
   Location location;
 };
 
@@ -36,7 +37,7 @@ struct Envelope {
   uint64_t size;
 };
 
-struct alignas(kApart) Packet {
+struct alignas(kLinePair) Packet {
   static constexpr size_t kInlineBytes = 96;
 
   std::atomic<uint32_t> number;  // counts from 1, and is written last
@@ -47,7 +48,7 @@ struct alignas(kApart) Packet {
     Handshake handshake;
   };
 };
-static_assert(sizeof(Packet) == kApart);
+static_assert(sizeof(Packet) == kLinePair);
 
 struct Ring {
   static constexpr uint32_t kPackets = 128;
@@ -61,14 +62,14 @@ struct Ring {
     return position % kBytes + size > kBytes ? position + kBytes - position % kBytes : position;
   }
 
-  // Set once by the sender, to introduce the ring.
-  uint64_t next_in_mailbox;
+  // Set once by the sender, to link the ring into the receiver's list.
+  uint64_t next_new_ring;
   // Written by the receiver, and read only when the sender seems to be out of room.
-  alignas(kApart) std::atomic<uint32_t> packets_read;
+  alignas(kLinePair) std::atomic<uint32_t> packets_read;
   std::atomic<uint64_t> bytes_read;
   std::atomic<uint64_t> credit_returned;
-  // Who copies the second half of the packet in the last invitation.
-  alignas(kApart) std::atomic<uint64_t> second_half;
+  // Who copies the second half of the packet in the last kWriteHalf.
+  alignas(kLinePair) std::atomic<uint64_t> second_half;
 
   std::array<Packet, kPackets> packets;
   std::array<char, kBytes> bytes;

@@ -2,8 +2,8 @@
 
 namespace basic {
 
-Builder::Builder(Draft& draft, const Setting& setting, const Request& request)
-    : setting(setting),
+Builder::Builder(Draft& draft, const TeamConfig& config, const Request& request)
+    : config(config),
       request(request),
       rank(request.team->rank),
       size(request.team->size),
@@ -11,7 +11,7 @@ Builder::Builder(Draft& draft, const Setting& setting, const Request& request)
       draft_(draft) {}
 
 Builder::Builder(const Builder& whole, const Request& request, Place dest, Place source)
-    : Builder(whole.draft_, whole.setting, request) {
+    : Builder(whole.draft_, whole.config, request) {
   dest_ = dest;
   source_ = source;
 }
@@ -75,7 +75,7 @@ void Builder::reduce(Place dest, Place left, Place right, size_t length) {
 
 Place Builder::temporary(size_t length) {
   const Place start{Place::kTemporary, draft_.temporary_bytes};
-  draft_.temporary_bytes += (length + kApart - 1) / kApart * kApart;
+  draft_.temporary_bytes += (length + kLinePair - 1) / kLinePair * kLinePair;
   return start;
 }
 
@@ -88,9 +88,9 @@ Part Builder::cut(int first, int end, int parts) const {
   return {boundary(first), boundary(end) - boundary(first)};
 }
 
-Part Builder::block_of(int giver) const {
+Part Builder::block_of(int sender) const {
   const Shape shape(request);
-  return {shape.dest_offset(wrap(giver)), shape.items_of(wrap(giver))};
+  return {shape.dest_offset(wrap(sender)), shape.items_of(wrap(sender))};
 }
 
 }  // namespace basic

@@ -31,7 +31,7 @@ struct Part {
 struct Rule;
 
 // What a team's schedules depend on, besides the request.
-struct Setting {
+struct TeamConfig {
   const std::vector<Rule>& rules;
   int radix;  // of k-nomial trees
   Hosts hosts;
@@ -53,7 +53,7 @@ struct Draft {
 // Ranks may be out of range by any amount: they wrap around the team.
 class Builder {
  public:
-  Builder(Draft& draft, const Setting& setting, const Request& request);
+  Builder(Draft& draft, const TeamConfig& config, const Request& request);
   // Goes on with another request, whose dest and source are these places of the whole.
   Builder(const Builder& whole, const Request& request, Place dest, Place source);
 
@@ -70,9 +70,9 @@ class Builder {
   // Parts `first` to `end` - 1 of one block that is cut, between elements, into `parts`.
   Part cut(int first, int end, int parts) const;
   // Where a rank's block lies in the dest of a gather of any kind.
-  Part block_of(int giver) const;
+  Part block_of(int sender) const;
 
-  const Setting& setting;
+  const TeamConfig& config;
   const Request& request;
   const int rank;
   const int size;

@@ -12,13 +12,13 @@ constexpr size_t kTileBytes = 4096;
 bool pushes(const Shape& shape) { return shape.op == SYSTOLE_COLL_GATHER; }
 
 // A buffer that no peer will touch counts as shared, wherever it is.
-void announce(Post& post, const Shape& shape) {
+void announce(Cell& cell, const Shape& shape) {
   const auto locate = [](const void* buffer, size_t bytes) {
     return bytes == 0 ? Location{0, 0} : Location::of(buffer, bytes);
   };
   size_t source_bytes = 0;
   if (const size_t items = shape.items_of(shape.me);
-      shape.givers().has(shape.me) && !pushes(shape) && items != 0) {
+      shape.senders().has(shape.me) && !pushes(shape) && items != 0) {
     source_bytes =
         shape.source_offset(shape.size - 1) + (items - 1) * shape.source_pitch + shape.item_bytes;
   }
@@ -26,26 +26,26 @@ void announce(Post& post, const Shape& shape) {
   if (!shape.to_root() || shape.me == shape.root) {
     dest_bytes = shape.combines() ? shape.items : pushes(shape) ? shape.dest_offset(shape.size) : 0;
   }
-  post.buffers = {locate(shape.request.source, source_bytes),
+  cell.buffers = {locate(shape.request.source, source_bytes),
                   locate(shape.request.dest, dest_bytes)};
 }
 
 }  // namespace
 
-Step Direct::advance(Board& board, const Request& request) {
+Step Direct::advance(SharedArea& area, const Request& request) {
   const Shape shape(request);
   const Ranks all{0, shape.size};
   for (Step step = Step::kStuck;; step = Step::kMoved) {
     if (phase_ == Phase::kAnnounce || phase_ == Phase::kReport) {
-      Post* post = board.draft();
-      if (post == nullptr) return step;
-      if (phase_ == Phase::kAnnounce) announce(*post, shape);
-      board.publish(*post);
+      Cell* cell = area.next_cell();
+      if (cell == nullptr) return step;
+      if (phase_ == Phase::kAnnounce) announce(*cell, shape);
+      area.publish(*cell);
       phase_ = phase_ == Phase::kAnnounce ? Phase::kWork : Phase::kLeave;
     }
-    if (!board.have_posted(all)) return step;
-    const bool suitable = phase_ == Phase::kWork && find_buffers(board, request);
-    board.finish();
+    if (!area.have_published(all)) return step;
+    const bool suitable = phase_ == Phase::kWork && find_buffers(area, request);
+    area.finish();
     if (phase_ == Phase::kLeave) return Step::kDone;
     if (!suitable) return Step::kUnsuitable;
     shape.combines() ? combine(request) : copy(shape);
@@ -53,32 +53,32 @@ Step Direct::advance(Board& board, const Request& request) {
   }
 }
 
-bool Direct::find_buffers(const Board& board, const Request& request) {
+bool Direct::find_buffers(const SharedArea& area, const Request& request) {
   sources_.clear();
   dests_.clear();
   for (int rank = 0; rank < request.team->size; ++rank) {
-    const auto& [source, dest] = board.post_of(rank).buffers;
+    const auto& [source, dest] = area.cell_of(rank).buffers;
     if (!source.is_shared() || !dest.is_shared()) return false;
     const bool own = rank == request.team->rank;
-    sources_.push_back(own ? static_cast<const char*>(request.source) : board.at(rank, source));
-    dests_.push_back(own ? static_cast<char*>(request.dest) : board.at(rank, dest));
+    sources_.push_back(own ? static_cast<const char*>(request.source) : area.at(rank, source));
+    dests_.push_back(own ? static_cast<char*>(request.dest) : area.at(rank, dest));
   }
   return true;
 }
 
 void Direct::copy(const Shape& shape) const {
   const int me = shape.me;
-  const auto transfer = [&](int giver, int taker) {
-    shape.copy(dests_[static_cast<size_t>(taker)] + shape.dest_offset(giver), shape.dest_pitch,
-               sources_[static_cast<size_t>(giver)] + shape.source_offset(taker),
-               shape.source_pitch, shape.items_of(giver));
+  const auto transfer = [&](int sender, int receiver) {
+    shape.copy(dests_[static_cast<size_t>(receiver)] + shape.dest_offset(sender), shape.dest_pitch,
+               sources_[static_cast<size_t>(sender)] + shape.source_offset(receiver),
+               shape.source_pitch, shape.items_of(sender));
   };
   if (pushes(shape)) {
     transfer(me, shape.root);
     return;
   }
-  // Each starts at another giver, so that they do not all read one memory at once.
-  const Ranks from = shape.givers();
+  // Each starts at another sender, so that they do not all read one memory at once.
+  const Ranks from = shape.senders();
   const int count = from.end - from.first;
   for (int i = 0; i < count; ++i) transfer(from.first + (me + i) % count, me);
 }
@@ -88,12 +88,12 @@ void Direct::combine(const Request& request) const {
   const size_t ranks = sources_.size();
   const size_t size = request.element_size;
   const size_t bytes = block_bytes(request);
-  const size_t slice = ((bytes + ranks - 1) / ranks + kApart - 1) / kApart * kApart;
+  const size_t slice = ((bytes + ranks - 1) / ranks + kLinePair - 1) / kLinePair * kLinePair;
   const size_t start = std::min(bytes, slice * static_cast<size_t>(request.team->rank));
   const size_t end = std::min(bytes, start + slice);
   const Kernel kernel = kernel_for(request.type, request.reduction);
 
-  alignas(kApart) std::array<std::array<char, kTileBytes>, 2> tiles;
+  alignas(kLinePair) std::array<std::array<char, kTileBytes>, 2> tiles;
   for (size_t at = start; at < end; at += kTileBytes) {
     const size_t length = std::min(kTileBytes, end - at);
     const size_t count = length / size;

@@ -1,20 +1,21 @@
-// The algorithm "direct": the PEs post where their buffers are, share the work out, do it on those
-// buffers, and meet again. Unsuitable, on all of them, if a buffer that peers need is private.
+// The algorithm "direct": the PEs publish where their buffers are, share the work out, do it on
+// those buffers, and meet again. Unsuitable, on all of them, if a buffer that peers need is
+// private.
 #pragma once
 
-#include "board.hpp"
+#include "shared_area.hpp"
 
 namespace basic {
 
 class Direct {
  public:
   void begin() { phase_ = Phase::kAnnounce; }
-  Step advance(Board& board, const Request& request);
+  Step advance(SharedArea& area, const Request& request);
 
  private:
   enum class Phase { kAnnounce, kWork, kReport, kLeave };
 
-  bool find_buffers(const Board& board, const Request& request);
+  bool find_buffers(const SharedArea& area, const Request& request);
   void copy(const Shape& shape) const;
   void combine(const Request& request) const;
 

@@ -7,103 +7,104 @@
 namespace basic {
 namespace {
 
-// Each function here is compiled for each operation, and again for data that fits in one post.
+// Each function here is compiled for each operation, and again for data that fits in one cell.
 // A small collective is bound by its instructions as much as by the cache line's journey.
 
 // Where this round's data goes, or null while there is no room.
-char* draft_data(Board& board, bool is_inline, Post*& post) {
-  post = board.draft();
-  if (post == nullptr) return nullptr;
-  return is_inline ? post->data.data() : board.stage(*post);
+char* next_data(SharedArea& area, bool is_inline, Cell*& cell) {
+  cell = area.next_cell();
+  if (cell == nullptr) return nullptr;
+  return is_inline ? cell->data.data() : area.stage(*cell);
 }
 
-const char* posted_data(const Board& board, int rank, bool is_inline) {
-  const Post& post = board.post_of(rank);
-  return is_inline ? post.data.data() : board.at(rank, post.buffers.source);
+const char* published_data(const SharedArea& area, int rank, bool is_inline) {
+  const Cell& cell = area.cell_of(rank);
+  return is_inline ? cell.data.data() : area.at(rank, cell.buffers.source);
 }
 
-Step synchronize(Flags& state, Board& board, const Shape& shape) {
+Step synchronize(Flags& state, SharedArea& area, const Shape& shape) {
   if (shape.op == SYSTOLE_COLL_WAIT_ALL) {
-    // Finishing the round is the signal, so the others need no post, nor room for one.
-    if (shape.me == shape.root && !board.others_have_finished()) return Step::kStuck;
+    // Finishing the round is the signal, so the others need no cell, nor room for one.
+    if (shape.me == shape.root && !area.others_have_finished()) return Step::kStuck;
   } else {
-    if (!state.posted) {
-      Post* post = board.draft();
-      if (post == nullptr) return Step::kStuck;
-      board.publish(*post);
-      state.posted = true;
+    if (!state.published) {
+      Cell* cell = area.next_cell();
+      if (cell == nullptr) return Step::kStuck;
+      area.publish(*cell);
+      state.published = true;
     }
-    if (!board.have_posted(shape.givers())) return Step::kStuck;
+    if (!area.have_published(shape.senders())) return Step::kStuck;
   }
-  board.finish();
+  area.finish();
   return Step::kDone;
 }
 
-Step copy(Flags& state, Board& board, const Shape& shape, bool small) {
+Step copy(Flags& state, SharedArea& area, const Shape& shape, bool small) {
   const int me = shape.me;
-  const int takers = shape.deals_out() ? shape.size : 1;
+  const int receivers = shape.scatters() ? shape.size : 1;
   const size_t row = shape.blocks_for_others() * shape.item_bytes;
-  const size_t most = small ? shape.items : Board::kStageBytes / row;
-  const Ranks from = shape.my_givers();
+  const size_t most = small ? shape.items : SharedArea::kStageBytes / row;
+  const Ranks from = shape.my_senders();
   const auto* source = static_cast<const char*>(shape.request.source);
   auto* dest = static_cast<char*>(shape.request.dest);
 
   for (Step step = Step::kStuck;; step = Step::kMoved) {
     const size_t first = small ? 0 : state.first;
     const size_t piece = std::min(most, shape.items - first);
-    const bool is_inline = small || piece * row <= Post::kInlineBytes;
-    const auto items_of = [&](int giver) {
-      const size_t all = shape.items_of(giver);
+    const bool is_inline = small || piece * row <= Cell::kInlineBytes;
+    const auto items_of = [&](int sender) {
+      const size_t all = shape.items_of(sender);
       return std::min(piece, all - std::min(all, first));
     };
-    const auto for_taker = [&](int taker) {
-      return source + shape.source_offset(taker) + first * shape.source_pitch;
+    const auto for_receiver = [&](int receiver) {
+      return source + shape.source_offset(receiver) + first * shape.source_pitch;
     };
-    const auto from_giver = [&](int giver) {
-      return dest + shape.dest_offset(giver) + first * shape.dest_pitch;
+    const auto from_sender = [&](int sender) {
+      return dest + shape.dest_offset(sender) + first * shape.dest_pitch;
     };
-    // A post leaves out its writer's own block.
-    const auto place_of = [&](int giver, int taker) {
-      return shape.deals_out()
-                 ? static_cast<size_t>(taker > giver ? taker - 1 : taker) * piece * shape.item_bytes
-                 : 0;
+    // A cell leaves out its writer's own block.
+    const auto place_of = [&](int sender, int receiver) {
+      return shape.scatters() ? static_cast<size_t>(receiver > sender ? receiver - 1 : receiver) *
+                                    piece * shape.item_bytes
+                              : 0;
     };
 
-    if (!state.posted && shape.is_read()) {
-      Post* post = nullptr;
-      char* data = draft_data(board, is_inline, post);
+    if (!state.published && shape.is_read()) {
+      Cell* cell = nullptr;
+      char* data = next_data(area, is_inline, cell);
       if (data == nullptr) return step;
-      for (int taker = 0; taker < takers; ++taker) {
-        if (taker == me && shape.deals_out()) continue;
-        shape.copy(data + place_of(me, taker), shape.item_bytes, for_taker(taker),
+      for (int receiver = 0; receiver < receivers; ++receiver) {
+        if (receiver == me && shape.scatters()) continue;
+        shape.copy(data + place_of(me, receiver), shape.item_bytes, for_receiver(receiver),
                    shape.source_pitch, items_of(me));
       }
-      board.publish(*post);
+      area.publish(*cell);
     }
-    if (!state.posted && from.has(me)) {
-      shape.copy(from_giver(me), shape.dest_pitch, for_taker(me), shape.source_pitch, items_of(me));
+    if (!state.published && from.has(me)) {
+      shape.copy(from_sender(me), shape.dest_pitch, for_receiver(me), shape.source_pitch,
+                 items_of(me));
     }
-    state.posted = true;
-    if (!board.have_posted(from)) return step;
-    for (int giver = from.first; giver < from.end; ++giver) {
-      if (giver == me) continue;
-      shape.copy(from_giver(giver), shape.dest_pitch,
-                 posted_data(board, giver, is_inline) + place_of(giver, me), shape.item_bytes,
-                 items_of(giver));
+    state.published = true;
+    if (!area.have_published(from)) return step;
+    for (int sender = from.first; sender < from.end; ++sender) {
+      if (sender == me) continue;
+      shape.copy(from_sender(sender), shape.dest_pitch,
+                 published_data(area, sender, is_inline) + place_of(sender, me), shape.item_bytes,
+                 items_of(sender));
     }
-    board.finish();
+    area.finish();
     if (small || first + piece == shape.items) return Step::kDone;
     state = {first + piece, false};
   }
 }
 
 // Every PE combines in rank order, so all get the same bits.
-Step combine(Flags& state, Board& board, const Shape& shape, bool small) {
+Step combine(Flags& state, SharedArea& area, const Shape& shape, bool small) {
   const Request& request = shape.request;
-  const Ranks from = shape.my_givers();
+  const Ranks from = shape.my_senders();
   const size_t size = request.element_size;
-  const size_t most = small ? request.count : Board::kStageBytes / size;
-  // In place, the copy in the post stands in for the source, which the result overwrites.
+  const size_t most = small ? request.count : SharedArea::kStageBytes / size;
+  // In place, the copy in the cell stands in for the source, which the result overwrites.
   const bool in_place = request.dest == request.source;
   const Kernel kernel = kernel_for(request.type, request.reduction);
 
@@ -111,23 +112,23 @@ Step combine(Flags& state, Board& board, const Shape& shape, bool small) {
     const size_t first = small ? 0 : state.first;
     const size_t piece = std::min(most, request.count - first);
     const size_t bytes = piece * size;
-    const bool is_inline = small || bytes <= Post::kInlineBytes;
+    const bool is_inline = small || bytes <= Cell::kInlineBytes;
     const char* source = static_cast<const char*>(request.source) + first * size;
-    if (!state.posted && (shape.is_read() || in_place)) {
-      Post* post = nullptr;
-      char* data = draft_data(board, is_inline, post);
+    if (!state.published && (shape.is_read() || in_place)) {
+      Cell* cell = nullptr;
+      char* data = next_data(area, is_inline, cell);
       if (data == nullptr) return step;
       copy_bytes(data, source, bytes);
-      board.publish(*post);
-      state.posted = true;
+      area.publish(*cell);
+      state.published = true;
     }
-    if (!board.have_posted(from)) return step;
+    if (!area.have_published(from)) return step;
 
     // Only the root of a reduce needs a dest.
     char* dest = static_cast<char*>(request.dest);
     if (dest != nullptr) dest += first * size;
     const auto data_of = [&](int rank) {
-      return rank == shape.me && !in_place ? source : posted_data(board, rank, is_inline);
+      return rank == shape.me && !in_place ? source : published_data(area, rank, is_inline);
     };
     if (from.end == 0 && shape.op == SYSTOLE_COLL_EXSCAN)
       fill_with_identity(dest, piece, request.type, request.reduction);
@@ -135,47 +136,47 @@ Step combine(Flags& state, Board& board, const Shape& shape, bool small) {
     for (int rank = 1; rank < from.end; ++rank)
       kernel(dest, rank == 1 ? data_of(0) : dest, data_of(rank), piece);
 
-    board.finish();
+    area.finish();
     if (small || first + piece == request.count) return Step::kDone;
     state = {first + piece, false};
   }
 }
 
-// A barrier, or an allreduce that fits in a note.
-Step trade_notes(Flags& state, Board& board, const Shape& shape) {
+// A barrier, or an allreduce that fits in a tiny cell.
+Step exchange_tiny(Flags& state, SharedArea& area, const Shape& shape) {
   const Request& request = shape.request;
   const size_t bytes = shape.combines() ? shape.items : 0;
-  if (!state.posted) {
-    Post* post = board.draft();
-    if (post == nullptr) return Step::kStuck;
-    board.publish_note(*post, request.source, bytes);
-    state.posted = true;
+  if (!state.published) {
+    Cell* cell = area.next_cell();
+    if (cell == nullptr) return Step::kStuck;
+    area.publish_tiny(*cell, request.source, bytes);
+    state.published = true;
   }
   const Kernel kernel = bytes != 0 ? kernel_for(request.type, request.reduction) : nullptr;
-  if (!board.have_noted()) return Step::kStuck;
+  if (!area.have_published_tiny()) return Step::kStuck;
   if (bytes != 0) {
     if (shape.size == 1) copy_bytes(request.dest, request.source, bytes);
     for (int rank = 1; rank < shape.size; ++rank) {
-      kernel(request.dest, rank == 1 ? board.note_data(0) : request.dest, board.note_data(rank),
+      kernel(request.dest, rank == 1 ? area.tiny_data(0) : request.dest, area.tiny_data(rank),
              request.count);
     }
   }
-  board.finish();
+  area.finish();
   return Step::kDone;
 }
 
 template <int kOp, bool kSmall>
-[[gnu::flatten]] Step advance(Flags& state, Board& board, const Request& request) {
+[[gnu::flatten]] Step advance(Flags& state, SharedArea& area, const Request& request) {
   const Shape shape(request, static_cast<systole_coll_op_t>(kOp));
   if constexpr (kOp == SYSTOLE_COLL_BARRIER || kOp == SYSTOLE_COLL_ALLREDUCE) {
-    if (board.takes_note(shape.items)) return trade_notes(state, board, shape);
+    if (area.fits_tiny(shape.items)) return exchange_tiny(state, area, shape);
   }
   if constexpr (kOp <= SYSTOLE_COLL_BARRIER) {
-    return synchronize(state, board, shape);
+    return synchronize(state, area, shape);
   } else if constexpr (kOp >= SYSTOLE_COLL_REDUCE) {
-    return combine(state, board, shape, kSmall);
+    return combine(state, area, shape, kSmall);
   } else {
-    return copy(state, board, shape, kSmall);
+    return copy(state, area, shape, kSmall);
   }
 }
 
@@ -192,7 +193,7 @@ Flags::Advance Flags::for_small(int op) { return kAdvances<true>[static_cast<siz
 size_t Flags::largest_small(int op, int team_size) {
   const systole_coll_team_t team{.size = team_size};
   const Request request{.op = static_cast<systole_coll_op_t>(op), .team = &team};
-  return Post::kInlineBytes / Shape(request).blocks_for_others();
+  return Cell::kInlineBytes / Shape(request).blocks_for_others();
 }
 
 }  // namespace basic

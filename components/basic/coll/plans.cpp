@@ -60,8 +60,8 @@ struct Plans::Plan {
   std::atomic<Request*> request = nullptr;
 };
 
-Plans::Plans(const Setting& setting)
-    : sched_(*lower_table<systole_sched_module_t>("sched", 0)), setting_(setting) {}
+Plans::Plans(const TeamConfig& config)
+    : sched_(*lower_table<systole_sched_module_t>("sched", 0)), config_(config) {}
 
 Plans::~Plans() = default;
 
@@ -106,7 +106,7 @@ bool Plans::start(const Algorithm& algorithm, Request& request) {
   } else {
     if (!make_room()) return false;
     Draft draft;
-    Builder builder(draft, setting_, request);
+    Builder builder(draft, config_, request);
     algorithm.build(builder);
     plans_.push_back(std::make_unique<Plan>(sched_, draft, key_, request.function));
   }

@@ -10,7 +10,7 @@ namespace basic {
 // The caller holds the team's lock.
 class Plans {
  public:
-  explicit Plans(const Setting& setting);
+  explicit Plans(const TeamConfig& config);
   ~Plans();
   Plans(const Plans&) = delete;
   Plans& operator=(const Plans&) = delete;
@@ -28,7 +28,7 @@ class Plans {
   bool make_room();
 
   const systole_sched_module_t& sched_;
-  const Setting& setting_;
+  const TeamConfig& config_;
   std::vector<std::unique_ptr<Plan>> plans_;  // the most recently used last
   std::vector<size_t> key_;
 };

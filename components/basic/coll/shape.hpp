@@ -52,38 +52,38 @@ struct Shape {
   bool from_root() const { return op == SYSTOLE_COLL_BROADCAST || op == SYSTOLE_COLL_SCATTER; }
   bool to_root() const { return op == SYSTOLE_COLL_GATHER || op == SYSTOLE_COLL_REDUCE; }
   // Whether a source has a block for each rank, not one for all.
-  bool deals_out() const {
+  bool scatters() const {
     return op == SYSTOLE_COLL_SCATTER || op == SYSTOLE_COLL_ALLTOALL || strided();
   }
 
   size_t blocks_for_others() const {
-    return deals_out() && size > 1 ? static_cast<size_t>(size - 1) : 1;
+    return scatters() && size > 1 ? static_cast<size_t>(size - 1) : 1;
   }
 
   // Those who have a source, and those whose sources go into this PE's result.
-  Ranks givers() const { return from_root() ? Ranks{root, root + 1} : Ranks{0, size}; }
-  Ranks my_givers() const {
+  Ranks senders() const { return from_root() ? Ranks{root, root + 1} : Ranks{0, size}; }
+  Ranks my_senders() const {
     if (to_root() && me != root) return {0, 0};
     if (op == SYSTOLE_COLL_INSCAN) return {0, me + 1};
-    return op == SYSTOLE_COLL_EXSCAN ? Ranks{0, me} : givers();
+    return op == SYSTOLE_COLL_EXSCAN ? Ranks{0, me} : senders();
   }
   // Whether this PE's source goes into another's result.
   bool is_read() const {
     if (op == SYSTOLE_COLL_INSCAN || op == SYSTOLE_COLL_EXSCAN) return me + 1 < size;
-    return to_root() ? me != root : givers().has(me);
+    return to_root() ? me != root : senders().has(me);
   }
 
-  size_t items_of(int giver) const {
-    return op == SYSTOLE_COLL_ALLGATHERV ? request.dest_counts[giver] * request.element_size
+  size_t items_of(int sender) const {
+    return op == SYSTOLE_COLL_ALLGATHERV ? request.dest_counts[sender] * request.element_size
                                          : items;
   }
   // Where the block for a rank starts in a source, and the block from a rank in a dest.
-  size_t source_offset(int taker) const {
-    return deals_out() ? static_cast<size_t>(taker) * items * source_pitch : 0;
+  size_t source_offset(int receiver) const {
+    return scatters() ? static_cast<size_t>(receiver) * items * source_pitch : 0;
   }
-  size_t dest_offset(int giver) const {
-    if (op == SYSTOLE_COLL_ALLGATHERV) return request.dest_offsets[giver] * request.element_size;
-    return from_root() ? 0 : static_cast<size_t>(giver) * items * dest_pitch;
+  size_t dest_offset(int sender) const {
+    if (op == SYSTOLE_COLL_ALLGATHERV) return request.dest_offsets[sender] * request.element_size;
+    return from_root() ? 0 : static_cast<size_t>(sender) * items * dest_pitch;
   }
 
   [[gnu::always_inline]] void copy(char* to, size_t to_pitch, const char* from, size_t from_pitch,

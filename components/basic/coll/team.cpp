@@ -3,7 +3,7 @@
 namespace basic {
 
 Team::Team(const systole_coll_team_t& view, const std::vector<Rule>& rules, int radix)
-    : view_(view), setting_{rules, radix, Hosts(view)} {}
+    : view_(view), config_{rules, radix, Hosts(view)} {}
 
 void Team::open() {
   bool one_host = true;
@@ -11,18 +11,18 @@ void Team::open() {
     one_host = PeerMemory(systole_coll_team_pe(&view_, rank)).is_mapped();
   }
   if (one_host) {
-    board_ = std::make_unique<Board>(view_);
-    const Location own = board_->own_location();
+    area_ = std::make_unique<SharedArea>(view_);
+    const Location own = area_->own_location();
     std::vector<Location> all(static_cast<size_t>(view_.size));
     run_alone(kBruck, {.op = SYSTOLE_COLL_ALLGATHER,
                        .function = "creating a team or an active set",
                        .dest = all.data(),
                        .source = &own,
                        .count = sizeof own});
-    board_->connect(all);
+    area_->connect(all);
   }
 
-  for (const Rule& rule : setting_.rules) {
+  for (const Rule& rule : config_.rules) {
     if (!rule.pes.has(static_cast<size_t>(view_.size)) || !can_run(*rule.algorithm)) continue;
     for (size_t op = 0; op < choices_.size(); ++op) {
       if ((rule.operations & ops(op)) == 0) continue;
@@ -48,12 +48,12 @@ void Team::open() {
 }
 
 bool Team::can_run(const Algorithm& algorithm) const {
-  if (&algorithm == &kTwoLevel) return setting_.hosts.has_two_levels();
-  return algorithm.build != nullptr || board_ != nullptr;
+  if (&algorithm == &kTwoLevel) return config_.hosts.has_two_levels();
+  return algorithm.build != nullptr || area_ != nullptr;
 }
 
 void Team::close() {
-  if (board_)
+  if (area_)
     run_alone(kDissemination, {.op = SYSTOLE_COLL_BARRIER, .function = "shmem_team_destroy"});
 }
 
@@ -65,7 +65,7 @@ void Team::run_alone(const Algorithm& algorithm, Request request) {
   struct Call {
     Plans plans;
     Request& request;
-  } call{Plans(setting_), request};
+  } call{Plans(config_), request};
   call.plans.start(algorithm, request);
 
   const systole_mca_wait_t wait{request.function, &call,
@@ -102,8 +102,8 @@ void Team::choose(const Request& request) {
   next_choice_ = static_cast<size_t>(choice - choices.data()) + 1;
   algorithm_ = choice->algorithm;
   if (algorithm_->build != nullptr) return;
-  board_->begin(request);
-  board_->set_patience(request.polled != 0 ? patience_ : 0);
+  area_->begin(request);
+  area_->set_spin_count(request.polled != 0 ? spin_count_ : 0);
   flags_ = {};
   advance_flags_ = Flags::for_any(request.op);
   direct_.begin();
@@ -120,8 +120,8 @@ bool Team::advance() {
     if (algorithm_->build != nullptr) {
       if (!plans_.start(*algorithm_, request)) return moved;
     } else {
-      const Step step = algorithm_ == &kFlags ? advance_flags_(flags_, *board_, request)
-                                              : direct_.advance(*board_, request);
+      const Step step = algorithm_ == &kFlags ? advance_flags_(flags_, *area_, request)
+                                              : direct_.advance(*area_, request);
       if (step == Step::kUnsuitable) {
         algorithm_ = nullptr;
         moved = true;
@@ -143,7 +143,7 @@ bool Team::awaits(int pe) const {
   if (plans_.awaits(pe)) return true;
   if (algorithm_ == nullptr || algorithm_->build != nullptr) return false;
   for (int rank = 0; rank < view_.size; ++rank) {
-    if (systole_coll_team_pe(&view_, rank) == pe) return board_->awaits(rank);
+    if (systole_coll_team_pe(&view_, rank) == pe) return area_->awaits(rank);
   }
   return false;
 }

@@ -1,5 +1,5 @@
-// The collectives of one team. They start in order; those on the board also end in order, while
-// schedules run side by side.
+// The collectives of one team. They start in order; those in the shared area also end in order,
+// while schedules run side by side.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@ class Team {
  public:
   Team(const systole_coll_team_t& view, const std::vector<Rule>& rules, int radix);
 
-  // Collective and blocking, without the lock. After close no peer reads this PE's board.
+  // Collective and blocking, without the lock. After close no peer reads this PE's shared area.
   void open();
   void close();
   // Whether the members' placement allows it. For after open.
@@ -49,11 +49,11 @@ class Team {
   void run_alone(const Algorithm& algorithm, Request request);
 
   const systole_coll_team_t& view_;
-  std::unique_ptr<Board> board_;  // null unless all members are on this host
+  std::unique_ptr<SharedArea> area_;  // null unless all members are on this host
   std::array<std::vector<Choice>, SYSTOLE_COLL_N_OPS> choices_;
 
   std::array<Shortcut, SYSTOLE_COLL_N_OPS> shortcuts_;
-  const int patience_ = patience();
+  const int spin_count_ = spin_count();
 
   Request* first_ = nullptr;  // linked through module[0]
   Request* last_ = nullptr;
@@ -62,8 +62,8 @@ class Team {
   Flags flags_;
   Flags::Advance advance_flags_ = nullptr;
   Direct direct_;
-  Setting setting_;
-  Plans plans_{setting_};
+  TeamConfig config_;
+  Plans plans_{config_};
 };
 
 inline bool Team::start(Request& request) {
@@ -73,11 +73,11 @@ inline bool Team::start(Request& request) {
     advance();
     return first_ == nullptr;
   }
-  board_->begin(request);
+  area_->begin(request);
   // A caller who is going to wait might as well do the first of that here, in a tighter loop.
-  board_->set_patience(request.polled != 0 ? patience_ : 0);
+  area_->set_spin_count(request.polled != 0 ? spin_count_ : 0);
   flags_ = {};
-  if (shortcut.advance(flags_, *board_, request) == Step::kDone) {
+  if (shortcut.advance(flags_, *area_, request) == Step::kDone) {
     systole_coll_complete(&request);
     return true;
   }

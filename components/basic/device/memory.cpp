@@ -28,12 +28,6 @@ char* map_or_null(size_t size, int protection, int flags, int fd = -1, off_t off
   return address == MAP_FAILED ? nullptr : static_cast<char*>(address);
 }
 
-std::string hexadecimal(const void* address) {
-  char digits[32];
-  std::snprintf(digits, sizeof digits, "%p", address);
-  return digits;
-}
-
 }  // namespace
 
 DeviceMemory::~DeviceMemory() {
@@ -64,7 +58,7 @@ void DeviceMemory::on_fault(int number, siginfo_t* info, void* context) const {
   // A thread that touches device memory is not inside malloc or this class, so both can be used.
   if (const int device = info->si_code == SEGV_ACCERR ? locate(info->si_addr) : -1; device >= 0) {
     fatal(
-        "the CPU touched ", hexadecimal(info->si_addr), ", which is memory of device ", device,
+        "the CPU touched ", info->si_addr, ", which is memory of device ", device,
         " of the component basic: copy it on a stream, or use systole_kernel_pointer in a kernel");
   }
   if (displaced_.sa_handler == SIG_DFL || displaced_.sa_handler == SIG_IGN) {
@@ -148,7 +142,7 @@ char* DeviceMemory::reach(const void* address, size_t bytes) const {
   const auto offset = static_cast<size_t>(static_cast<const char*>(address) - region->shown);
   if (bytes <= region->size - offset) return region->real + offset;
   lock.unlock();
-  fatal("the ", bytes, " bytes at ", hexadecimal(address),
+  fatal("the ", bytes, " bytes at ", address,
         " run past the end of the device or pinned memory there");
 }
 

@@ -6,19 +6,19 @@
 namespace basic {
 namespace {
 
-StreamTuning lane_tuning;
-Junctions* junctions = nullptr;
+StreamTuning stream_tuning;
+StreamSetPool* pool = nullptr;
 
 struct SchedHost {
   static constexpr const char* kName = "sched/basic";
   using Lock = SpinLock;
   struct Carrier : ItemStreams {
     Carrier(const systole_sched_list_t& list, std::span<const systole_sched_item_t> items)
-        : ItemStreams(list, items, *junctions, lane_tuning) {}
+        : ItemStreams(list, items, *pool, stream_tuning) {}
   };
 
-  static void open() { junctions = new Junctions; }
-  static void close() { delete std::exchange(junctions, nullptr); }
+  static void open() { pool = new StreamSetPool; }
+  static void close() { delete std::exchange(pool, nullptr); }
 
   static void copy(void* dest, const void* source, const systole_rma_blocks_t& blocks) {
     copy_blocks(dest, source, blocks);
@@ -37,13 +37,13 @@ constexpr systole_mca_param_t kSchedParams[] = {
      .default_value = "true",
      .help = "Copy an application's items straight between the buffers of one host's PEs; false "
              "sends them all through channels",
-     .number = &lane_tuning.single_copy},
+     .number = &stream_tuning.single_copy},
     {.name = "pack_below",
      .type = SYSTOLE_MCA_SIZE,
      .default_value = "0",
      .help = "Pack an item for another PE of the host if its runs are shorter than this, so that "
              "fewer cache lines change cores",
-     .number = &lane_tuning.pack_below},
+     .number = &stream_tuning.pack_below},
     {}};
 
 }  // namespace

@@ -15,7 +15,7 @@ constexpr std::chrono::microseconds kReceiversTurn(2);
 uint64_t part_of(uint64_t unclaimed) {
   return unclaimed < 2 * kSmallestPart
              ? unclaimed
-             : std::clamp(unclaimed / 4 / kApart * kApart, kSmallestPart, kLargestPart);
+             : std::clamp(unclaimed / 4 / kLinePair * kLinePair, kSmallestPart, kLargestPart);
 }
 
 constexpr ptrdiff_t kLine = 64;

@@ -16,7 +16,7 @@
 namespace basic {
 
 // What the two ends share. Positions count on from run to run.
-struct alignas(kApart) StreamState {
+struct alignas(kLinePair) StreamState {
   static constexpr uint64_t kIdle = UINT64_MAX;
 
   std::array<std::atomic<uint64_t>, 2> started{};  // by end

@@ -11,27 +11,27 @@
 namespace basic {
 
 // The streams from one sender, in its receiver's shared memory.
-struct Junction {
+struct StreamSet {
   enum Copiers { kBoth, kSenderOnly, kReceiverOnly };
 
   std::array<StreamState, 3> streams;  // by Copiers
   std::atomic<bool> has_sender = true;
 };
 
-// Hands out junctions, and keeps those of destroyed lists until their senders have let go too.
-class Junctions {
+// Hands out stream sets, and keeps those of destroyed lists until their senders have let go too.
+class StreamSetPool {
  public:
-  Junctions() = default;
-  ~Junctions();
-  Junctions(const Junctions&) = delete;
-  Junctions& operator=(const Junctions&) = delete;
+  StreamSetPool() = default;
+  ~StreamSetPool();
+  StreamSetPool(const StreamSetPool&) = delete;
+  StreamSetPool& operator=(const StreamSetPool&) = delete;
 
-  Junction* take();
-  void give_back(Junction* junction);
+  StreamSet* take();
+  void give_back(StreamSet* set);
 
  private:
   SpinLock lock_;
-  std::vector<Junction*> given_back_;
+  std::vector<StreamSet*> given_back_;
 };
 
 // The component's parameters.
@@ -44,29 +44,29 @@ struct StreamTuning {
 class ItemStreams {
  public:
   ItemStreams(const systole_sched_list_t& list, std::span<const systole_sched_item_t> items,
-              Junctions& junctions, const StreamTuning& tuning);
+              StreamSetPool& pool, const StreamTuning& tuning);
   ~ItemStreams();
   ItemStreams(const ItemStreams&) = delete;
   ItemStreams& operator=(const ItemStreams&) = delete;
 
-  bool takes(size_t item) const { return lane_of_[item] != nullptr; }
+  bool takes(size_t item) const { return stream_of_[item] != nullptr; }
   void start(size_t first, size_t count);
   bool advance(std::vector<size_t>& complete);
 
  private:
-  struct Card;
+  struct ItemInfo;
 
-  Card card_for(const systole_sched_item_t& item, const StreamTuning& tuning);
-  ItemStream* route(size_t index, const systole_sched_item_t& item, const Card& mine,
-                    const Card& theirs);
+  ItemInfo info_for(const systole_sched_item_t& item, const StreamTuning& tuning);
+  ItemStream* route(size_t index, const systole_sched_item_t& item, const ItemInfo& mine,
+                    const ItemInfo& theirs);
   bool copy_as(ItemStream::Role role);
 
-  Junctions& junctions_;
-  std::map<int, Junction*> incoming_;  // by peer
-  std::map<int, Junction*> outgoing_;
+  StreamSetPool& pool_;
+  std::map<int, StreamSet*> incoming_;  // by peer
+  std::map<int, StreamSet*> outgoing_;
   std::map<std::pair<StreamState*, ItemStream::End>, ItemStream> streams_;
-  std::vector<ItemStream*> lane_of_;  // by item
-  std::vector<ItemStream*> active_;   // those with items in flight
+  std::vector<ItemStream*> stream_of_;  // by item
+  std::vector<ItemStream*> active_;     // those with items in flight
 };
 
 }  // namespace basic

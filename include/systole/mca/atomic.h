@@ -25,7 +25,7 @@ typedef struct systole_atomic_module {
                     uint64_t value, size_t size);
   systole_atomic_fetching_t swap, fadd, fetch_and, fetch_or, fetch_xor;
 
-  /* When no module has one of these, its fetching twin serves. */
+  /* When no module has one of these, the runtime uses its fetching form. */
   systole_atomic_update_t set, add, bit_and, bit_or, bit_xor;
 } systole_atomic_module_t;
 

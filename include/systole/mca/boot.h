@@ -22,7 +22,7 @@ typedef enum systole_boot_activity {
   SYSTOLE_BOOT_GONE
 } systole_boot_activity_t;
 
-/* Chairs of an out-of-band gather that are not PEs. */
+/* What `chair` returns when the root of an out-of-band gather is not a PE. */
 #define SYSTOLE_BOOT_NOBODY (-1)
 #define SYSTOLE_BOOT_LAUNCHER (-2)
 /* The topics from 1 to this are the user's requests for a hang report, in order. */
@@ -49,16 +49,16 @@ typedef struct systole_boot_module {
   void (*leave)(void);
 
   /* Starts to end every PE, and returns; the caller then exits. Nonzero for the one caller in the
-   * job whose status counts, and who is to say why. */
+   * job whose status counts, and who prints the error. */
   int (*abort)(int status);
 
-  /* The rest is optional, and lets a wait notice that it can never end. */
+  /* The rest is optional. These four let a wait detect that it can never end. */
 
   /* Nonzero once the job is being ended, with its status. */
   int (*ending)(int* status);
   /* Zero while no PE has left or exited. */
   int (*any_departed)(void);
-  /* Publishes a number that peers read through `state`. Zero means that this PE is at work. */
+  /* Publishes a number that peers read through `state`. Zero means that this PE is not waiting. */
   void (*set_idle)(uint64_t stamp);
   systole_boot_state_t (*state)(int pe, uint64_t* stamp);
 
@@ -66,21 +66,23 @@ typedef struct systole_boot_module {
    * so that the launcher does not kill the PE that has yet to say why the job ends. */
   void (*before_exit)(void);
 
-  /* Out-of-band gathers, all four entries or none. They make the hang report, and count the PEs
-   * that have the same message; without them each PE speaks for itself. They work at any time after
-   * enable, from several threads at once, and never wait for another PE. A topic is a number below
-   * 2^48. */
+  /* Out-of-band gathers collect a text from each PE at a root, without the channels. Supply all
+   * four entries or none. They make the hang report, and merge equal messages of several PEs;
+   * without them each PE prints its own. They work at any time after enable, from several threads
+   * at once, and never wait for another PE. A topic, a number below 2^48, names one gather. */
 
-  /* Offers to chair the topic. Zero if the launcher has no means for it. */
+  /* Starts the gather, and offers this PE as its root. Zero if the launcher cannot support it. */
   int (*call_roll)(uint64_t topic);
-  /* Who chairs it. Where several PEs offer at once, they soon agree on one. */
+  /* The gather's root. Where several PEs offer at once, they soon agree on one. */
   int (*chair)(uint64_t topic);
-  /* Leaves a text for the chair or, if there is none, for the PE whose `abort` counts. */
+  /* Contributes this PE's text, for the root or, if there is none, for the PE whose `abort`
+   * counts. */
   void (*answer)(uint64_t topic, const char* text, size_t bytes);
-  /* For that PE: copies at most SYSTOLE_BOOT_ANSWER_BYTES, and returns how many, or -1. */
+  /* For that reader: copies at most SYSTOLE_BOOT_ANSWER_BYTES of what `pe` contributed. Returns how
+   * many, or -1 if there is nothing yet. */
   long (*heard)(uint64_t topic, int pe, char* text);
 
-  /* Optional. A module that has this must also answer `chair` without a message. */
+  /* Optional. A module that has this must also implement `chair` without communication. */
   systole_boot_activity_t (*activity)(int pe);
   /* Whether a thread of the runtime may make out-of-band gathers while the program computes; null
    * for no. */

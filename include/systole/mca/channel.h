@@ -10,7 +10,8 @@
 
 #define SYSTOLE_CHANNEL_VERSION {sizeof(systole_channel_module_t), 1, 0}
 
-/* The caller owns it, and leaves it and its buffer alone until it is complete. */
+/* A send or a receive. The caller owns it, and leaves it and its buffer alone until it is
+ * complete. */
 typedef struct systole_channel_request {
   int peer;
   int done; /* the caller clears it */

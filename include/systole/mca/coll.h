@@ -39,7 +39,7 @@ static inline const char* systole_coll_op_name(int op) {
 }
 
 typedef struct systole_coll_team {
-  uint64_t id; /* the same on all members; a channel context of the coll modules' own */
+  uint64_t id; /* the same on all members; coll modules may use it as a channel context */
   int size;
   int rank;
   int start, stride;  /* rank r is PE start + r * stride, ... */
@@ -51,7 +51,8 @@ static inline int systole_coll_team_pe(const systole_coll_team_t* team, int rank
   return team->members ? team->members[rank] : team->start + rank * team->stride;
 }
 
-/* The caller owns it until it is complete. done and callback work as in a channel request. */
+/* One collective call. The caller owns it until it is complete. done and callback work as in a
+ * channel request. */
 typedef struct systole_coll_request {
   systole_coll_op_t op;
   int root; /* a rank; 0 where the operation has none */
@@ -94,7 +95,7 @@ typedef struct systole_coll_properties {
   size_t max_bytes;
 } systole_coll_properties_t;
 
-/* Entries here do not fall through one by one: a request stays with the module that took it. */
+/* These function tables are not merged: a request stays with the module that took it. */
 typedef struct systole_coll_module {
   systole_mca_module_t base;
 
@@ -103,9 +104,9 @@ typedef struct systole_coll_module {
   /* Required. Starts the request without blocking. */
   void (*dispatch)(systole_coll_request_t* request);
 
-  /* Moves one request on; nonzero if anything moved. Without it, base.progress has to. */
+  /* Advances one request; nonzero if anything moved. Without it, base.progress has to. */
   int (*poll)(systole_coll_request_t* request);
-  /* Whether the request cannot complete unless this PE acts. */
+  /* Whether the request cannot complete unless `pe` acts. */
   int (*awaits)(systole_coll_request_t* request, int pe);
 
   /* Collective and blocking, on every module in use, before `properties`. At the end of the job
@@ -113,7 +114,8 @@ typedef struct systole_coll_module {
   void (*team_create)(systole_coll_team_t* team);
   void (*team_destroy)(systole_coll_team_t* team, int last);
 
-  /* Memory that the module can use without a copy, or NULL; and its return. */
+  /* lend allocates memory that the module can use without a copy, or returns NULL. take_back frees
+   * it. */
   void* (*lend)(const systole_coll_team_t* team, size_t bytes);
   void (*take_back)(const systole_coll_team_t* team, void* buffer);
 } systole_coll_module_t;

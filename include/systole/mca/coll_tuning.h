@@ -9,7 +9,7 @@
 #define SYSTOLE_COLL_TUNING_SYMBOL "mca_coll_basic_tuning"
 
 typedef struct systole_coll_tuning {
-  /* The algorithms that can run the operation on this team, from place 0 on; NULL past the last.
+  /* The algorithms that can run the operation on this team, from `place` 0 on; NULL past the last.
    * *mapped_only says whether it leaves private buffers to the next rule. */
   const char* (*algorithm)(const systole_coll_team_t* team, int op, size_t place, int* mapped_only);
   /* Teams made from now on follow these rules instead of coll_basic_rules. All PEs give the same

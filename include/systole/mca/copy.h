@@ -1,4 +1,4 @@
-/* How a put's data has to land. */
+/* The copy that a module must use to store a put's data. */
 #ifndef SYSTOLE_MCA_COPY_H
 #define SYSTOLE_MCA_COPY_H
 

@@ -1,5 +1,6 @@
-/* What every component shares: its description, its parameters, the head of its module, and the
- * services that it is handed. A component links nothing of Systole's.
+/* The plugin interface. A framework, such as rma, is a set of operations. A component is a plugin
+ * for one framework; when queried it offers a module, which is its function table. The runtime
+ * merges the modules by priority, and hands over its services, so a component needs no library.
  *
  * The file mca_NAME.so exports one systole_mca_component_t, mca_FRAMEWORK_NAME_component, for each
  * framework that it serves. Structures here only ever grow at their end. */
@@ -17,7 +18,8 @@ extern "C" {
 #define SYSTOLE_MCA_MAJOR 1
 #define SYSTOLE_MCA_MINOR 2
 
-/* Starts each table. Another major version is refused; a minor version only adds entries. */
+/* Starts each function table. Another major version is refused; a minor version only adds
+ * entries. */
 typedef struct systole_mca_version {
   uint32_t size; /* of the whole table */
   uint16_t major;
@@ -52,18 +54,19 @@ typedef struct systole_mca_param {
 
 /* Callers may bypass this module and use loads, stores and CPU atomics on mapped memory. */
 #define SYSTOLE_MCA_DIRECT 1U
-/* The module calls the next one, which must therefore stay in use though it wins nothing. */
+/* The module calls the next one, which stays in use even if this one overrides all of it. */
 #define SYSTOLE_MCA_WRAPS 2U
 /* For the PEs that it reaches, the module does everything: no module below it is needed. */
 #define SYSTOLE_MCA_COMPLETE 4U
 /* The module adds device memory to what the others do, and is chosen apart from them: the best one
  * with this flag serves every PE, and `next` gives it the others. An rma, atomic or coll module
- * gets just the calls that name device memory. A channel module gets all, and passes the rest on.
- */
+ * gets just the calls that name device memory. A channel module gets all, and passes on those for
+ * host memory. */
 #define SYSTOLE_MCA_DEVICE 8U
 
-/* Starts each module. What follows it is function pointers only. A null operation falls to the
- * next module by priority. The three entries here are the module's own, and may be null. */
+/* Starts each module. What follows it is function pointers only. Where one is null, the module of
+ * next lower priority serves that operation. The three entries here are never merged in that way,
+ * and may be null. */
 typedef struct systole_mca_module {
   systole_mca_version_t version; /* of the framework */
   uint64_t flags;
@@ -72,7 +75,7 @@ typedef struct systole_mca_module {
   /* Called on all PEs at once when the module is chosen, lowest priority first. Returns NULL, or
    * the reason that ends the job. Threads, sockets and handlers belong here, not in init. */
   const char* (*enable)(void);
-  /* Moves pending work on without blocking, from any thread. Nonzero if anything moved. */
+  /* Advances pending work without blocking, from any thread. Nonzero if anything moved. */
   int (*progress)(void);
 } systole_mca_module_t;
 
@@ -122,11 +125,12 @@ typedef enum systole_mca_poll {
   SYSTOLE_MCA_DONE
 } systole_mca_poll_t;
 
+/* A blocking wait, for services->wait. */
 typedef struct systole_mca_wait {
   const char* function; /* the user's call, for messages */
   void* argument;
   systole_mca_poll_t (*poll)(void* argument);
-  /* Whether the wait cannot end unless this PE acts; may be NULL. */
+  /* Whether the wait cannot end unless `pe` acts; may be NULL. */
   int (*awaits)(void* argument, int pe);
 } systole_mca_wait_t;
 
@@ -134,7 +138,7 @@ typedef struct systole_mca_wait {
  * argument, on the waiting thread, between two polls, and only when a hang report is made. */
 typedef void (*systole_mca_describe_t)(void* argument, char* text, size_t capacity);
 
-/* Rows of the trace. Spans on one row must nest, as calls do, except on the second. */
+/* Rows of the trace. Spans on one row must nest, as calls do, except on SYSTOLE_MCA_OVERLAPPING. */
 #define SYSTOLE_MCA_THIS_THREAD 0
 #define SYSTOLE_MCA_OVERLAPPING (-1)
 
@@ -146,7 +150,8 @@ typedef struct systole_mca_services {
   systole_mca_version_t version;
   const systole_mca_job_t* job;
 
-  /* The table that serves `pe` in a lower framework, such as "rma"; NULL if there is none. */
+  /* The merged function table that serves `pe` in a lower framework, such as "rma"; NULL if there
+   * is none. */
   const void* (*table)(const char* framework, int pe);
   /* The same for the modules below `self` in its own framework. Valid from enable on. */
   const void* (*next)(const struct systole_mca_component* self, int pe);
@@ -176,10 +181,11 @@ typedef struct systole_mca_services {
 
   /* ---- Since 1.1: aids to debugging, for any thread ---- */
 
-  /* `wait`, with a text for the hang report, which otherwise has the function and whom it awaits.
-   */
+  /* `wait`, with a text for the hang report, which otherwise names only the function and the PEs
+   * that it awaits. */
   void (*wait_described)(const systole_mca_wait_t* wait, systole_mca_describe_t describe);
-  /* For a boot module, whose fence and leave do not use `wait`: to be called between their naps. */
+  /* For a boot module, whose fence and leave do not use `wait`: call it each time that they wake,
+   * so that the PE can answer a hang report. */
   void (*still_waiting)(void);
 
   /* Whether base_trace is on, and whether base_stats is. Neither changes from enable to finalize,
@@ -247,14 +253,15 @@ typedef struct systole_mca_component {
    * have stopped communicating. May be null. */
   void (*finalize)(void);
 
-  /* Nonzero if it is costly to start. It is then left alone when a complete module of higher
-   * priority reaches every PE. */
+  /* Nonzero if it is costly to start. It is then not even initialized when a complete module of
+   * higher priority reaches every PE. */
   int on_demand;
 
-  /* Since 1.2. Nonzero if all that the module has sent has reached its peers' modules, and it has
-   * no transfer under way. Otherwise it asks the peers for word, without waiting, and is called
-   * again. A send or receive that only lacks its match is not under way. With this null, a deadlock
-   * is reported but does not end the job, unless the module wraps another or is direct. */
+  /* Since 1.2. For the hang detector. Nonzero if all that the module has sent has reached its
+   * peers' modules, and it has no transfer under way. Otherwise it asks the peers for
+   * acknowledgements, without waiting, and is called again. A send or receive that only lacks its
+   * match is not under way. With this null, a deadlock is reported but does not end the job, unless
+   * the module wraps another or is direct. */
   int (*settled)(void);
 } systole_mca_component_t;
 

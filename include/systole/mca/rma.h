@@ -21,8 +21,8 @@ typedef struct systole_rma_signal {
   int add; /* else set */
 } systole_rma_signal_t;
 
-/* The first four entries of an rma or atomic module after `base`. They do not fall through: each
- * is called on every module in use that has it, so a wrapper does not pass them on. */
+/* The first four entries of an rma or atomic module after `base`. They are not merged: each is
+ * called on every module in use that has it, so a wrapper does not pass them on. */
 typedef struct systole_mca_ordering {
   int (*ctx_create)(systole_mca_ctx_t* ctx); /* 0 on success; also for the default context */
   void (*ctx_destroy)(systole_mca_ctx_t* ctx);

@@ -2,7 +2,7 @@
  * and local steps, for collectives, and lists of matched transfers, for applications.
  *
  * Each belongs to the module that created it. So a module that does not wrap another has all the
- * operations on graphs, and all those on lists or none; lists then fall to the next module. */
+ * operations on graphs, and all those on lists or none; the next module then serves lists. */
 #ifndef SYSTOLE_MCA_SCHED_H
 #define SYSTOLE_MCA_SCHED_H
 
@@ -47,7 +47,8 @@ typedef struct systole_sched_plan {
   const uint32_t* after;
 } systole_sched_plan_t;
 
-/* The caller owns it until it is complete. done and callback work as in a channel request. */
+/* One run of a graph. The caller owns it until it is complete. done and callback work as in a
+ * channel request. */
 typedef struct systole_sched_run {
   uint64_t context;
   uint64_t tag;
@@ -78,9 +79,10 @@ typedef struct systole_sched_list {
   size_t n_items; /* may be 0 */
   /* The same on all the PEs of the list. No other traffic on the channels has this context. */
   uint64_t context;
-  /* Tells each item's match about it, during list_create. `mine` holds a card of `card_size` bytes
-   * for each item, and `theirs` gets the card of each item's match. It is collective: all the PEs
-   * of the list call it equally often, with the same card_size, even those with no items. */
+  /* Lets list_create exchange a record, such as an address, between each item and its match. `mine`
+   * holds `card_size` bytes for each item, and `theirs` gets those of each item's match. It is
+   * collective: all the PEs of the list call it equally often, with the same card_size, even those
+   * with no items. */
   void (*swap)(const struct systole_sched_list* list, const void* mine, void* theirs,
                size_t card_size);
   void* user; /* for swap */
@@ -98,7 +100,7 @@ typedef struct systole_sched_module {
   void (*start)(void* schedule, systole_sched_run_t* run);
   /* Nonzero if anything moved. */
   int (*poll)(void* schedule);
-  /* Whether a transfer with this PE is under way. */
+  /* Whether a transfer with `pe` is under way. */
   int (*awaits)(void* schedule, int pe);
 
   /* Since 1.1. One thread at a time calls these for a list, and never from inside progress.
@@ -113,7 +115,7 @@ typedef struct systole_sched_module {
    * not touched before its item starts. A transfer whose two ends have started completes while both
    * PEs call list_poll or base.progress; a send may complete sooner. */
   void (*list_start)(void* list, size_t first, size_t count);
-  /* Moves transfers on without blocking, and sets *moved if anything did. Reports the items that
+  /* Advances transfers without blocking, and sets *moved if anything did. Reports the items that
    * are complete, each once in a run and in any order: stores their indices in `complete`, which
    * has room for all that are unreported, and returns how many. Their buffers are the caller's
    * again. */

@@ -9,13 +9,13 @@ struct Tree {
   explicit Tree(const Builder& b) {
     const int root = b.request.root;
     const int64_t own = b.wrap(b.rank - root);
-    for (int64_t weight = 1; weight < b.size; weight *= b.setting.radix) {
-      if (const int64_t low = own % (weight * b.setting.radix); low != 0) {
+    for (int64_t weight = 1; weight < b.size; weight *= b.config.radix) {
+      if (const int64_t low = own % (weight * b.config.radix); low != 0) {
         parent = b.wrap(static_cast<int>(own - low) + root);
         return;
       }
       for (int64_t child = own + weight;
-           child < std::min<int64_t>(own + weight * b.setting.radix, b.size); child += weight) {
+           child < std::min<int64_t>(own + weight * b.config.radix, b.size); child += weight) {
         children.push_back(static_cast<int>(child) + root);
       }
     }

@@ -46,7 +46,7 @@ void build_ring(Builder& b) {
   allgather(b, [&](int rank) { return b.block_of(rank); });
 }
 
-// Van de Geijn's broadcast: the root deals the data out, and the ring puts it together again.
+// Van de Geijn's broadcast: the root scatters the data, and the ring puts it together again.
 void build_scatter_allgather(Builder& b) {
   const int root = b.request.root;
   if (b.rank == root) {

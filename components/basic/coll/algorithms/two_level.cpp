@@ -23,7 +23,7 @@ struct Group {
 
 class Levels {
  public:
-  explicit Levels(Builder& b) : b_(b), host_of_(b.setting.hosts.of_rank) {
+  explicit Levels(Builder& b) : b_(b), host_of_(b.config.hosts.of_rank) {
     const int own_host = host(b.rank);
     for (int rank = 0, seen = 0; rank < b.size; ++rank) {
       if (host(rank) == own_host) local_.add(b, rank);
@@ -98,7 +98,7 @@ class Levels {
     request.team = &team;
     request.root = group.root;
     Builder part(b_, request, dest, source);
-    flat_schedule_for(b_.setting.rules, request).build(part);
+    flat_schedule_for(b_.config.rules, request).build(part);
     b_.then();
   }
 

@@ -1,4 +1,4 @@
-// The objects with work that progress calls have to move on.
+// A list of objects with unfinished work, for a module's `progress` to advance.
 #pragma once
 
 #include <atomic>
@@ -11,13 +11,13 @@ namespace systole::support {
 template <class T>
 class Background {
  public:
-  // Room for one more, so that add never allocates.
+  // Call once for each new object, so that add never allocates.
   void expect() {
     const std::scoped_lock guard(lock_);
     if (++expected_ > list_.capacity()) list_.reserve(2 * expected_);
   }
 
-  // Without the object's lock, once it has work.
+  // Call when the object has work, without holding its lock.
   void add(T& object) {
     const std::scoped_lock guard(lock_);
     if (object.listed) return;

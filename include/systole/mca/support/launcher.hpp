@@ -16,8 +16,9 @@ namespace systole::support::launcher {
 // PEs of that job. The value is "PID PMIX_RANK PMIX_NAMESPACE".
 constexpr const char* kOwnerVariable = "SYSTOLE_PMIX_OWNER";
 
-// How other launchers show: a variable, and the least value that means a job of several processes.
-// oshrun hides these from its own PEs, so one that is set comes from a launcher further in.
+// How to detect other launchers: a variable, and the least value that means a job of several
+// processes. oshrun hides these from its own PEs, so one that is set comes from a launcher further
+// in.
 constexpr auto kSigns = std::to_array<std::pair<const char*, long>>({{"OMPI_COMM_WORLD_SIZE", 2},
                                                                      {"PMI_SIZE", 2},
                                                                      {"SLURM_STEP_NUM_TASKS", 2},

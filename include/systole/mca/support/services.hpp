@@ -7,7 +7,7 @@
 
 namespace systole::support {
 
-// Each shared file has its own.
+// Each shared library has its own.
 [[gnu::visibility("hidden")]] inline const systole_mca_services_t* services = nullptr;
 
 // An init for a component that needs nothing else.
@@ -19,8 +19,8 @@ inline const char* keep_services(const systole_mca_services_t* given, int /*slot
 // A `settled` for a component whose transfers are copies, or are left to the channels.
 inline int always_settled() { return 1; }
 
-// Text for the runtime, valid until the next call. It has no destructor: the implicit finalize
-// comes after those of static objects.
+// Keeps a text that init, query or enable returns, until the next call. It has no destructor: the
+// implicit finalize comes after those of static objects.
 inline const char* lasting(std::string reason) {
   static auto& kept = *new std::string;
   kept = std::move(reason);

@@ -1,4 +1,5 @@
-// The operations on lists, for a component that carries some items itself and relays the rest.
+// The operations on lists, for a component that transfers some items itself (its Carrier) and
+// leaves the rest to the channels (the Relay).
 //
 // Host is as in graph.hpp, with the component's kName and a class Carrier, which has:
 //   Carrier(list, items)          collective
@@ -18,7 +19,7 @@ template <class Host>
 class List {
  public:
   List(const systole_sched_list_t& list, std::span<const systole_sched_item_t> items)
-      : carrier_(list, items), relay_(list.context), records_(Host::kName, list.context, items) {
+      : carrier_(list, items), relay_(list.context), log_(Host::kName, list.context, items) {
     for (size_t i = 0; i < items.size(); ++i) {
       if (!carrier_.takes(i)) relay_.add(i, items[i]);
     }
@@ -29,8 +30,8 @@ class List {
   // The caller holds `lock` for each of these.
   void start(size_t first, size_t count) {
     in_flight_ += count;
-    for (size_t i = first; records_.on() && i < first + count; ++i) {
-      if (carrier_.takes(i)) records_.started(i);
+    for (size_t i = first; log_.on() && i < first + count; ++i) {
+      if (carrier_.takes(i)) log_.started(i);
     }
     // Before any packing, which the carrier's peers need not wait for.
     carrier_.start(first, count);
@@ -42,8 +43,8 @@ class List {
   bool advance() {
     const size_t before = complete_.size();
     const bool carried = carrier_.advance(complete_);
-    for (size_t i = before; records_.on() && i < complete_.size(); ++i) {
-      records_.completed(complete_[i]);
+    for (size_t i = before; log_.on() && i < complete_.size(); ++i) {
+      log_.completed(complete_[i]);
     }
     const bool relayed = relay_.advance(complete_);
     in_flight_ -= complete_.size() - before;
@@ -66,7 +67,7 @@ class List {
  private:
   typename Host::Carrier carrier_;
   Relay<Host> relay_;
-  Records records_;
+  TransferLog log_;
   std::vector<size_t> complete_;  // and not yet reported
   size_t in_flight_ = 0;
 };

@@ -1,4 +1,4 @@
-// Enters the transfers that pass no channel in the statistics and the trace, as packets would be.
+// Adds transfers that bypass the channels to the statistics and the trace, as if they were packets.
 #pragma once
 
 #include <systole/mca/sched.h>
@@ -11,9 +11,9 @@
 
 namespace systole::support {
 
-class Records {
+class TransferLog {
  public:
-  Records(const char* component, uint64_t context, std::span<const systole_sched_item_t> items)
+  TransferLog(const char* component, uint64_t context, std::span<const systole_sched_item_t> items)
       : component_(component), tracing_(services->tracing() != 0) {
     if (!tracing_ && services->counting() == 0) return;
     std::map<std::pair<int, bool>, uint64_t> earlier;  // by peer and direction

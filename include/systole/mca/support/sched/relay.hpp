@@ -28,19 +28,18 @@ inline int device_of(const systole_sched_item_t& item) {
   return device >= 0 ? device : SYSTOLE_DEVICE_PAGEABLE;
 }
 
-// Packing buffers of one size, in one kind of memory. Every item has one waiting for it, but the
-// one that came back last is taken first. So only as many are ever touched as were in flight at
-// once.
+// Packing buffers of one size, in one kind of memory. There is one for every item, but the one that
+// was freed last is taken first. So only as many are ever touched as were in flight at once.
 template <class Host>
-class Shelf {
+class PackPool {
  public:
-  Shelf(int device, size_t bytes) : device_(device), bytes_(bytes) {}
-  ~Shelf() {
+  PackPool(int device, size_t bytes) : device_(device), bytes_(bytes) {}
+  ~PackPool() {
     if (stream_ != nullptr) devices().stream_destroy(stream_);
     if (memory_ != nullptr) on_device() ? devices().free(device_, memory_) : std::free(memory_);
   }
-  Shelf(const Shelf&) = delete;
-  Shelf& operator=(const Shelf&) = delete;
+  PackPool(const PackPool&) = delete;
+  PackPool& operator=(const PackPool&) = delete;
 
   void expect() { ++count_; }
   void allocate() {
@@ -113,12 +112,12 @@ class Relay {
     if (layout::is_contiguous(item.layout)) return;
     const int device = device_of(item);
     const size_t bytes = rounded(transfer.bytes());
-    transfer.shelf = &shelves_.try_emplace({device, bytes}, device, bytes).first->second;
-    transfer.shelf->expect();
+    transfer.pool = &pools_.try_emplace({device, bytes}, device, bytes).first->second;
+    transfer.pool->expect();
   }
   // After the last add.
   void allocate() {
-    for (auto& [key, shelf] : shelves_) shelf.allocate();
+    for (auto& [key, pool] : pools_) pool.allocate();
   }
 
   // Starts the next item.
@@ -126,9 +125,9 @@ class Relay {
     if (started_ == transfers_.size()) started_ = posted_ = 0;
     Transfer& transfer = transfers_[started_++];
     ++in_flight_;
-    transfer.data = transfer.shelf != nullptr ? transfer.shelf->take() : transfer.item.buffer;
-    const bool packs = transfer.shelf != nullptr && transfer.sends();
-    transfer.phase = packs && !transfer.convert() ? Phase::kPacking : Phase::kTravelling;
+    transfer.data = transfer.pool != nullptr ? transfer.pool->take() : transfer.item.buffer;
+    const bool packs = transfer.pool != nullptr && transfer.sends();
+    transfer.phase = packs && !transfer.convert() ? Phase::kPacking : Phase::kInChannel;
     post();
   }
 
@@ -141,15 +140,15 @@ class Relay {
     while (next != nullptr) {
       Transfer& transfer = *std::exchange(next, next->next);
       if (transfer.phase == Phase::kPacking) {
-        transfer.phase = Phase::kTravelling;
+        transfer.phase = Phase::kInChannel;
         continue;
       }
-      if (transfer.shelf != nullptr) {
-        if (!transfer.sends() && transfer.phase == Phase::kTravelling) {
+      if (transfer.pool != nullptr) {
+        if (!transfer.sends() && transfer.phase == Phase::kInChannel) {
           transfer.phase = Phase::kUnpacking;
           if (!transfer.convert()) continue;
         }
-        transfer.shelf->give_back(transfer.data);
+        transfer.pool->give_back(transfer.data);
       }
       --in_flight_;
       complete.push_back(transfer.index);
@@ -159,7 +158,7 @@ class Relay {
   }
 
  private:
-  enum class Phase { kPacking, kTravelling, kUnpacking };
+  enum class Phase { kPacking, kInChannel, kUnpacking };
 
   struct Transfer {
     bool sends() const { return item.kind == SYSTOLE_SCHED_SEND; }
@@ -169,16 +168,16 @@ class Relay {
       const systole_layout_t flat = layout::contiguous(bytes());
       const layout::Cursor packed(data, flat);
       const layout::Cursor spread(item.buffer, item.layout);
-      return shelf->copy(sends() ? packed : spread, sends() ? spread : packed, flat.bytes,
-                         end_phase, this);
+      return pool->copy(sends() ? packed : spread, sends() ? spread : packed, flat.bytes, end_phase,
+                        this);
     }
 
     size_t index;
     systole_sched_item_t item;
     const systole_channel_module_t* channel;
     Relay* owner;
-    Shelf<Host>* shelf;  // null if it needs no packing
-    void* data;          // what the channel is given
+    PackPool<Host>* pool;  // null if it needs no packing
+    void* data;            // what the channel is given
     Phase phase;
     Transfer* next;  // in the inbox
     systole_channel_request_t request;
@@ -213,7 +212,7 @@ class Relay {
 
   uint64_t context_;
   std::deque<Transfer> transfers_;
-  std::map<std::pair<int, size_t>, Shelf<Host>> shelves_;  // by device and size
+  std::map<std::pair<int, size_t>, PackPool<Host>> pools_;  // by device and size
   size_t started_ = 0;
   size_t posted_ = 0;
   size_t in_flight_ = 0;

@@ -18,27 +18,27 @@ struct ChannelTuning {
 };
 
 // What each PE publishes.
-struct ChannelCard {
+struct ChannelAddress {
   // A list of new rings for this PE: each is its sender and its offset in the same segment.
-  Location mailbox;
+  Location new_rings;
   int64_t pid;
 };
 
 constexpr unsigned kSenderShift = 44;
 
 // The caller holds `lock` for every call but has_work and attach.
-class Link {
+class Endpoint {
  public:
-  Link(int peer, const ChannelCard& card, const ChannelTuning& tuning);
-  ~Link();
-  Link(const Link&) = delete;
-  Link& operator=(const Link&) = delete;
+  Endpoint(int peer, const ChannelAddress& address, const ChannelTuning& tuning);
+  ~Endpoint();
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
 
   void send(ChannelRequest& request);
   void recv(ChannelRequest& request);
   bool poll();
 
-  // A hint, so that idle links cost no lock.
+  // A hint, so that idle endpoints cost no lock.
   bool has_work() const {
     // Relaxed: poll looks again, in order.
     const Ring* ring = in_.load(std::memory_order_acquire);
@@ -48,18 +48,18 @@ class Link {
                                    std::memory_order_relaxed) == read + 1);
   }
 
-  // Takes up the peer's ring, which was found in the mailbox.
+  // Starts to read the peer's ring, which was found in this PE's list of new rings.
   const Ring& attach(uint64_t offset);
 
   SpinLock lock;
-  Link* next = nullptr;
+  Endpoint* next = nullptr;
 
  private:
-  struct [[gnu::may_alias]] Work;
-  struct Early;
+  struct [[gnu::may_alias]] RequestState;
+  struct Unexpected;
 
-  static Work& work_of(ChannelRequest& request);
-  static ChannelRequest& request_of(Waiting* waiting);
+  static RequestState& state_of(ChannelRequest& request);
+  static ChannelRequest& request_of(MatchEntry* entry);
 
   // Sending. Those that return bool fail when a ring is full.
   void open();
@@ -80,20 +80,20 @@ class Link {
   const char* read_chunk(const Ring& ring, size_t size);
   bool arrive(const Packet& packet, const char* data);
   void deliver(ChannelRequest& request, Kind kind, size_t size, const char* data);
-  void take_offer(ChannelRequest& request, const Handshake& offer);
+  void answer_rts(ChannelRequest& request, const Handshake& rts);
 
-  // Between private buffers. read_across returns the receiver's reply to the offer.
+  // Between private buffers. cma_read returns the receiver's reply to the request to send.
   enum class Direction : bool { kRead, kWrite };
-  Kind read_across(const ChannelRequest& request, const Handshake& offer);
-  bool invite(Ring& ring, const ChannelRequest& request, const Handshake& offer);
-  void write_second_half(const ChannelRequest& request, const Handshake& invitation);
-  bool copy_across(Direction direction, void* own, uint64_t remote, size_t from, size_t to);
+  Kind cma_read(const ChannelRequest& request, const Handshake& rts);
+  bool split_copy(Ring& ring, const ChannelRequest& request, const Handshake& rts);
+  void write_second_half(const ChannelRequest& request, const Handshake& split);
+  bool cma_copy(Direction direction, void* own, uint64_t remote, size_t from, size_t to);
 
   const int peer_;
-  const ChannelCard card_;
+  const ChannelAddress address_;
   const PeerMemory memory_;
   const ChannelTuning& tuning_;
-  const int patience_ = patience();
+  const int spin_count_ = spin_count();
   bool cma_;
 
   Ring* out_ = nullptr;
@@ -104,7 +104,7 @@ class Link {
   uint32_t packets_known_read_ = 0;
   uint64_t bytes_known_read_ = 0;
   uint64_t credit_known_returned_ = 0;
-  uint64_t open_offers_ = 0;  // not yet answered
+  uint64_t unanswered_rts_ = 0;  // requests to send
   Queue backlog_;
   std::atomic<bool> backlogged_ = false;
 
@@ -112,31 +112,31 @@ class Link {
   std::atomic<uint32_t> packets_read_ = 0;
   uint64_t bytes_read_ = 0;
   uint64_t credit_returned_ = 0;
-  uint64_t invitation_ = 0;  // the number of the last
+  uint64_t split_number_ = 0;  // of the last split copy
   Arena arena_;
-  Matcher receives_{arena_};
-  Matcher early_{arena_};
+  Matcher posted_{arena_};
+  Matcher unexpected_{arena_};
 };
 
-// The module's part of a request. It is in one list at a time: the receives, or the backlog.
-struct [[gnu::may_alias]] Link::Work {
-  Waiting waiting;
+// The module's part of a request. It is in one list at a time: the posted receives, or the backlog.
+struct [[gnu::may_alias]] Endpoint::RequestState {
+  MatchEntry entry;
   Kind reply;       // what it has to send next; kInline for a send that has sent nothing yet
   uint64_t remote;  // the request at the other end
   size_t streamed;
 };
 
-inline Link::Work& Link::work_of(ChannelRequest& request) {
-  static_assert(sizeof(Work) <= sizeof request.module);
-  return *reinterpret_cast<Work*>(request.module);
+inline Endpoint::RequestState& Endpoint::state_of(ChannelRequest& request) {
+  static_assert(sizeof(RequestState) <= sizeof request.module);
+  return *reinterpret_cast<RequestState*>(request.module);
 }
 
-inline ChannelRequest& Link::request_of(Waiting* waiting) {
-  return *reinterpret_cast<ChannelRequest*>(reinterpret_cast<char*>(waiting) -
+inline ChannelRequest& Endpoint::request_of(MatchEntry* entry) {
+  return *reinterpret_cast<ChannelRequest*>(reinterpret_cast<char*>(entry) -
                                             offsetof(ChannelRequest, module));
 }
 
-// What a packet that waits for its receive costs the receiver, at most twice over.
+// The credit that an eager packet takes. As an unexpected message it needs at most twice that.
 constexpr uint64_t credit_for(size_t bytes) { return bytes + 64; }
 
 }  // namespace basic

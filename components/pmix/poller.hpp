@@ -1,4 +1,4 @@
-// Reads the notice board now and then, while a PE waits.
+// Looks up now and then, while a PE waits, whether the job is ending or a PE has left.
 #pragma once
 
 #include "departures.hpp"
@@ -6,11 +6,11 @@
 
 namespace pmix {
 
-class Watch {
+class Poller {
  public:
   enum class For { kEnding, kDepartures };
 
-  Watch(const Client& client, Ending& ending, Departures& departures)
+  Poller(const Client& client, Ending& ending, Departures& departures)
       : client_(client), ending_(ending), departures_(departures) {}
 
   // Does not block.
@@ -23,10 +23,10 @@ class Watch {
   Ending& ending_;
   Departures& departures_;
   std::mutex mutex_;
-  std::future<std::optional<Notices>> answer_;
+  std::future<std::optional<Published>> answer_;
   Clock::time_point last_poll_;
   Clock::time_point next_look_;
-  bool has_board_ = true;
+  bool has_lookup_ = true;
 };
 
 }  // namespace pmix

@@ -1,21 +1,21 @@
-#include "board.hpp"
+#include "shared_area.hpp"
 
 #include <chrono>
 
 namespace basic {
 
-Board::Board(const systole_coll_team_t& team)
+SharedArea::SharedArea(const systole_coll_team_t& team)
     : team_(team),
       own_(static_cast<Page*>(std::memset(allocate_shared(sizeof(Page)), 0, sizeof(Page)))),
       shares_cpus_(services->job->crowded != 0 && team.size == services->job->n_pes),
-      uses_notes_(services->job->crowded == 0) {}
+      uses_tiny_(services->job->crowded == 0) {}
 
-Board::~Board() {
+SharedArea::~SharedArea() {
   services->shared_free(stages_);
   services->shared_free(own_);
 }
 
-void Board::connect(const std::vector<Location>& locations) {
+void SharedArea::connect(const std::vector<Location>& locations) {
   members_.reserve(locations.size());
   for (int rank = 0; rank < team_.size; ++rank) {
     const PeerMemory memory(systole_coll_team_pe(&team_, rank));
@@ -23,7 +23,7 @@ void Board::connect(const std::vector<Location>& locations) {
   }
 }
 
-char* Board::stage(Post& post) {
+char* SharedArea::stage(Cell& cell) {
   if (!all_finished(stage_rounds_[next_stage_])) return nullptr;
   if (stages_ == nullptr) {
     stages_ = static_cast<char*>(allocate_shared(kStages * kStageBytes));
@@ -32,19 +32,19 @@ char* Board::stage(Post& post) {
   const size_t offset = next_stage_ * kStageBytes;
   stage_rounds_[next_stage_] = round_;
   next_stage_ = (next_stage_ + 1) % kStages;
-  post.buffers.source = {stages_location_.segment, stages_location_.offset + offset};
+  cell.buffers.source = {stages_location_.segment, stages_location_.offset + offset};
   return stages_ + offset;
 }
 
-bool Board::look_for_finished(uint64_t round) {
+bool SharedArea::look_for_finished(uint64_t round) {
   uint64_t least = UINT64_MAX;
   for (int rank = 0; rank < team_.size; ++rank) {
     if (rank == team_.rank) continue;
     Member& peer = members_[static_cast<size_t>(rank)];
-    // Acquire: its reads of this PE's posts are over.
+    // Acquire: its reads of this PE's cells are over.
     if (peer.finished < round) peer.finished = peer.page->finished.load(std::memory_order_acquire);
     if (peer.finished < round) {
-      missing_posts_ = {};
+      missing_cells_ = {};
       missing_finish_ = round;
       return false;
     }
@@ -55,21 +55,21 @@ bool Board::look_for_finished(uint64_t round) {
 }
 
 // When all who are missing run on other CPUs, yielding would only wake PEs that wait as well, and
-// whoever is switched in when the last post comes is late by a switch. So spin, once and briefly.
-bool Board::outwaits_other_cpus(int first_missing) {
+// whoever is switched in when the last cell comes is late by a switch. So spin, once and briefly.
+bool SharedArea::spin_for_other_cpus(int first_missing) {
   // Relaxed throughout: these are hints, and the caller reads the flags again.
   const auto is_missing = [&](int rank) {
-    return rank != team_.rank && post_of(rank).round.load(std::memory_order_relaxed) != round_;
+    return rank != team_.rank && cell_of(rank).round.load(std::memory_order_relaxed) != round_;
   };
   const int cpu = sched_getcpu();
   if (own_->cpu.load(std::memory_order_relaxed) != cpu)
     own_->cpu.store(cpu, std::memory_order_relaxed);
-  if (outwaited_round_ == round_) return false;
+  if (spun_round_ == round_) return false;
   for (int rank = first_missing; rank < team_.size; ++rank) {
     if (member(rank).page->cpu.load(std::memory_order_relaxed) == cpu && is_missing(rank))
       return false;
   }
-  outwaited_round_ = round_;
+  spun_round_ = round_;
   const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(10);
   for (int rank = first_missing; rank < team_.size; ++rank) {
     while (is_missing(rank)) {
@@ -79,20 +79,20 @@ bool Board::outwaits_other_cpus(int first_missing) {
   return true;
 }
 
-bool Board::others_have_finished() { return all_finished(round_); }
+bool SharedArea::others_have_finished() { return all_finished(round_); }
 
-bool Board::awaits(int rank) const {
+bool SharedArea::awaits(int rank) const {
   if (rank == team_.rank) return false;
-  return missing_posts_.has(rank) ? post_of(rank).round != round_
+  return missing_cells_.has(rank) ? cell_of(rank).round != round_
                                   : member(rank).page->finished < missing_finish_;
 }
 
 // The runtime names both calls, but only once that PE waits too, which may be much later.
-void Board::mismatch(int rank) {
+void SharedArea::mismatch(int rank) {
   constexpr std::chrono::seconds kTimeForRuntime{3};
   const auto now = std::chrono::steady_clock::now();
   if (mismatched_at_ == decltype(mismatched_at_)()) mismatched_at_ = now;
-  missing_posts_ = {};
+  missing_cells_ = {};
   missing_finish_ = 0;
   if (now - mismatched_at_ < kTimeForRuntime) return;
   mismatched_at_ = decltype(mismatched_at_)::max();
