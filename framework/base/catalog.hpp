@@ -49,6 +49,9 @@ class Catalog {
   // Bad settings do not throw: they are left in errors() and warnings().
   Catalog(Settings settings, const std::filesystem::path& installed);
 
+  // Registers a component that is already in memory. A faulty one goes to skipped().
+  void add(const Framework& framework, const ComponentFile& file, const void* symbol);
+
   const Params& params() const { return params_; }
   const std::deque<Component>& components() const { return components_; }
   const std::vector<Skipped>& skipped() const { return skipped_; }
@@ -68,7 +71,6 @@ class Catalog {
  private:
   void load_folder(const std::filesystem::path& folder, const std::string& origin);
   void load_file(const ComponentFile& file);
-  void add(const Framework& framework, const ComponentFile& file, const void* symbol);
   void skip(const Framework* framework, const ComponentFile& file, const std::string& reason);
   void read_filter(const Framework& framework);
   void check_named(const Framework& framework, const Filter& filter, const std::string& name);
