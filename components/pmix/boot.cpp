@@ -42,8 +42,7 @@ auto or_fatal(const Step& step) noexcept {
   try {
     return step();
   } catch (const std::exception& error) {
-    services->fatal(error.what());
-    __builtin_unreachable();
+    fatal(error.what());
   }
 }
 

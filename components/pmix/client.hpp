@@ -16,8 +16,7 @@ using namespace systole::support;
 
 // What a lookup found, by key.
 struct Published : std::map<std::string, std::string> {
-  // A request failed, so a key that is not here may still have been published.
-  bool partial = false;
+  bool partial = false;  // a request failed, so an absent key may still have been published
 };
 
 template <class Result>
@@ -40,8 +39,7 @@ class Client {
   int pe() const { return pe_; }
   int n_pes() const { return n_pes_; }
   bool is_local(int pe) const;
-  // Each PE's host, as the number of its first PE. Where the launcher does not say, each has its
-  // own.
+  // Each PE's host, as the number of its first PE. If the launcher does not say, each has its own.
   std::vector<int> hosts() const;
   bool on_one_host() const { return std::ssize(locals_) == n_pes_; }
   // "PE 3 on node7".

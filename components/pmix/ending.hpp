@@ -2,8 +2,7 @@
 //
 // A launcher kills every PE as soon as one fails, and takes any exit without PMIx_Finalize for a
 // failure. So a PE first claims the ending, by PMIx publish and lookup. Those that lose flush their
-// output and stay, until the winner has printed its message and asks the launcher to end them with
-// its status.
+// output and stay, until the winner has printed why and has the launcher end them with its status.
 #pragma once
 
 #include <atomic>

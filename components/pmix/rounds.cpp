@@ -134,8 +134,6 @@ void Rounds::fence(const std::function<bool()>& meanwhile) {
   collected.get();
 }
 
-void Rounds::leave(const std::function<bool()>& meanwhile) { pass(Purpose::kLeave, meanwhile); }
-
 void Rounds::announce(Purpose purpose) {
   put_record(purpose);
   if (!children_.empty()) client_.put(release_of(passed_), {static_cast<char>(purpose)});

@@ -35,7 +35,7 @@ class Rounds {
 
   // These call `meanwhile` while they wait, and nap unless it returns true.
   void fence(const std::function<bool()>& meanwhile);
-  void leave(const std::function<bool()>& meanwhile);
+  void leave(const std::function<bool()>& meanwhile) { pass(Purpose::kLeave, meanwhile); }
   // In place of a round, for PEs that come to one when this PE leaves, or init again when it exits.
   void announce_leave() { announce(Purpose::kLeave); }
   void announce_exit() { announce(Purpose::kExit); }

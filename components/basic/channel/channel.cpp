@@ -45,17 +45,15 @@ class Endpoints {
 
   bool poll_all() {
     bool moved = attach_new_rings();
-    for (Endpoint* endpoint = first_.load(std::memory_order_acquire); endpoint != nullptr;
-         endpoint = endpoint->next) {
-      moved |= poll(*endpoint);
+    for (Endpoint* it = first_.load(std::memory_order_acquire); it != nullptr; it = it->next) {
+      moved |= poll(*it);
     }
     return moved;
   }
 
   bool is_settled() const {
-    for (Endpoint* endpoint = first_.load(std::memory_order_acquire); endpoint != nullptr;
-         endpoint = endpoint->next) {
-      if (endpoint->has_work()) return false;
+    for (Endpoint* it = first_.load(std::memory_order_acquire); it != nullptr; it = it->next) {
+      if (it->has_work()) return false;
     }
     return true;
   }
@@ -133,8 +131,7 @@ constexpr systole_mca_param_t kParams[] = {
     {.name = "window",
      .type = SYSTOLE_MCA_SIZE,
      .default_value = "1m",
-     .help = "The most data from one sender that a PE holds as unexpected messages, which arrive "
-             "before their receive",
+     .help = "The most data from one sender that a PE holds for receives that it has not yet made",
      .number = &tuning.window},
     {.name = "cma",
      .type = SYSTOLE_MCA_BOOLEAN,

@@ -52,8 +52,7 @@ bool Endpoint::split_copy(Ring& ring, const ChannelRequest& request, const Hands
   Packet* packet = backlog_.first == nullptr ? next_packet() : nullptr;
   if (packet == nullptr) return false;
   split_number_ += kHalfStates;
-  ring.second_half.store(split_number_ + kOpen,
-                         std::memory_order_relaxed);  // the packet releases it
+  ring.second_half.store(split_number_ + kOpen, std::memory_order_relaxed);  // publish releases
   packet->handshake = {.send = rts.send,
                        .recv = split_number_,
                        .address = reinterpret_cast<uintptr_t>(request.buffer)};

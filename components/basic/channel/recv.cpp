@@ -16,8 +16,7 @@ size_t held_bytes(Kind kind, size_t size) {
 
 }  // namespace
 
-// An unexpected message: a packet that came before its receive. Its data, or its handshake,
-// follows.
+// A packet that came before its receive. Its data, or its handshake, follows.
 struct Endpoint::Unexpected {
   MatchEntry entry;
   Kind kind;
@@ -31,10 +30,9 @@ const Ring& Endpoint::attach(uint64_t offset) {
 }
 
 [[gnu::flatten]] void Endpoint::recv(ChannelRequest& request) {
-  if (auto* message =
-          reinterpret_cast<Unexpected*>(unexpected_.take(request.context, request.tag))) {
-    deliver(request, message->kind, message->size, reinterpret_cast<const char*>(message + 1));
-    arena_.give(message, sizeof(Unexpected) + held_bytes(message->kind, message->size));
+  if (auto* held = reinterpret_cast<Unexpected*>(unexpected_.take(request.context, request.tag))) {
+    deliver(request, held->kind, held->size, reinterpret_cast<const char*>(held + 1));
+    arena_.give(held, sizeof(Unexpected) + held_bytes(held->kind, held->size));
     return;
   }
   if (request.callback == nullptr && posted_.empty() && recv_next(request)) return;
@@ -43,8 +41,7 @@ const Ring& Endpoint::attach(uint64_t offset) {
   posted_.add(&entry);
 }
 
-// A caller who is going to wait might as well do the first of that here, with no matching to
-// follow.
+// A caller who is going to wait spins here first, which saves the matching.
 bool Endpoint::recv_next(ChannelRequest& request) {
   Ring* ring = in_.load(std::memory_order_acquire);
   if (ring == nullptr) return false;
@@ -138,10 +135,10 @@ bool Endpoint::arrive(const Packet& packet, const char* data) {
     return true;
   }
   const size_t bytes = held_bytes(packet.kind, size);
-  auto* message = new (arena_.take(sizeof(Unexpected) + bytes))
+  auto* held = new (arena_.take(sizeof(Unexpected) + bytes))
       Unexpected{{nullptr, context, tag}, packet.kind, size};
-  std::memcpy(message + 1, data, bytes);
-  unexpected_.add(&message->entry);
+  std::memcpy(held + 1, data, bytes);
+  unexpected_.add(&held->entry);
   return false;
 }
 

@@ -7,9 +7,8 @@
 
 namespace basic {
 
-// A small packet carries its data. A large one takes a rendezvous: after a request to send (RTS),
-// whichever side can reach both buffers copies it once. Where neither can, it goes through the ring
-// of bytes in fragments.
+// A small packet carries its data. A large one starts with a request to send (RTS). A side that can
+// reach both buffers then copies it once, or else it passes the ring of bytes in fragments.
 enum class Kind : uint32_t {
   kInline,         // the data is in the packet
   kEager,          // the data is in the ring of bytes

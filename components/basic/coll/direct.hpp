@@ -1,6 +1,5 @@
-// The algorithm "direct": the PEs publish where their buffers are, share the work out, do it on
-// those buffers, and meet again. Unsuitable, on all of them, if a buffer that peers need is
-// private.
+// The algorithm "direct": the PEs publish where their buffers are, each does a share of the work
+// on them, and all synchronize. Unsuitable on all PEs if a buffer that peers need is private.
 #pragma once
 
 #include "shared_area.hpp"

@@ -1,6 +1,5 @@
-// The memory that a team's members share on one host. Collectives go in numbered rounds: in each, a
-// PE may publish one cell in its own memory, and reads those of others. Every flag has one writer
-// and only counts upwards.
+// A team's shared memory on one host. Collectives go in numbered rounds: in each, a PE may publish
+// one cell of its own, and reads those of others. Every flag has one writer and only counts up.
 #pragma once
 
 #include <array>
@@ -71,8 +70,7 @@ class SharedArea {
   const Cell& cell_of(int rank) const { return member(rank).page->cells[round_ % kCells]; }
   char* at(int rank, Location location) const { return member(rank).memory.at(location); }
 
-  // The same with tiny cells, if `fits_tiny`. An empty cell is published too, for a PE in another
-  // call to see.
+  // The same with tiny cells. An empty cell is published too, for a PE in another call to see.
   bool fits_tiny(size_t bytes) const { return bytes <= TinyCell::kBytes && uses_tiny_; }
   void publish_tiny(Cell& cell, const void* data, size_t bytes);
   bool have_published_tiny();
@@ -96,8 +94,7 @@ class SharedArea {
   struct Page {
     alignas(kLinePair) std::atomic<uint64_t> finished;
     alignas(kLinePair) std::atomic<int> cpu;  // where its PE last waited; only in a crowded job
-    // Of an even rank and the next, two each: neither can be more than one tiny cell ahead of any
-    // reader.
+    // Of an even rank and the next, two each: neither can be more than one ahead of any reader.
     alignas(kLinePair) std::array<TinyCell, 4> tiny_cells;
     std::array<Cell, kCells> cells;
   };

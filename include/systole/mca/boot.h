@@ -75,11 +75,9 @@ typedef struct systole_boot_module {
   int (*call_roll)(uint64_t topic);
   /* The gather's root. Where several PEs offer at once, they soon agree on one. */
   int (*chair)(uint64_t topic);
-  /* Contributes this PE's text, for the root or, if there is none, for the PE whose `abort`
-   * counts. */
+  /* Contributes a text, for the root or, if there is none, for the PE whose `abort` counts. */
   void (*answer)(uint64_t topic, const char* text, size_t bytes);
-  /* For that reader: copies at most SYSTOLE_BOOT_ANSWER_BYTES of what `pe` contributed. Returns how
-   * many, or -1 if there is nothing yet. */
+  /* For that PE: copies `pe`'s text, at most SYSTOLE_BOOT_ANSWER_BYTES; returns its size or -1. */
   long (*heard)(uint64_t topic, int pe, char* text);
 
   /* Optional. A module that has this must also implement `chair` without communication. */

@@ -10,8 +10,7 @@
 
 #define SYSTOLE_CHANNEL_VERSION {sizeof(systole_channel_module_t), 1, 0}
 
-/* A send or a receive. The caller owns it, and leaves it and its buffer alone until it is
- * complete. */
+/* A send or receive. The caller owns it, and leaves it and its buffer alone until it completes. */
 typedef struct systole_channel_request {
   int peer;
   int done; /* the caller clears it */

@@ -51,8 +51,7 @@ static inline int systole_coll_team_pe(const systole_coll_team_t* team, int rank
   return team->members ? team->members[rank] : team->start + rank * team->stride;
 }
 
-/* One collective call. The caller owns it until it is complete. done and callback work as in a
- * channel request. */
+/* The caller owns it until it is complete. done and callback work as in a channel request. */
 typedef struct systole_coll_request {
   systole_coll_op_t op;
   int root; /* a rank; 0 where the operation has none */
@@ -114,8 +113,7 @@ typedef struct systole_coll_module {
   void (*team_create)(systole_coll_team_t* team);
   void (*team_destroy)(systole_coll_team_t* team, int last);
 
-  /* lend allocates memory that the module can use without a copy, or returns NULL. take_back frees
-   * it. */
+  /* Allocate and free memory that the module can use without a copy. lend may return NULL. */
   void* (*lend)(const systole_coll_team_t* team, size_t bytes);
   void (*take_back)(const systole_coll_team_t* team, void* buffer);
 } systole_coll_module_t;

@@ -124,8 +124,7 @@ typedef struct systole_device_module {
 
   /* Both or none, for a device whose kernels are host functions. launch copies the arguments, and
    * the stream calls kernel with the copy, aligned as by malloc. `access` gives the address at
-   * which the CPU reaches device memory until the kernel returns; outside a kernel it ends the job.
-   */
+   * which the CPU reaches device memory until the kernel returns; elsewhere it ends the job. */
   void (*launch)(void* stream, systole_device_function_t kernel, const void* arguments,
                  size_t bytes);
   void* (*access)(const void* address);

@@ -18,8 +18,7 @@ extern "C" {
 #define SYSTOLE_MCA_MAJOR 1
 #define SYSTOLE_MCA_MINOR 2
 
-/* Starts each function table. Another major version is refused; a minor version only adds
- * entries. */
+/* Starts each function table. Another major version is refused; a minor one only adds entries. */
 typedef struct systole_mca_version {
   uint32_t size; /* of the whole table */
   uint16_t major;
@@ -150,8 +149,7 @@ typedef struct systole_mca_services {
   systole_mca_version_t version;
   const systole_mca_job_t* job;
 
-  /* The merged function table that serves `pe` in a lower framework, such as "rma"; NULL if there
-   * is none. */
+  /* The merged function table that serves `pe` in a lower framework, such as "rma", or NULL. */
   const void* (*table)(const char* framework, int pe);
   /* The same for the modules below `self` in its own framework. Valid from enable on. */
   const void* (*next)(const struct systole_mca_component* self, int pe);
@@ -181,11 +179,9 @@ typedef struct systole_mca_services {
 
   /* ---- Since 1.1: aids to debugging, for any thread ---- */
 
-  /* `wait`, with a text for the hang report, which otherwise names only the function and the PEs
-   * that it awaits. */
+  /* `wait`, with a text for the hang report, which else has only the function and awaited PEs. */
   void (*wait_described)(const systole_mca_wait_t* wait, systole_mca_describe_t describe);
-  /* For a boot module, whose fence and leave do not use `wait`: call it each time that they wake,
-   * so that the PE can answer a hang report. */
+  /* A boot module's fence and leave, which do not use `wait`, call this whenever they wake. */
   void (*still_waiting)(void);
 
   /* Whether base_trace is on, and whether base_stats is. Neither changes from enable to finalize,

@@ -47,8 +47,7 @@ typedef struct systole_sched_plan {
   const uint32_t* after;
 } systole_sched_plan_t;
 
-/* One run of a graph. The caller owns it until it is complete. done and callback work as in a
- * channel request. */
+/* The caller owns it until it is complete. done and callback work as in a channel request. */
 typedef struct systole_sched_run {
   uint64_t context;
   uint64_t tag;
@@ -79,10 +78,9 @@ typedef struct systole_sched_list {
   size_t n_items; /* may be 0 */
   /* The same on all the PEs of the list. No other traffic on the channels has this context. */
   uint64_t context;
-  /* Lets list_create exchange a record, such as an address, between each item and its match. `mine`
-   * holds `card_size` bytes for each item, and `theirs` gets those of each item's match. It is
-   * collective: all the PEs of the list call it equally often, with the same card_size, even those
-   * with no items. */
+  /* For list_create: exchanges a record, such as an address, between each item and its match.
+   * `mine` holds `card_size` bytes for each item, and `theirs` gets those of its match. All the
+   * list's PEs call it equally often, with the same card_size, even those with no items. */
   void (*swap)(const struct systole_sched_list* list, const void* mine, void* theirs,
                size_t card_size);
   void* user; /* for swap */

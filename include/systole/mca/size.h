@@ -1,5 +1,4 @@
-/* The one syntax of sizes: in parameters, in SHMEM_SYMMETRIC_SIZE, and in a component's own texts.
- */
+/* The one syntax of sizes: in parameters, SHMEM_SYMMETRIC_SIZE and a component's own texts. */
 #ifndef SYSTOLE_MCA_SIZE_H
 #define SYSTOLE_MCA_SIZE_H
 

@@ -16,9 +16,8 @@ namespace systole::support::launcher {
 // PEs of that job. The value is "PID PMIX_RANK PMIX_NAMESPACE".
 constexpr const char* kOwnerVariable = "SYSTOLE_PMIX_OWNER";
 
-// How to detect other launchers: a variable, and the least value that means a job of several
-// processes. oshrun hides these from its own PEs, so one that is set comes from a launcher further
-// in.
+// Signs of other launchers: a variable, and the least value that means a job of several processes.
+// oshrun hides these from its own PEs, so one that is set comes from a launcher that it started.
 constexpr auto kSigns = std::to_array<std::pair<const char*, long>>({{"OMPI_COMM_WORLD_SIZE", 2},
                                                                      {"PMI_SIZE", 2},
                                                                      {"SLURM_STEP_NUM_TASKS", 2},
@@ -56,8 +55,7 @@ inline void own_pmix_identity() {
   setenv(kOwnerVariable, (std::to_string(getpid()) + pmix_identity()).c_str(), 1);
 }
 
-// Whether the launcher's variables were only inherited from a PE, which makes this a job of its
-// own.
+// Whether the launcher's variables were only inherited from a PE, so that this is a separate job.
 inline bool is_child_of_pe() {
   const std::string owner = variable(kOwnerVariable);
   return has_pmix_server() && owner.ends_with(pmix_identity()) &&
