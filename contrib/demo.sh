@@ -6,7 +6,8 @@ set -euo pipefail
 . "$(dirname "$0")/setup.sh"
 
 need "${build_packages[@]}" "${app_packages[@]}"
-build demo
+# Debugging information would take half as long again to compile.
+build demo CXXFLAGS="${CXXFLAGS--O2}"
 make -s install >install.log 2>&1 || { cat install.log; exit 1; }
 
 pes=$(($(nproc) < 2 ? 2 : $(nproc)))

@@ -192,8 +192,8 @@ int elect_root(uint64_t topic, int candidate) {
   if (topic <= SYSTOLE_BOOT_LAST_REQUEST) {
     return topic <= shared(job->requests) ? SYSTOLE_BOOT_LAUNCHER : SYSTOLE_BOOT_NOBODY;
   }
-  for (uint64_t step = 0; step < SYSTOLE_LAUNCH_CHAIRS; ++step) {
-    const auto place = shared(job->chairs[(topic + step) % SYSTOLE_LAUNCH_CHAIRS]);
+  for (uint64_t step = 0; step < SYSTOLE_LAUNCH_ROOTS; ++step) {
+    const auto place = shared(job->roots[(topic + step) % SYSTOLE_LAUNCH_ROOTS]);
     uint64_t word = place;
     if (word == 0 &&
         (candidate == SYSTOLE_BOOT_NOBODY ||

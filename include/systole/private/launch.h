@@ -29,7 +29,7 @@
 #define SYSTOLE_LAUNCH_MAGIC UINT64_C(0x53797374306c0002)
 #define SYSTOLE_LAUNCH_MAX_PES 4096
 #define SYSTOLE_LAUNCH_VALUE_BYTES 32768
-#define SYSTOLE_LAUNCH_CHAIRS 1024
+#define SYSTOLE_LAUNCH_ROOTS 1024
 #define SYSTOLE_LAUNCH_EMPTY_ANSWERS 64
 
 typedef struct systole_launch_barrier {
@@ -48,10 +48,10 @@ typedef struct systole_launch_job {
   uint64_t ending;
   systole_launch_barrier_t fence;
   systole_launch_barrier_t leave;
-  uint64_t requests; /* oshrun: how many hang reports it has asked for, which it chairs */
+  uint64_t requests; /* oshrun: how many hang reports it has asked for, of which it is the root */
   char unused[80];
   /* The PEs' out-of-band gathers, as a hash table of topic << 16 | PE. */
-  uint64_t chairs[SYSTOLE_LAUNCH_CHAIRS];
+  uint64_t roots[SYSTOLE_LAUNCH_ROOTS];
 } systole_launch_job_t;
 
 /* Then comes one of these for each PE, SYSTOLE_LAUNCH_VALUE_BYTES for each PE's keys, and last each
