@@ -165,16 +165,20 @@ COMPONENT(boot) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                    .priority = kBootPriority,
                    .init = init_boot,
                    .query = query_boot,
-                   .finalize = deferred::finalize<boot>};
+                   .finalize = deferred::finalize<boot>,
+                   .flags = SYSTOLE_MCA_NEEDS_MPIRUN};
 COMPONENT(rma) = deferred::component<rma>("Puts and gets over MPI's windows or messages",
-                                          kDataPriority, kRmaParams);
+                                          kDataPriority, kRmaParams, SYSTOLE_MCA_NEEDS_MPIRUN);
 COMPONENT(atomic) = deferred::component<atomic>("Atomics over MPI's windows or messages",
-                                                kDataPriority, kAtomicParams);
+                                                kDataPriority, kAtomicParams,
+                                                SYSTOLE_MCA_NEEDS_MPIRUN);
 COMPONENT(channel) = deferred::component<channel>("Packets over MPI's messages", kDataPriority,
-                                                  kChannelParams);
+                                                  kChannelParams, SYSTOLE_MCA_NEEDS_MPIRUN);
 COMPONENT(sched) = deferred::component<sched>("Schedules on MPI's persistent requests",
-                                              kDataPriority, kSchedParams);
-COMPONENT(coll) = deferred::component<coll>("MPI's nonblocking collectives", kDataPriority);
+                                              kDataPriority, kSchedParams,
+                                              SYSTOLE_MCA_NEEDS_MPIRUN);
+COMPONENT(coll) = deferred::component<coll>("MPI's nonblocking collectives", kDataPriority, nullptr,
+                                            SYSTOLE_MCA_NEEDS_MPIRUN);
 
 // See systole/mca/sched_mpi.h, which needs MPI's header.
 extern "C" SYSTOLE_EXPORT const void* mca_sched_mpi_on_mpi(const char** reason) {

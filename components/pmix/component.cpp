@@ -43,6 +43,6 @@ deferred::Part part{"impl_pmix.so", "mca_impl_boot", &settings, declines};
 
 extern "C" SYSTOLE_EXPORT const systole_mca_component_t mca_boot_pmix_component =
     deferred::component<part>("A job that mpirun, prterun or srun --mpi=pmix started", 70,
-                              kParams.data());
+                              kParams.data(), SYSTOLE_MCA_NEEDS_MPIRUN);
 
 }  // namespace pmix

@@ -372,7 +372,8 @@ STAGING_EXPORT STAGING_COMPONENT(rma) = {
     .priority = kPriority,
     .init = init_access,
     .query = [](int*, const char**) { return &kRmaModule.base; },
-    .finalize = finalize_access};
+    .finalize = finalize_access,
+    .flags = SYSTOLE_MCA_DEVICE};
 
 STAGING_EXPORT STAGING_COMPONENT(atomic) = {
     .version = SYSTOLE_MCA_COMPONENT_VERSION,
@@ -380,6 +381,7 @@ STAGING_EXPORT STAGING_COMPONENT(atomic) = {
     .priority = kPriority,
     .init = init_access,
     .query = [](int*, const char**) { return &kAtomicModule.base; },
-    .finalize = finalize_access};
+    .finalize = finalize_access,
+    .flags = SYSTOLE_MCA_DEVICE};
 
 }  // namespace staging

@@ -389,6 +389,7 @@ STAGING_EXPORT STAGING_COMPONENT(channel) = {
     .params = kChannelParams,
     .init = keep_services,
     .query = [](int*, const char**) { return &kChannelModule.base; },
-    .finalize = finalize_channel};
+    .finalize = finalize_channel,
+    .flags = SYSTOLE_MCA_DEVICE};
 
 }  // namespace staging

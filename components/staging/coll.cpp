@@ -237,6 +237,7 @@ STAGING_EXPORT STAGING_COMPONENT(coll) = {
     .priority = kPriority,
     .init = keep_services,
     .query = [](int*, const char**) { return &kCollModule.base; },
-    .finalize = [] { delete std::exchange(collectives, nullptr); }};
+    .finalize = [] { delete std::exchange(collectives, nullptr); },
+    .flags = SYSTOLE_MCA_DEVICE};
 
 }  // namespace staging

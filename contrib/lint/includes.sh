@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # includes.sh FILE...: checks that includes point one way. Runs at the top of the checkout.
 #
-#   runtime -> framework -> include
+#   runtime -> framework -> include, and within the first two as `layers` says
 #   components/NAME -> its own folder, include/systole/mca and what that includes, and the private
 #                      protocols
 #
@@ -12,6 +12,9 @@ set -euo pipefail
 # The tables pass on a context's options, whose names are in shmem/types.h.
 tables=$(cc -MM -MG -Iinclude include/systole/mca/*.h include/systole/shmem/types.h |
   grep -o 'include/[^ ]*' | sort -u | paste -sd'|')'|include/systole/(mca/support|private)/.*'
+
+# Lowest first. A folder that is not here is above all that are, in its part of the tree.
+layers=(framework/{util,diag,base} runtime/{host,memory,handles,debug,core})
 
 # Sets `allowed` to a pattern for what the file may include.
 rule_for() {
@@ -26,6 +29,12 @@ rule_for() {
     contrib/*) allowed='(contrib|include)/.*' ;;
     *) allowed='.*' ;;
   esac
+  local layer below='include/.*'
+  for layer in "${layers[@]}"; do
+    if [[ $layer == runtime/* ]]; then below+='|framework/.*'; fi
+    below+="|$layer/.*"
+    if [[ $1 == "$layer"/* ]]; then allowed=$below; fi
+  done
 }
 
 status=0

@@ -22,8 +22,8 @@ class OobGather {
 
   OobGather(const systole_boot_module_t& boot, uint64_t topic) : boot_(boot), topic_(topic) {}
 
-  bool has_root() const { return chair() != SYSTOLE_BOOT_NOBODY; }
-  bool is_root() const { return chair() == boot_.pe(); }
+  bool has_root() const { return root() != SYSTOLE_BOOT_NOBODY; }
+  bool is_root() const { return root() == boot_.pe(); }
   // Becomes the root unless another PE does. False if this job has no out-of-band gathers.
   bool offer() const;
   void answer(std::string_view text = {}) const;
@@ -33,7 +33,7 @@ class OobGather {
                bool (*enough)(const systole_boot_module_t&) = nullptr) const;
 
  private:
-  int chair() const { return boot_.chair != nullptr ? boot_.chair(topic_) : SYSTOLE_BOOT_NOBODY; }
+  int root() const { return boot_.chair != nullptr ? boot_.chair(topic_) : SYSTOLE_BOOT_NOBODY; }
   bool cannot_answer(int pe) const;
   Clock::duration nap() const;
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -91,8 +92,8 @@ void after_destructors(int status, void* /*unused*/) {
   on_exit(after_destructors, nullptr);
 }
 
-void before_core_dump() {
-  check_descriptors();  // UCX aborts without them
+void before_core_dump(int signal) {
+  if (signal == SIGABRT) check_descriptors();  // UCX aborts without them
   process.globals.omit_untouched_from_core();
   if (process.owner == nullptr || !process.owner->has_memory()) return;
   const SharedMemory& heap = process.owner->memory().heap().memory();

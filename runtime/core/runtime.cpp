@@ -230,8 +230,8 @@ void Runtime::say_what_was_selected() {
 // ---- Ending ----
 
 void Runtime::arrive() {
-  if (progress_.all_have_come) return;
   check_descriptors();
+  if (progress_.all_have_come) return;
   shutdown_->complete_operations();
   if (observer_) observer_->leaving();
   shutdown_->arrive();

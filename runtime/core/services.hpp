@@ -6,6 +6,6 @@
 namespace systole {
 
 // They serve one runtime at a time. The entries that finalize it are left to the caller.
-systole_mca_services_t make_services(Runtime& runtime);
+systole_mca_services_t make_services(Runtime& to_serve);
 
 }  // namespace systole

@@ -25,7 +25,7 @@ constexpr time_t kSecondsForNames = 2;
 
 // Global, because a signal handler has no other way in.
 struct {
-  void (*before_core)() = nullptr;
+  void (*before_core)(int signal) = nullptr;
   int pe = -1;
   pid_t process = 0;
   std::atomic<pid_t> thread = 0;  // the first to crash
@@ -110,7 +110,7 @@ void on_crash(int signal, siginfo_t* info, void* /*context*/) {
   pid_t first = 0;
   if (crash.thread.compare_exchange_strong(first, gettid())) {
     first_signal = signal;
-    crash.before_core();
+    crash.before_core(signal);
     crash.n_frames = backtrace(crash.frames.data(), static_cast<int>(crash.frames.size()));
     // That one is the user's own doing, and reaches every PE.
     if (signal != SIGQUIT) print_backtrace(signal, info);
@@ -137,7 +137,7 @@ void add_signal_stack() {
 
 }  // namespace
 
-void report_crashes(void (*before_core)()) {
+void report_crashes(void (*before_core)(int signal)) {
   crash.before_core = before_core;
   // Its first call loads a library.
   backtrace(crash.frames.data(), 1);

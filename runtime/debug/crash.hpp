@@ -5,7 +5,7 @@ namespace systole {
 
 // Handles each such signal that still has its default action: prints a backtrace, calls
 // `before_core` and lets the signal end the process. Both may run in any thread.
-void report_crashes(void (*before_core)());
+void report_crashes(void (*before_core)(int signal));
 // From now on the backtrace names this PE.
 void name_crashes(int pe);
 

@@ -107,7 +107,7 @@ void Observer::forget(Team& team) {
 
 bool Observer::advance_checks() {
   // A collective that this dispatches may drive progress, and come back here.
-  if (advancing_.test_and_set()) return false;
+  if (memory_ == nullptr || memory_->bounds() == nullptr || advancing_.test_and_set()) return false;
   bool moved = false;
   {
     const std::scoped_lock lock(checks_mutex_);

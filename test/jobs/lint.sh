@@ -78,6 +78,10 @@ test_includes_point_one_way() {
   includes 1 framework/y.cpp '"runtime/x.hpp"'
   includes 1 framework/y.cpp '"../runtime/x.hpp"'
   includes 1 runtime/y.cpp '"components/a/x.hpp"'
+  mkdir runtime/{host,memory}
+  touch runtime/{host,memory}/x.hpp
+  includes 0 runtime/memory/y.cpp '"runtime/host/x.hpp"'
+  includes 1 runtime/host/y.cpp '"runtime/memory/x.hpp"'
   includes 1 include/y.h '"framework/x.hpp"'
   includes 1 components/a/y.cpp '"../b/x.hpp"'
   includes 1 components/a/y.cpp '"framework/x.hpp"'

@@ -103,7 +103,7 @@ test_outside_transport_needs_no_mpirun() {
   goes_to local --mca rma ^basic,ucx true
   goes_to local --mca rma outside true
   goes_to local --mca rma ^basic,ucx --mca rma_outside_priority 9 --mca rma_mpi_priority 8 true
-  goes_to mpirun --mca rma ^basic,ucx --mca rma_outside_priority 9 true
+  goes_to local --mca rma ^basic,ucx --mca rma_outside_priority 9 true
   goes_to mpirun --mca rma ^basic,ucx,outside true
   goes_to mpirun --mca rma outside,mpi true
   goes_to mpirun --mca atomic ^basic,ucx true
@@ -115,7 +115,9 @@ test_priorities_come_from_the_components() {
   mock mpirun
   goes_to local --mca rma ^basic true
   goes_to mpirun --mca rma ^basic --mca rma_mpi_priority 45 true
-  goes_to mpirun --mca coll_basic_priority 20 true
+  goes_to local --mca coll_basic_priority 20 true
+  goes_to mpirun --mca coll_basic_priority 20 --mca coll_mpi_priority 25 true
+  goes_to mpirun --mca coll ^basic true
   goes_to local --mca boot ^mpi true
   goes_to mpirun --mca boot ^basic,mpi true
 }

@@ -87,4 +87,5 @@ const systole_mca_component_t mca_coll_profile_component = {
     .priority = 55,
     .init = init,
     .query = query,
-    .finalize = finalize};
+    .finalize = finalize,
+    .flags = SYSTOLE_MCA_WRAPS};

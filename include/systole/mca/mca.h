@@ -62,6 +62,8 @@ typedef struct systole_mca_param {
  * gets just the calls that name device memory. A channel module gets all, and passes on those for
  * host memory. */
 #define SYSTOLE_MCA_DEVICE 8U
+/* Of a component: it works only in a job that mpirun, or a launcher like it, has started. */
+#define SYSTOLE_MCA_NEEDS_MPIRUN 16U
 
 /* Starts each module. What follows it is function pointers only. Where one is null, the module of
  * next lower priority serves that operation. The three entries here are never merged in that way,
@@ -259,6 +261,10 @@ typedef struct systole_mca_component {
    * match is not under way. With this null, a deadlock is reported but does not end the job, unless
    * the module wraps another or is direct. */
   int (*settled)(void);
+  /* Since 1.2. What oshrun must know before any module starts, to choose the launcher:
+   * SYSTOLE_MCA_NEEDS_MPIRUN, and SYSTOLE_MCA_WRAPS or SYSTOLE_MCA_DEVICE if the module will have
+   * it. */
+  uint32_t flags;
 } systole_mca_component_t;
 
 #define SYSTOLE_MCA_COMPONENT_VERSION \

@@ -30,7 +30,7 @@ std::string list_libraries(const std::string& program) {
 bool starts_with_any(std::string_view path, std::string_view prefixes) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   return std::ranges::any_of(split(prefixes, kBlanks),
-                             [&](auto prefix) { return name.starts_with(prefix); });
+                             [&](const auto& prefix) { return name.starts_with(prefix); });
 }
 
 bool is_mpi(std::string_view library) {

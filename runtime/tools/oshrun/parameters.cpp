@@ -33,25 +33,24 @@ bool affects_selection(const Setting& setting) {
 }
 
 bool needs_mpirun(const Component& component) {
-  return component.name == "mpi" || component.name == "pmix";
+  return (component.table.flags & SYSTOLE_MCA_NEEDS_MPIRUN) != 0;
 }
 
-// Whether the filter names it, or no component that works without mpirun comes first.
+// Whether the filter names it, or the user has put it above all that work without mpirun, or there
+// is none of those.
 bool is_asked_for(const Component& wanted, const Catalog& catalog) {
   const Filter& filter = catalog.filter(*wanted.framework);
   if (!filter.allows(wanted.name)) return false;
   if (!filter.excludes) return true;
   const Param& priority = *wanted.priority;
-  // A boot component's default priority holds only under its own launcher.
-  const bool yields = priority.is_default() && std::string_view(wanted.framework->name) == "boot";
-  const bool is_raised = priority.number > wanted.table.priority;
   return std::ranges::none_of(catalog.components(), [&](const Component& rival) {
-    // Only a started component tells whether it is a transport. But cuda serves only device memory,
-    // and a plugin above a priority that the user raised is most likely a wrapper.
-    const bool is_plugin = rival.file.parent_path() != wanted.file.parent_path();
-    if (rival.name == "cuda" || (is_raised && is_plugin)) return false;
+    constexpr uint32_t kNoRival = SYSTOLE_MCA_NEEDS_MPIRUN | SYSTOLE_MCA_WRAPS | SYSTOLE_MCA_DEVICE;
+    // A plugin may be a wrapper without saying so, and a raised priority shows what the user wants.
+    const bool may_wrap = rival.file.parent_path() != wanted.file.parent_path() &&
+                          priority.number > wanted.table.priority;
     return rival.framework == wanted.framework && filter.allows(rival.name) &&
-           !needs_mpirun(rival) && (yields || rival.priority->number >= priority.number);
+           (rival.table.flags & kNoRival) == 0 && !may_wrap &&
+           (priority.is_default() || rival.priority->number >= priority.number);
   });
 }
 

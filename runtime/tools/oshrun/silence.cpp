@@ -53,7 +53,7 @@ std::optional<std::string> SilenceWatch::look(pid_t pid) {
           (is_zero(fields[kRetransmissions]) && is_zero(fields[kUnansweredProbes]))) {
         continue;
       }
-      const std::string inode(fields[kInode]);
+      const std::string& inode = fields[kInode];
       if (!files.contains("socket:[" + inode + "]")) continue;
       const Time since = silent_since_[inode] =
           before.contains(inode) ? before.at(inode) : Clock::now();

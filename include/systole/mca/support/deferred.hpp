@@ -62,7 +62,8 @@ int settled() {
 
 template <Part& kPart>
 constexpr systole_mca_component_t component(const char* help, int priority,
-                                            const systole_mca_param_t* params = nullptr) {
+                                            const systole_mca_param_t* params = nullptr,
+                                            uint32_t flags = 0) {
   return {.version = SYSTOLE_MCA_COMPONENT_VERSION,
           .help = help,
           .priority = priority,
@@ -72,7 +73,8 @@ constexpr systole_mca_component_t component(const char* help, int priority,
           .query = query<kPart>,
           .finalize = finalize<kPart>,
           .on_demand = 1,
-          .settled = settled<kPart>};
+          .settled = settled<kPart>,
+          .flags = flags};
 }
 
 }  // namespace systole::support::deferred
