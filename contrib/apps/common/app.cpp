@@ -31,8 +31,9 @@ void fail(const std::string& reason) {
   shmem_global_exit(kFailed);
 }
 
-void parse(std::span<char*> arguments, const char* usage, std::vector<Option> options) {
+void parse(std::span<char*> arguments, const char* usage, const std::vector<Option>& own) {
   bool wants_help = false;
+  std::vector<Option> options(own.begin(), own.end());
   options.push_back(query("--help -h", wants_help));
   try {
     systole::cli::parse({arguments.begin(), arguments.end()}, options);

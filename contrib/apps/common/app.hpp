@@ -22,7 +22,7 @@ using systole::support::cat;
 [[noreturn]] void fail(const std::string& reason);
 
 // Also answers --help.
-void parse(std::span<char*> arguments, const char* usage, std::vector<Option> options);
+void parse(std::span<char*> arguments, const char* usage, const std::vector<Option>& own);
 
 // The whole of main. `run` says whether its result was right.
 int run_job(int argc, char** argv, bool (*run)(std::span<char*> arguments));

@@ -92,12 +92,14 @@ int sweep(Job& job, const Choices& choices, const Benchmarks& all) {
   return right && measured != 0 ? 0 : cli::kFailed;
 }
 
-Command::Command(int argc, char** argv, std::string usage, std::vector<cli::Option> own_options)
+Command::Command(int argc, char** argv, std::string usage,
+                 const std::vector<cli::Option>& own_options)
     : usage_(std::move(usage) + "\n" + kChoicesHelp) {
-  for (const cli::Option& option : choices.options()) own_options.push_back(option);
-  own_options.push_back(cli::query("--help -h", wants_help_));
+  std::vector<cli::Option> options = choices.options();
+  for (const cli::Option& option : own_options) options.push_back(option);
+  options.push_back(cli::query("--help -h", wants_help_));
   try {
-    cli::parse({argv + 1, argv + argc}, own_options);
+    cli::parse({argv + 1, argv + argc}, options);
   } catch (const Error& error) {
     mistake_ = error.what();
   }

@@ -14,7 +14,8 @@ int sweep(Job& job, const Choices& choices, const Benchmarks& all);
 // about threads, and answered after, so that only one PE does.
 class Command {
  public:
-  Command(int argc, char** argv, std::string usage, std::vector<cli::Option> own_options = {});
+  Command(int argc, char** argv, std::string usage,
+          const std::vector<cli::Option>& own_options = {});
   // The exit status, if the command had a mistake or asked for help.
   std::optional<int> answer(const Job& job) const;
   // The answer, or else a sweep.
