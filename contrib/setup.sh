@@ -49,13 +49,17 @@ need() {
 # unpack PACKAGE...: puts their programs on PATH from build/packages, for packages that would start
 # a service if they were installed. Without them, the tests that need them are skipped.
 unpack() {
-  local folder=$root/build/packages package
+  local folder=$root/build/packages package program
   mkdir -p "$folder"
   for package in "$@"; do
     [ ! -e "$folder/usr/share/doc/$package" ] || continue
     (cd "$folder" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package" &&
       dpkg-deb --extract "$package"_*.deb . && rm "$package"_*.deb) ||
       echo "Going on without $package."
+  done
+  # The links that Debian's alternatives would make for Slurm's daemons.
+  for program in "$folder"/usr/sbin/*-wlm; do
+    if [ -e "$program" ]; then ln -sf "$program" "${program%-wlm}"; fi
   done
   PATH=$folder/usr/sbin:$folder/usr/bin:$PATH
 }
