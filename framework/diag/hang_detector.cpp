@@ -5,6 +5,7 @@
 #include <systole/private/launch.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <systole/mca/support/thread.hpp>
@@ -21,6 +22,8 @@ using namespace std::chrono_literals;
 // For this PE's waiting threads, which wake each millisecond, and longer while none has spoken.
 constexpr auto kTimeForThreads = 50ms;
 constexpr auto kTimeForFirstThread = 200ms;
+// For one that was in a wait this recently, which a busy machine may keep off its CPU.
+constexpr auto kTimeForKnownThread = 400ms;
 // For the other PEs, since the last answer.
 constexpr auto kTimeForNeighbours = 500ms;
 constexpr auto kTimeForHosts = 1500ms;
@@ -133,7 +136,14 @@ void HangDetector::attend(const Awaited& awaited, WaitAge& age) {
   const Clock::time_point now = Clock::now();
   if (age.since == Clock::time_point()) age.since = now;
   const Wait wait{awaited, age};
-  if (gathering_) enter(wait);
+  if (gathering_) {
+    enter(wait);
+  } else {
+    const std::scoped_lock lock(entries_mutex_);
+    std::erase_if(last_seen_,
+                  [&](const auto& it) { return now - it.second > kTimeForKnownThread; });
+    last_seen_[std::this_thread::get_id()] = now;
+  }
   if (age.still_since == Clock::time_point() || (awaited.is_transfer && innermost_scope == nullptr))
     age.still_since = now;
   if (in_long_wait) in_long_wait(awaited, age);
@@ -178,6 +188,7 @@ void HangDetector::enter(const Wait& wait) {
   }
   const std::scoped_lock lock(entries_mutex_);
   entries_ += hang_entry(function, description);
+  last_seen_.erase(std::this_thread::get_id());
 }
 
 void HangDetector::look(const Wait* own, bool signalled) {
@@ -213,12 +224,17 @@ std::string HangDetector::own_answer(const Wait* own) {
   ++reports_;
   gathering_ = true;
   if (own != nullptr) enter(*own);
-  std::string answer;
-  const Clock::time_point deadline = Clock::now() + kTimeForFirstThread;
-  do {
-    if (!has_one_thread()) std::this_thread::sleep_for(kTimeForThreads);
-    answer = take();
-  } while (answer.empty() && Clock::now() < deadline);
+  const Clock::time_point start = Clock::now();
+  const auto expects_more = [&] {
+    const std::scoped_lock lock(entries_mutex_);
+    const Clock::duration waited = Clock::now() - start;
+    const auto is_recent = [&](const auto& it) { return start - it.second < kTimeForKnownThread; };
+    return (entries_.empty() && waited < kTimeForFirstThread) ||
+           (waited < kTimeForKnownThread && std::ranges::any_of(last_seen_, is_recent));
+  };
+  for (bool more = !has_one_thread(); more; more = expects_more())
+    std::this_thread::sleep_for(kTimeForThreads);
+  std::string answer = take();
   gathering_ = false;
   if (answer.empty()) answer = hang_entry(systole_launch_activity(getpid()));
   const std::scoped_lock lock(entries_mutex_);

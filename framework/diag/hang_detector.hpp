@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <thread>
 
@@ -94,7 +95,8 @@ class HangDetector {
 
   std::mutex entries_mutex_;
   std::string entries_;
-  std::vector<std::pair<int, pid_t>> neighbours_;  // PEs of this host, and their processes
+  std::map<std::thread::id, Clock::time_point> last_seen_;  // in a wait, and not yet in `entries_`
+  std::vector<std::pair<int, pid_t>> neighbours_;           // PEs of this host, and their processes
   // Sequentially consistent: none of this is on a fast path.
   std::atomic<Clock::time_point> attended_at_{};
   std::atomic<Clock::time_point> resumed_at_{};
