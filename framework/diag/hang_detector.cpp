@@ -138,7 +138,7 @@ void HangDetector::attend(const Awaited& awaited, WaitAge& age) {
   const Wait wait{awaited, age};
   if (gathering_) {
     enter(wait);
-  } else {
+  } else if (now - age.since > kTimeForThreads) {  // a short wait must not allocate
     const std::scoped_lock lock(entries_mutex_);
     std::erase_if(last_seen_,
                   [&](const auto& it) { return now - it.second > kTimeForKnownThread; });

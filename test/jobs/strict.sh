@@ -39,6 +39,7 @@ for function in $(with_suite compgen -A function test_); do
 done
 
 test_schedules() { SYSTOLE_MCA_base_scratch_size=1m strictly passes 3 schedule_cases alone many; }
+test_dataflow() { strictly passes 2 dataflow_engine; }
 test_stress() { strictly passes 3 stress --seed 5 --threads 2 --seconds 2; }
 
 on_hosts() {

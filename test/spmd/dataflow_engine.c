@@ -49,7 +49,9 @@ static void consume(prt_vdp_t* vdp) {
 
 static void held_back(int place) {
   int consumer_pe = place / 2 % shmem_n_pes();
+  shmem_barrier_all(); /* completes the increments of the run before */
   shmem_long_atomic_set(&produced, 0, shmem_my_pe());
+  shmem_barrier_all();
   prt_vsa_t* vsa = prt_vsa_new(2, 0, &consumer_pe, by_place);
   prt_vsa_config_set(vsa, PRT_VDP_SCHEDULING, PRT_VDP_SCHEDULING_AGGRESSIVE);
   prt_vsa_high_water_set(vsa, MARK);
