@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <thread>
 #include <vector>
 
 #include "common.hpp"
@@ -20,6 +21,16 @@ struct SegmentHandle {
   int fd;
   uint64_t inode;
 };
+
+// The peer may just have been killed. Its launcher knows the signal, and should speak first.
+void await_launcher() {
+  using namespace std::chrono_literals;
+  for (auto waited = 0ms; waited < 2s; waited += 10ms) {
+    if (int status = 0; boot().ending != nullptr && boot().ending(&status) != 0)
+      services->exit_with_job(status);
+    std::this_thread::sleep_for(10ms);
+  }
+}
 
 class Mappings {
  public:
@@ -79,6 +90,7 @@ class Mappings {
       const bool is_full = fd < 0 && errno == EMFILE;
       const std::string cause = fd < 0 ? std::strerror(errno) : "it is another file";
       if (fd >= 0) close(fd);
+      if (!is_full) await_launcher();
       return cat(
           "cannot open PE ", pe, "'s memory, ", path, ": ", cause,
           is_full ? "; raise ulimit -n"
