@@ -18,6 +18,7 @@ CLEANFILES =
 include include/headers.am
 include framework/framework.am
 include runtime/library.am
+include runtime/engine/engine.am
 include components/basic/basic.am
 include components/ucx/ucx.am
 include components/mpi/mpi.am

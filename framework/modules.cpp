@@ -120,6 +120,17 @@ bool Modules::are_settled() const {
   return settled;
 }
 
+bool Modules::are_concurrent() const {
+  const auto allows = [&](const Stack::Module& module) {
+    return job_.threads != 0 || (module.as().flags & SYSTOLE_MCA_CONCURRENT) != 0;
+  };
+  return std::ranges::all_of(stacks_, [&](const auto& stack) {
+    if (&stack->framework() == &kBoot && boot()->base.progress == nullptr) return true;
+    return std::ranges::all_of(stack->modules(), allows) &&
+           (stack->device_module() == nullptr || allows(*stack->device_module()));
+  });
+}
+
 bool Modules::clean_up_at_exit() const {
   std::set<std::filesystem::path> files;
   for (const auto& stack : stacks_) {

@@ -51,6 +51,8 @@ class Modules {
   bool are_settled() const;
   // Such as "rma/example": one that could not tell. Empty if all can.
   std::string without_settled() const;
+  // Whether the progress thread may call all the modules beside the program.
+  bool are_concurrent() const;
   // Whether a component in use has exit handlers or static destructors.
   bool clean_up_at_exit() const;
   // For base_verbose. `devices` may be null.

@@ -54,7 +54,7 @@ void plain(systole_mca_ctx_t* ctx, systole_mca_remote_t place, uint64_t value, s
 
 constexpr systole_atomic_module_t kModule = {
     .base = {.version = SYSTOLE_ATOMIC_VERSION,
-             .flags = SYSTOLE_MCA_DIRECT | SYSTOLE_MCA_COMPLETE,
+             .flags = SYSTOLE_MCA_DIRECT | SYSTOLE_MCA_COMPLETE | SYSTOLE_MCA_CONCURRENT,
              .reaches = [](int pe) { return PeerMemory(pe).is_mapped() ? 1 : 0; }},
     .fetch = fetch,
     .cswap = cswap,

@@ -150,7 +150,7 @@ void put_signal(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* s
 
 constexpr systole_rma_module_t kModule = {
     .base = {.version = SYSTOLE_RMA_VERSION,
-             .flags = SYSTOLE_MCA_DIRECT | SYSTOLE_MCA_COMPLETE,
+             .flags = SYSTOLE_MCA_DIRECT | SYSTOLE_MCA_COMPLETE | SYSTOLE_MCA_CONCURRENT,
              .reaches = [](int pe) { return boot().is_local(pe); },
              .enable = enable},
     // Fence orders stores. Quiet also keeps later loads behind them, which takes the full fence.

@@ -1,9 +1,12 @@
 // coll/mpi: MPI's nonblocking collectives, on a communicator for each team.
 #include <map>
+#include <mutex>
+#include <thread>
 #include <unordered_map>
 
 #include "collective.hpp"
-#include "wire.hpp"
+#include "mailbox.hpp"
+#include "session.hpp"
 
 namespace mpi {
 namespace {
@@ -19,40 +22,28 @@ struct Team {
 
 Team& team_of(const systole_coll_team_t* view) { return *static_cast<Team*>(view->state[slot]); }
 
-class Coll final : Engine::Task, Wire::Handler {
+class Coll {
  public:
-  Coll()
-      : engine_(*wire_->engine),
-        parent_(Comm::duplicate(engine_.session->comm)),
-        meetings_(Comm::duplicate(engine_.session->comm)) {
-    listen(this);
-    engine_.add(*this);
-  }
-  ~Coll() {
-    engine_.remove(*this);
-    listen(nullptr);
-  }
-
   void create(systole_coll_team_t& view) {
     // The tag tells apart the teams that several threads make at once.
     const auto tag = static_cast<int>(view.id % tags_);
     meet(view, tag);
     auto* team = new Team{.comm = communicator_for(view, tag)};
     view.state[slot] = team;
-    const std::scoped_lock guard(engine_.lock);
+    const std::scoped_lock guard(mutex_);
     teams_[view.id] = team;
   }
 
   void destroy(const systole_coll_team_t& view) {
     const std::unique_ptr<Team> team(&team_of(&view));
-    const std::scoped_lock guard(engine_.lock);
+    const std::scoped_lock guard(mutex_);
     teams_.erase(view.id);
     std::erase(busy_, team.get());
   }
 
   void dispatch(systole_coll_request_t& request) {
     Team& team = team_of(request.team);
-    const std::scoped_lock guard(engine_.lock);
+    const std::scoped_lock guard(mutex_);
     team.dispatched = request.tag;
     if (team.running.empty()) busy_.push_back(&team);
     team.running.emplace_back(request, team.comm, reductions_);
@@ -62,28 +53,40 @@ class Coll final : Engine::Task, Wire::Handler {
   // asked whether it took part.
   bool awaits(const systole_coll_request_t& request, int pe) {
     Team& team = team_of(request.team);
-    const std::scoped_lock guard(engine_.lock);
+    const std::scoped_lock guard(mutex_);
     const auto [entry, is_new] = team.last_tags.try_emplace(pe, kUnknown);
-    if (is_new)
-      wire_->post(pe, {.service = Service::kColl, .kind = kAsk, .place = request.team->id});
+    if (is_new) questions_.send(pe, {request.team->id});
     return entry->second < request.tag;
   }
 
   bool is_settled() {
-    const std::scoped_lock guard(engine_.lock);
+    const std::scoped_lock guard(mutex_);
     return std::ranges::none_of(busy_, [](const Team* team) {
       return std::ranges::any_of(team->running, &Collective::may_be_moving);
     });
   }
 
- private:
-  enum Kind : uint8_t { kAsk, kAnswer };
-  static constexpr uint64_t kUnknown = UINT64_MAX;
-
-  void listen(Handler* handler) {
-    const std::scoped_lock guard(engine_.lock);
-    wire_->listen(Service::kColl, handler);
+  bool advance() {
+    const std::unique_lock guard(mutex_, std::try_to_lock);
+    if (!guard) return false;
+    bool moved = false;
+    std::erase_if(busy_, [&](Team* team) {
+      moved |= team->running.remove_if([](Collective& it) { return it.finish(); }) != 0;
+      // MPI moves large data a fragment a call, unseen.
+      if (std::ranges::any_of(team->running, &Collective::may_be_large)) services->stay_awake();
+      return team->running.empty();
+    });
+    if (moved || ++idle_polls_ % kPollsBetweenLooks != 0) return moved;
+    read_questions();
+    // The runtime spins for a number of polls that suits shared memory. Through MPI they can take a
+    // millisecond, which the peer may need on the same core.
+    if (!busy_.empty()) std::this_thread::yield();
+    return false;
   }
+
+ private:
+  static constexpr uint64_t kUnknown = UINT64_MAX;
+  static constexpr unsigned kPollsBetweenLooks = 64;
 
   // Making a communicator blocks without serving peers, and a member may need this PE's service
   // before it can come. So they first pass a dissemination barrier, which does serve them.
@@ -119,33 +122,25 @@ class Coll final : Engine::Task, Wire::Handler {
     return Comm(made);
   }
 
-  bool advance() override {
-    bool moved = false;
-    std::erase_if(busy_, [&](Team* team) {
-      moved |= team->running.remove_if([](Collective& it) { return it.finish(); }) != 0;
-      if (std::ranges::any_of(team->running, &Collective::may_be_large)) engine_.note_stream();
-      return team->running.empty();
-    });
-    return moved;
-  }
-
-  void handle(const Wire::Arrival& arrival) override {
-    const auto found = teams_.find(arrival.record.place);
-    if (found == teams_.end()) return;
-    if (arrival.record.kind == kAnswer) {
-      found->second->last_tags[arrival.pe] = arrival.record.value;
-      return;
+  // A question is a team's id, and an answer that and the last tag.
+  void read_questions() {
+    while (const auto letter = questions_.receive()) {
+      const auto found = teams_.find(letter->words.at(0));
+      if (found == teams_.end()) continue;
+      if (letter->words.size() > 1) {
+        found->second->last_tags[letter->sender] = letter->words[1];
+      } else {
+        questions_.send(letter->sender, {found->first, found->second->dispatched});
+      }
     }
-    wire_->post(arrival.pe, {.service = Service::kColl,
-                             .kind = kAnswer,
-                             .place = arrival.record.place,
-                             .value = found->second->dispatched});
   }
 
-  Shared<Wire> wire_;
-  Engine& engine_;
-  Comm parent_;
-  Comm meetings_;
+  Shared<Session> session_;
+  Comm parent_ = Comm::duplicate(session_->comm);
+  Comm meetings_ = Comm::duplicate(session_->comm);
+  std::mutex mutex_;
+  Mailbox questions_{session_->comm};
+  unsigned idle_polls_ = 0;
   const uint64_t tags_ = static_cast<uint64_t>(largest_tag());
   Reductions reductions_;
   std::unordered_map<uint64_t, Team*> teams_;
@@ -161,9 +156,8 @@ const char* enable() {
 
 constexpr systole_coll_module_t kModule = {
     .base = {.version = SYSTOLE_COLL_VERSION,
-             .flags = SYSTOLE_MCA_COMPLETE,
              .enable = enable,
-             .progress = Engine::progress<coll>},
+             .progress = [] { return coll->advance() ? 1 : 0; }},
     .properties =
         [](const systole_coll_team_t*, systole_coll_properties_t* properties) {
           *properties = {"mpi", (uint64_t{1} << SYSTOLE_COLL_N_OPS) - 1, SIZE_MAX};

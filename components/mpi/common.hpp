@@ -11,6 +11,7 @@
 #include <utility>
 
 #include <systole/mca/support/services.hpp>
+#include <systole/mca/support/silence.hpp>
 #include "settings.hpp"
 
 extern "C" SYSTOLE_EXPORT const void* mca_impl_settings;
@@ -101,10 +102,10 @@ void drain(MPI_Comm comm, const Serve& serve, const Sent& sent) {
   const Backoff backoff;
   const auto step = [&] {
     serve();
-    const std::chrono::seconds limit(services->job->peer_timeout);
-    if (limit != 0s && backoff.waited() > limit) {
+    const auto limit = longest_silence(std::chrono::seconds(services->job->peer_timeout));
+    if (services->job->peer_timeout != 0 && backoff.waited() > limit) {
       fatal("a PE has not answered in shmem_finalize for ", limit.count(),
-            " s (the parameter base_peer_timeout)");
+            " s (see base_peer_timeout)");
     }
     backoff.pause();
   };

@@ -8,7 +8,9 @@
 #include <atomic>
 #include <map>
 
+#include "mailbox.hpp"
 #include "session.hpp"
+#include "ticker.hpp"
 
 namespace mpi {
 

@@ -2,8 +2,10 @@
 
 #include <array>
 #include <climits>
+#include <optional>
 #include <thread>
 
+#include <systole/mca/support/engine.hpp>
 #include <systole/mca/support/sched/relay.hpp>
 
 namespace mpi {
@@ -138,6 +140,7 @@ void Persistent::start(size_t first, size_t count) {
       post(i);
       continue;
     }
+    if (i == outbox->items.back()) systole::engine::expect_receipt(entries_[i].peer);
     if (i == outbox->items.front()) outbox->oldest = outbox->posted = outbox->started = 0;
     if (outbox->posted != outbox->started++) continue;
     post_from(*outbox);

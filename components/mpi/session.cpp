@@ -28,17 +28,15 @@ Session::Hold::Hold() {
   if (const char* reason = obstacle()) fatal("the mpi component cannot run: ", reason);
 }
 
-Session::Session() : comm(Comm::duplicate(MPI_COMM_WORLD)) {
-  int level = 0;
-  PMPI_Query_thread(&level);
-  allows_threads = level == MPI_THREAD_MULTIPLE;
-  PMPI_Comm_rank(comm, &pe);
-  PMPI_Comm_size(comm, &n_pes);
-  meet_neighbours();
-  if (neighbours_.size() < static_cast<size_t>(n_pes)) watch_hosts();
+bool Session::will_allow_threads() {
+  int level = MPI_THREAD_MULTIPLE;
+  if (lifetime::is_running()) PMPI_Query_thread(&level);
+  return level == MPI_THREAD_MULTIPLE;
 }
 
-void Session::meet_neighbours() {
+Session::Session() : comm(Comm::duplicate(MPI_COMM_WORLD)) {
+  PMPI_Comm_rank(comm, &pe);
+  PMPI_Comm_size(comm, &n_pes);
   MPI_Comm made = MPI_COMM_NULL;
   check(PMPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, pe, MPI_INFO_NULL, &made),
         "find the PEs on this host");
@@ -51,17 +49,6 @@ void Session::meet_neighbours() {
   hosts_.resize(static_cast<size_t>(n_pes));
   check(PMPI_Allgather(neighbours_.data(), 1, MPI_INT, hosts_.data(), 1, MPI_INT, comm),
         "list the hosts");
-}
-
-void Session::watch_hosts() {
-  // A PE without a thread is silent while it computes, and must not be taken for lost.
-  int timeout = allows_threads ? services->job->peer_timeout : 0;
-  check(PMPI_Allreduce(MPI_IN_PLACE, &timeout, 1, MPI_INT, MPI_MIN, comm), "agree on a timeout");
-  if (timeout == 0) return;
-  MPI_Comm made = MPI_COMM_NULL;
-  check(PMPI_Comm_split(comm, neighbours_.front() == pe ? 0 : MPI_UNDEFINED, pe, &made),
-        "find the first PE of each host");
-  if (made != MPI_COMM_NULL) heartbeat_.emplace(Comm(made), pe, std::chrono::seconds(timeout));
 }
 
 }  // namespace mpi

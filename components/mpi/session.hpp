@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "heartbeat.hpp"
+#include "common.hpp"
 #include "lifetime.hpp"
 #include "shared.hpp"
 
@@ -15,11 +15,11 @@ class Session {
 
   // Why no data module can run, or null. Starts nothing.
   static const char* obstacle();
+  // Whether MPI runs, or would be started, at MPI_THREAD_MULTIPLE.
+  static bool will_allow_threads();
 
   bool is_local(int other) const { return std::ranges::binary_search(neighbours_, other); }
   int host_of(int other) const { return hosts_[static_cast<size_t>(other)]; }
-  // Blocks without serving peers, so it is only for setting up.
-  void barrier() const { check(PMPI_Barrier(comm), "pass a barrier"); }
 
  private:
   struct Hold {
@@ -33,22 +33,21 @@ class Session {
   const Comm comm;
   int pe = 0;
   int n_pes = 0;
-  bool allows_threads = false;  // MPI_THREAD_MULTIPLE
+  const bool allows_threads = will_allow_threads();
 
  private:
-  void meet_neighbours();
-  void watch_hosts();
-
   std::vector<int> neighbours_;
   std::vector<int> hosts_;  // by PE: the first PE of its host
-  std::optional<Heartbeat> heartbeat_;
 };
 
-// The query of a data component.
+// The query of a coll or sched component.
 template <const auto& kModule>
 const systole_mca_module_t* offer(int* /*priority*/, const char** reason) {
+  static auto module = kModule;
+  module.base.flags =
+      SYSTOLE_MCA_COMPLETE | (Session::will_allow_threads() ? SYSTOLE_MCA_CONCURRENT : 0);
   *reason = Session::obstacle();
-  return *reason == nullptr ? &kModule.base : nullptr;
+  return *reason == nullptr ? &module.base : nullptr;
 }
 
 }  // namespace mpi

@@ -1,130 +1,155 @@
 #include "windows.hpp"
 
-#include "trial.hpp"
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <thread>
 
 namespace mpi {
 namespace {
 
-// A value as MPI reads it from memory.
-union Word {
-  Word(uint64_t value, size_t size) : wide(value) {
-    if (size == 4) narrow = static_cast<uint32_t>(value);
-  }
-  uint64_t value(size_t size) const { return size == 4 ? narrow : wide; }
+// Small enough that it does no harm if MPI pins it.
+constexpr size_t kSampleBytes = 4 << 20;
 
-  uint32_t narrow;
-  uint64_t wide;
-};
-
-MPI_Datatype type_of(const Amo& amo) { return amo.size == 4 ? MPI_UINT32_T : MPI_UINT64_T; }
-
-MPI_Op operator_of(const Amo& amo) {
-  switch (amo.operation) {
-    case Amo::kSwap: return MPI_REPLACE;
-    case Amo::kAdd: return MPI_SUM;
-    case Amo::kAnd: return MPI_BAND;
-    case Amo::kOr: return MPI_BOR;
-    case Amo::kXor: return MPI_BXOR;
-    default: return MPI_NO_OP;
-  }
+bool is_sparse(void* sample) {
+  std::vector<unsigned char> pages(kSampleBytes / static_cast<size_t>(getpagesize()));
+  return mincore(sample, kSampleBytes, pages.data()) == 0 &&
+         std::ranges::none_of(pages, [](unsigned char page) { return (page & 1U) != 0; });
 }
 
-MPI_Aint displacement(systole_mca_remote_t place, size_t more = 0) {
-  return static_cast<MPI_Aint>(place.offset + more);
+const char* atomics_defect([[maybe_unused]] MPI_Win window) {
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
+  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  int length = 0;
+  PMPI_Win_get_name(window, name.data(), &length);
+  if (std::string_view(name.data()).starts_with("rdma"))
+    return "Open MPI 4's osc/rdma crashes in a 64-bit MPI_Compare_and_swap";
+#endif
+  return nullptr;
 }
+
+// Collective. Each PE of the job's second half, which is likely to be on other hosts, stays out of
+// MPI and watches whether one of the first half can write to it.
+bool is_unaided(const Session& session, MPI_Win window, uint64_t* words) {
+  // A machine too busy to finish in this time gets messages, which are always correct.
+  constexpr auto kPatience = 20ms;
+  // Several, so that a stray call of MPI by another thread cannot serve them all.
+  constexpr uint64_t kRounds = 4;
+  const int pairs = session.n_pes / 2;
+  const int distance = session.n_pes - pairs;
+  bool arrived = true;
+  check(PMPI_Barrier(session.comm), "pass a barrier");
+  if (session.pe >= distance) {
+    // Relaxed: the words stand for nothing but themselves.
+    const auto is_done = [&] { return __atomic_load_n(&words[1], __ATOMIC_RELAXED) == kRounds; };
+    __atomic_store_n(&words[0], 1, __ATOMIC_RELAXED);
+    for (const Backoff backoff; !is_done() && backoff.waited() < kPatience;) backoff.pause();
+    arrived = is_done();
+  } else if (session.pe < pairs) {
+    const int target = session.pe + distance;
+    const auto complete = [&](int code) {
+      check(code, "try a window of", target);
+      check(PMPI_Win_flush(target, window), "try a window of", target);
+    };
+    for (uint64_t seen = 0; seen == 0; std::this_thread::yield())
+      complete(PMPI_Get(&seen, 1, MPI_UINT64_T, target, 0, 1, MPI_UINT64_T, window));
+    for (uint64_t round = 1; round <= kRounds; ++round)
+      complete(PMPI_Put(&round, 1, MPI_UINT64_T, target, sizeof round, 1, MPI_UINT64_T, window));
+  }
+  return holds_for_all(session.comm, arrived);
+}
+
+void close(MPI_Win window) {
+  if (window == MPI_WIN_NULL) return;
+  check(PMPI_Win_unlock_all(window), "close a window");
+  check(PMPI_Win_free(&window), "free a window");
+}
+
+MPI_Aint offset_of(systole_mca_remote_t place) { return static_cast<MPI_Aint>(place.offset); }
 
 }  // namespace
 
-std::unique_ptr<Windows> Windows::open(const Session& session, std::string& reason) {
-  int count = 0;
-  while (services->segment(count) != nullptr) ++count;
-  std::unique_ptr<Windows> all(new Windows(static_cast<size_t>(count)));
-  for (int i = 0; i < count; ++i) {
-    // MPI may want to write to any window's memory.
-    const systole_mca_segment_t& segment = *services->segment(i);
-    if (segment.writable == 0) continue;
-    MPI_Win& window = all->windows_[static_cast<size_t>(i)].handle;
-    window = create_window(session.comm, segment.base, segment.size, reason);
-    if (window == MPI_WIN_NULL) return nullptr;
-    check(PMPI_Win_lock_all(MPI_MODE_NOCHECK, window), "open a window");
+MPI_Win Windows::create(void* base, size_t bytes) {
+  MPI_Win window = MPI_WIN_NULL;
+  const int code =
+      PMPI_Win_create(base, static_cast<MPI_Aint>(bytes), 1, MPI_INFO_NULL, session_.comm, &window);
+  if (!holds_for_all(session_.comm, code == MPI_SUCCESS)) {
+    // One that only some PEs have cannot be freed, which is collective.
+    obstacle = code != MPI_SUCCESS ? "MPI_Win_create failed: " + error_text(code)
+                                   : "MPI_Win_create failed on another PE";
+    return MPI_WIN_NULL;
   }
-  return all;
+  check(PMPI_Win_set_errhandler(window, MPI_ERRORS_RETURN), "set an error handler");
+  check(PMPI_Win_lock_all(MPI_MODE_NOCHECK, window), "open a window");
+  return window;
 }
 
-Windows::~Windows() {
-  for (Window& window : windows_) {
-    if (window.handle == MPI_WIN_NULL) continue;
-    check(PMPI_Win_unlock_all(window.handle), "close a window");
-    check(PMPI_Win_free(&window.handle), "free a window");
-  }
-}
-
-void Windows::put(systole_mca_remote_t dest, const void* source, size_t bytes, bool blocking) {
-  Window& target = window(dest);
-  for (size_t at = 0; at < bytes; at += kPiece) {
-    const auto count = static_cast<int>(std::min(kPiece, bytes - at));
-    check(PMPI_Put(static_cast<const char*>(source) + at, count, MPI_BYTE, dest.pe,
-                   displacement(dest, at), count, MPI_BYTE, target.handle),
-          "put to", dest.pe);
-  }
-  ++target.issued;
-  if (blocking) check(PMPI_Win_flush_local(dest.pe, target.handle), "put to", dest.pe);
-}
-
-void Windows::get(void* dest, systole_mca_remote_t source, size_t bytes, bool blocking) {
-  Window& target = window(source);
-  for (size_t at = 0; at < bytes; at += kPiece) {
-    const auto count = static_cast<int>(std::min(kPiece, bytes - at));
-    check(PMPI_Get(static_cast<char*>(dest) + at, count, MPI_BYTE, source.pe,
-                   displacement(source, at), count, MPI_BYTE, target.handle),
-          "get from", source.pe);
-  }
-  if (blocking) {
-    check(PMPI_Win_flush_local(source.pe, target.handle), "get from", source.pe);
-  } else {
-    ++target.issued;
-  }
-}
-
-void Windows::update(systole_mca_remote_t word, const Amo& amo) {
-  Window& target = window(word);
-  const Word operand(amo.value, amo.size);
-  check(PMPI_Accumulate(&operand, 1, type_of(amo), word.pe, displacement(word), 1, type_of(amo),
-                        operator_of(amo), target.handle),
-        "update a word on", word.pe);
-  ++target.issued;
-  // The operand is on this stack.
-  check(PMPI_Win_flush_local(word.pe, target.handle), "update a word on", word.pe);
-}
-
-uint64_t Windows::fetch(systole_mca_remote_t word, const Amo& amo) {
-  MPI_Win handle = window(word).handle;
-  const Word operand(amo.value, amo.size);
-  const Word expected(amo.expected, amo.size);
-  Word old(0, amo.size);
-  check(amo.operation == Amo::kCompareSwap
-            ? PMPI_Compare_and_swap(&operand, &expected, &old, type_of(amo), word.pe,
-                                    displacement(word), handle)
-            : PMPI_Fetch_and_op(&operand, &old, type_of(amo), word.pe, displacement(word),
-                                operator_of(amo), handle),
-        "update a word on", word.pe);
-  check(PMPI_Win_flush(word.pe, handle), "update a word on", word.pe);
-  return old.value(amo.size);
-}
-
-// The counts are sequentially consistent, which costs little beside a call of MPI. An operation is
-// counted after it starts, so a flush completes all that were counted before it.
-void Windows::quiet(int pe) {
-  for (Window& window : windows_) {
-    const uint64_t issued = window.issued;
-    if (issued == window.completed) continue;
-    if (pe >= 0) {
-      check(PMPI_Win_flush(pe, window.handle), "complete operations on", pe);
+Windows::Windows(const Session& session) : session_(session) {
+  void* sample =
+      mmap(nullptr, kSampleBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (sample == MAP_FAILED) fatal("cannot map memory to try a window on: ", std::strerror(errno));
+  if (MPI_Win window = create(sample, kSampleBytes); window != MPI_WIN_NULL) {
+    int* model = nullptr;
+    int has_model = 0;
+    PMPI_Win_get_attr(window, MPI_WIN_MODEL, static_cast<void*>(&model), &has_model);
+    // In the separate model a PE's loads need not see its peers' puts.
+    if (!holds_for_all(session.comm, has_model != 0 && *model == MPI_WIN_UNIFIED)) {
+      obstacle = "MPI's windows do not have the unified memory model";
+    } else if (!holds_for_all(session.comm, is_sparse(sample))) {
+      obstacle = "MPI makes a window's memory resident, and the heap is sparse";
     } else {
-      check(PMPI_Win_flush_all(window.handle), "complete operations on a window");
-      window.completed = issued;
+      atomics_obstacle = atomics_defect(window);
+      are_unaided = is_unaided(session, window, static_cast<uint64_t*>(sample));
     }
+    close(window);
   }
+  munmap(sample, kSampleBytes);
+}
+
+Windows::~Windows() { std::ranges::for_each(windows_, close); }
+
+bool Windows::open() {
+  while (obstacle.empty()) {
+    const systole_mca_segment_t* segment = services->segment(static_cast<int>(windows_.size()));
+    if (segment == nullptr) break;
+    // MPI may want to write to any window's memory.
+    windows_.push_back(segment->writable != 0 ? create(segment->base, segment->size) : MPI_WIN_NULL);
+  }
+  return obstacle.empty();
+}
+
+void Windows::put(systole_mca_remote_t dest, std::string_view data, bool wait) {
+  const auto count = static_cast<int>(data.size());
+  check(PMPI_Put(data.data(), count, MPI_BYTE, dest.pe, offset_of(dest), count, MPI_BYTE, of(dest)),
+        "put to", dest.pe);
+  if (wait) check(PMPI_Win_flush_local(dest.pe, of(dest)), "put to", dest.pe);
+}
+
+void Windows::get(std::span<char> dest, systole_mca_remote_t source, bool wait) {
+  const auto count = static_cast<int>(dest.size());
+  check(PMPI_Get(dest.data(), count, MPI_BYTE, source.pe, offset_of(source), count, MPI_BYTE,
+                 of(source)),
+        "get from", source.pe);
+  if (wait) check(PMPI_Win_flush_local(source.pe, of(source)), "get from", source.pe);
+}
+
+void Windows::atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result) {
+  const auto run = [&]<class Word>(Word value, MPI_Datatype type) {
+    const auto expected = static_cast<Word>(amo.expected);
+    Word old = 0;
+    check(amo.op == SYSTOLE_ATOMIC_CSWAP
+              ? PMPI_Compare_and_swap(&value, &expected, &old, type, word.pe, offset_of(word), of(word))
+              : PMPI_Fetch_and_op(&value, &old, type, word.pe, offset_of(word), MPI_NO_OP, of(word)),
+          "update a word on", word.pe);
+    flush(word);
+    std::memcpy(result, &old, sizeof old);
+  };
+  amo.size == 4 ? run(static_cast<uint32_t>(amo.value), MPI_UINT32_T) : run(amo.value, MPI_UINT64_T);
+}
+
+void Windows::flush(systole_mca_remote_t place) {
+  check(PMPI_Win_flush(place.pe, of(place)), "complete operations on", place.pe);
 }
 
 }  // namespace mpi

@@ -1,52 +1,43 @@
 // Puts, gets and atomics on MPI's windows: one for each writable segment, in one passive epoch.
-// They need no lock of ours: with several threads, MPI runs at MPI_THREAD_MULTIPLE.
 #pragma once
 
-#include <systole/mca/mca.h>
+#include <systole/mca/support/engine.hpp>
 
-#include <memory>
-
-#include "amo.hpp"
 #include "session.hpp"
 
 namespace mpi {
 
-class Windows {
+namespace engine = systole::engine;
+
+class Windows : engine::Pinned {
  public:
-  // Collective, as is the destructor. Null on all PEs, with the reason, if any cannot have them.
-  static std::unique_ptr<Windows> open(const Session& session, std::string& reason);
+  // Collective, as are `open` and the destructor. It finds out what MPI's windows are good for, on
+  // a small one, before the heap is put in one. The findings are the same on all PEs.
+  explicit Windows(const Session& session);
   ~Windows();
-  Windows(const Windows&) = delete;
-  Windows& operator=(const Windows&) = delete;
+  // False, with the obstacle set, if any PE cannot have them.
+  bool open();
+  bool is_open() const { return obstacle.empty() && !windows_.empty(); }
 
-  bool covers(systole_mca_remote_t place) const { return window(place).handle != MPI_WIN_NULL; }
+  // With `wait` the buffer is free on return, and else after flush. At most kPiece bytes.
+  void put(systole_mca_remote_t dest, std::string_view data, bool wait);
+  void get(std::span<char> dest, systole_mca_remote_t source, bool wait);
+  // Only a fetch or a compare-and-swap, which is complete on return.
+  void atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result);
+  void flush(systole_mca_remote_t place);
 
-  // Unless `blocking`, these are complete only after quiet.
-  void put(systole_mca_remote_t dest, const void* source, size_t bytes, bool blocking);
-  void get(void* dest, systole_mca_remote_t source, size_t bytes, bool blocking);
-  void update(systole_mca_remote_t word, const Amo& amo);
-  uint64_t fetch(systole_mca_remote_t word, const Amo& amo);
-
-  // To one PE, or to all if it is -1.
-  void quiet(int pe);
+  std::string obstacle;                    // why windows will not do at all
+  const char* atomics_obstacle = nullptr;  // why not for atomics
+  bool are_unaided = false;  // puts complete while the target makes no call of MPI
 
  private:
-  struct Window {
-    MPI_Win handle = MPI_WIN_NULL;
-    // Counts of operations, so that quiet passes over a window that has none under way.
-    std::atomic<uint64_t> issued = 0;
-    std::atomic<uint64_t> completed = 0;
-  };
-
-  explicit Windows(size_t segments) : windows_(segments) {}
-  Window& window(systole_mca_remote_t place) {
-    return windows_[static_cast<size_t>(place.segment)];
-  }
-  const Window& window(systole_mca_remote_t place) const {
+  MPI_Win create(void* base, size_t bytes);
+  MPI_Win of(systole_mca_remote_t place) const {
     return windows_[static_cast<size_t>(place.segment)];
   }
 
-  std::vector<Window> windows_;
+  const Session& session_;
+  std::vector<MPI_Win> windows_;
 };
 
 }  // namespace mpi

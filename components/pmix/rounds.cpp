@@ -1,6 +1,7 @@
 #include "rounds.hpp"
 
 #include <algorithm>
+#include <systole/mca/support/silence.hpp>
 #include <thread>
 #include <utility>
 
@@ -75,9 +76,10 @@ std::string Rounds::record(int pe, uint64_t round) {
   constexpr int kTries = 8;
   for (int tried = 0; tried < kTries; ++tried) {
     auto answer = client_.get(pe, name_of(round));
-    if (limits_.peer_timeout != 0s && !ready(answer, limits_.peer_timeout)) {
+    if (const auto limit = systole::support::longest_silence(limits_.peer_timeout);
+        limits_.peer_timeout != 0s && !ready(answer, limit)) {
       throw Error(client_.name(pe) + " is lost: its launcher has not answered for " +
-                  std::to_string(limits_.peer_timeout.count()) + " s (base_peer_timeout)");
+                  std::to_string(limit.count()) + " s (see base_peer_timeout)");
     }
     if (std::optional<std::string> bytes = answer.get()) return std::move(*bytes);
     std::this_thread::sleep_for(1ms * (1 << tried));

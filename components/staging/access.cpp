@@ -332,7 +332,7 @@ int advance_access() { return device_access->advance() ? 1 : 0; }
 
 constexpr systole_rma_module_t kRmaModule = {
     .base = {.version = SYSTOLE_RMA_VERSION,
-             .flags = SYSTOLE_MCA_DEVICE,
+             .flags = SYSTOLE_MCA_DEVICE | SYSTOLE_MCA_CONCURRENT,
              .progress = advance_access},
     .ordering = {.quiet = [](systole_mca_ctx_t*, int) { device_access->quiet(); }},
     .put = put<Returns::kWhenComplete>,
@@ -352,7 +352,7 @@ constexpr systole_rma_module_t kRmaModule = {
 
 constexpr systole_atomic_module_t kAtomicModule = {
     .base = {.version = SYSTOLE_ATOMIC_VERSION,
-             .flags = SYSTOLE_MCA_DEVICE,
+             .flags = SYSTOLE_MCA_DEVICE | SYSTOLE_MCA_CONCURRENT,
              .progress = advance_access},
     .fetch = [](systole_mca_ctx_t*, systole_mca_remote_t word,
                 size_t size) { return update(SYSTOLE_DEVICE_FETCH, word, size); },

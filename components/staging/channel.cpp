@@ -352,7 +352,7 @@ int poll_peer(int peer) {
 
 constexpr systole_channel_module_t kChannelModule = {
     .base = {.version = SYSTOLE_CHANNEL_VERSION,
-             .flags = SYSTOLE_MCA_DEVICE,
+             .flags = SYSTOLE_MCA_DEVICE | SYSTOLE_MCA_CONCURRENT,
              .enable = enable_channel,
              .progress = [] { return device_channel->engine.advance() ? 1 : 0; }},
     .send = send_packet,

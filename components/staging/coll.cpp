@@ -208,7 +208,7 @@ Task run_collective(systole_coll_request_t& request) {
 
 constexpr systole_coll_module_t kCollModule = {
     .base = {.version = SYSTOLE_COLL_VERSION,
-             .flags = SYSTOLE_MCA_DEVICE,
+             .flags = SYSTOLE_MCA_DEVICE | SYSTOLE_MCA_CONCURRENT,
              .enable = []() -> const char* {
                collectives = new DeviceCollectives;
                return nullptr;

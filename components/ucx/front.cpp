@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include <systole/mca/support/deferred.hpp>
+#include <systole/mca/support/engine.hpp>
 #include "settings.hpp"
 
 namespace ucx {
@@ -81,7 +82,7 @@ constexpr systole_mca_param_t kRmaParams[] = {
      .default_value = "8",
      .help = "The most private or serialized contexts of a threaded PE that have their own worker",
      .number = &settings.workers,
-     .max = kMaxWorkers},
+     .max = systole::engine::kMostWorkers},
     {}};
 
 constexpr systole_mca_param_t kAtomicParams[] = {
@@ -99,7 +100,7 @@ constexpr systole_mca_param_t kChannelParams[] = {
      .default_value = "60k",
      .help = "Packets up to this size are sent without waiting for their receive",
      .number = &settings.eager_limit,
-     .max = kMaxEagerLimit},
+     .max = systole::engine::kLargestEagerPacket},
     {.name = "window",
      .type = SYSTOLE_MCA_SIZE,
      .default_value = "1m",

@@ -1,11 +1,8 @@
 #include "library.hpp"
 
-#include <algorithm>
 #include <cstdlib>
-#include <stdexcept>
-
 #include <systole/mca/support/limits.hpp>
-#include "thread.hpp"
+#include <systole/mca/support/thread.hpp>
 
 namespace ucx {
 namespace {
@@ -28,13 +25,6 @@ void check(ucs_status_t status, const char* call) {
   if (status != UCS_OK) throw Error(cat(call, ": ", ucs_status_string(status)));
 }
 
-std::shared_ptr<Library> Library::share() {
-  static auto& existing = *new std::weak_ptr<Library>;
-  std::shared_ptr<Library> library = existing.lock();
-  if (!library) existing = library = std::make_shared<Library>();
-  return library;
-}
-
 Library::Library() {
   demand_room({.who = "UCX", .descriptors = 48, .address_space_mib = 128, .file_size_mib = 8});
   open(true);
@@ -46,16 +36,22 @@ Library::Library() {
   if (!has(" tcp/")) open(false);
 }
 
+Library::~Library() {
+  for (const auto& [region, handle] : registered_) ucp_mem_unmap(get(), handle);
+}
+
 void Library::open(bool tune_tcp) {
   context_.reset();
   ucp_config_t* config = nullptr;
   check(ucp_config_read(nullptr, nullptr, &config), "ucp_config_read");
   const std::unique_ptr<ucp_config_t, void (*)(ucp_config_t*)> owner(config, ucp_config_release);
   if (tune_tcp) {
-    // A full parcel is then one system call.
+    // A full batch is then one system call.
     suggest_for_tcp(config, "TX_SEG_SIZE", "64k");
     // A blocking connect to a host that is cut off would stop this PE for minutes.
     suggest_for_tcp(config, "CONN_NB", "y");
+    // Its probes would give an idle connection up after half a minute of outage.
+    suggest_for_tcp(config, "KEEPIDLE", "inf");
   }
   const ucp_params_t params{.field_mask = UCP_PARAM_FIELD_FEATURES |
                                           UCP_PARAM_FIELD_MT_WORKERS_SHARED |
@@ -82,45 +78,28 @@ std::string Library::describe() const {
   return {buffer, size};
 }
 
-Worker::Worker(const Library& library, ucp_am_recv_callback_t on_message, void* argument) {
-  const HelperMask for_new_threads;
-  const ucp_worker_params_t params{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-  ucp_worker_h worker = nullptr;
-  const ucs_status_t status = ucp_worker_create(library.get(), &params, &worker);
-  if (status == UCS_ERR_NO_MEMORY || status == UCS_ERR_NO_RESOURCE) {
-    throw Error(
-        "there is no memory for a worker; if /dev/shm is full, enlarge it or set UCX_TLS=^posix");
+std::string Library::key(int from, Region region) {
+  const systole_mca_segment_t* segment = services->segment(static_cast<int>(region.segment));
+  if (segment == nullptr || segment->writable == 0 || region.number > (segment->size - 1) / Region::kBytes)
+    fatal("PE ", from, " asked for the key of memory that this PE lacks or cannot write");
+  const size_t offset = region.number * Region::kBytes;
+  const ucp_mem_map_params_t params{
+      .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
+      .address = static_cast<char*>(segment->base) + offset,
+      .length = std::min(Region::kBytes, segment->size - offset)};
+  ucp_mem_h& handle = registered_[region];
+  if (const ucs_status_t status = handle != nullptr ? UCS_OK : ucp_mem_map(get(), &params, &handle);
+      status != UCS_OK) {
+    fatal("cannot register ", params.length, " bytes for PE ", from, ": ",
+          ucs_status_string(status), "; raise ulimit -l");
   }
-  check(status, "ucp_worker_create");
-  worker_.reset(worker);
-
-  const ucp_am_handler_param_t handler{
-      .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
-                    UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
-      .id = kMessageId,
-      .flags = UCP_AM_FLAG_WHOLE_MSG,
-      .cb = on_message,
-      .arg = argument};
-  check(ucp_worker_set_am_recv_handler(worker, &handler), "ucp_worker_set_am_recv_handler");
-  check(ucp_worker_get_efd(worker, &descriptor_), "ucp_worker_get_efd");
-
-  ucp_worker_attr_t attributes{.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS};
-  check(ucp_worker_query(worker, &attributes), "ucp_worker_query");
-  address_.assign(reinterpret_cast<const char*>(attributes.address), attributes.address_length);
-  ucp_worker_release_address(worker, attributes.address);
-}
-
-// Not UCP_ERR_HANDLING_MODE_PEER, which gives up shared memory and TCP's zero-copy rendezvous for
-// a recovery that we do not attempt. A broken connection still reaches the handler, and the
-// heartbeat covers the rest.
-ucs_status_t Worker::connect(const std::string& address, ucp_err_handler_t on_error,
-                             ucp_ep_h* endpoint) const {
-  const ucp_ep_params_t params{
-      .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLER,
-      .address = reinterpret_cast<const ucp_address_t*>(address.data()),
-      .err_handler = on_error};
-  return ucp_ep_create(get(), &params, endpoint);
+  void* packed = nullptr;
+  size_t bytes = 0;
+  check(ucp_rkey_pack(get(), handle, &packed, &bytes), "ucp_rkey_pack");
+  std::string key(reinterpret_cast<const char*>(&params.address), sizeof params.address);
+  key.append(static_cast<const char*>(packed), bytes);
+  ucp_rkey_buffer_release(packed);
+  return key;
 }
 
 }  // namespace ucx

@@ -8,9 +8,6 @@ namespace ucx {
 // In the order of the parameter's choices.
 enum Path : int64_t { kAuto, kNative, kMessages };
 
-constexpr int64_t kMaxWorkers = 64;
-constexpr int64_t kMaxEagerLimit = 60 << 10;
-
 struct Settings {
   int64_t rma_path;
   int64_t atomic_path;

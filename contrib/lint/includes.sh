@@ -24,6 +24,7 @@ rule_for() {
     components/*/*) allowed="$(cut -d/ -f1,2 <<<"$1")/.*|$tables" ;;
     components/*) allowed='nothing: each component has a folder' ;;
     framework/*) allowed='(framework|include)/.*' ;;
+    runtime/engine/*) allowed="runtime/engine/.*|${tables/|private/}" ;;
     runtime/*) allowed='(runtime|framework|include)/.*' ;;
     # Applications and examples are written as a user would write them.
     contrib/*) allowed='(contrib|include)/.*' ;;

@@ -21,8 +21,10 @@ inline constexpr Framework kAtomic = {.name = "atomic",
                                       .version = SYSTOLE_ATOMIC_VERSION,
                                       .choice = Choice::kPerJob,
                                       .first_operation = kAfterOrdering,
-                                      .required = kAtomicNeeds};
+                                      .required = kAtomicNeeds,
+.first_unmerged = offsetof(systole_atomic_module_t, fetch_nbi)};
 
+// In the order of systole_atomic_op_t.
 enum class Amo { kFetch, kCompareSwap, kSwap, kAdd, kAnd, kOr, kXor };
 enum class Result : bool { kUnused, kFetched };
 

@@ -109,7 +109,7 @@ Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
       "base_", {.name = "peer_timeout",
                 .type = SYSTOLE_MCA_INTEGER,
                 .default_value = "60",
-                .help = "Seconds after which a host that does not answer ends the job; 0 is never",
+                .help = "The longest network outage, in seconds, that a job survives; a host that is silent for about twice as long ends it. 0 for no limit",
                 .number = &peer_timeout_,
                 .max = INT_MAX});
   for (const systole_mca_param_t& spec : kDebuggingParams) params_.declare("base_", spec);

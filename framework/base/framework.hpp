@@ -33,6 +33,9 @@ struct Framework {
   Choice choice;
   size_t first_operation;  // the offset of the first entry that falls to the next module
   std::span<const Operation> required;
+  // The entries from this offset on are other forms of earlier ones. A lower module's would bypass
+  // the higher modules, so only the highest supplies them.
+  size_t first_unmerged = SIZE_MAX;
 };
 
 // Lowest first.

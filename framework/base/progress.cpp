@@ -36,6 +36,14 @@ void relax() {
 
 }  // namespace
 
+void Progress::allow_background() {
+  thread.is_urged = [this] { return stays_awake.exchange(false, std::memory_order_relaxed); };
+  thread.advance = [this] {
+    const NoCallbacks no_callbacks;
+    return run_hooks();
+  };
+}
+
 bool Progress::poll() const {
   if (run()) return true;
   if (crowded) sched_yield();
@@ -95,7 +103,7 @@ void Waiter::look_around() {
     if (watch_ == nullptr)
       watch_ = new DepartureWatch(boot, progress_.one_caller || has_one_thread(),
                                   progress_.time_in_flight);
-    watch_->check(awaited_);
+    watch_->check(awaited_, progress_.is_settled());
   } else {
     stop_watching();
   }

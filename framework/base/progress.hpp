@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "framework/base/progress_thread.hpp"
 #include "framework/base/turn_taking.hpp"
 #include "framework/diag/awaited.hpp"
 
@@ -23,20 +24,23 @@ class Progress {
     if (hook != nullptr) hooks_.push_back(hook);
   }
   void clear() {
+    thread.stop();
     hooks_.clear();
     runtime_work = nullptr;
   }
 
   // Whether anything moved.
   bool run() const {
-    int moved = 0;
-    for (const Hook hook : hooks_) moved |= hook();
-    return (runtime_work && runtime_work()) || moved != 0;
+    thread.note_poll();
+    return run_hooks() || thread.has_news();
   }
+  // From now on the progress thread may run the hooks too.
+  void allow_background();
 
   // The same for a caller who is likely to be in a loop, as after a test that failed.
   bool poll() const;
 
+  mutable ProgressThread thread;
   const systole_boot_module_t* boot = nullptr;
   // What the runtime itself has to move on, after the modules' hooks; may be null.
   std::function<bool()> runtime_work;
@@ -47,7 +51,9 @@ class Progress {
   std::function<bool()> device_at_work;
   // Called now and then in a loop of the program's own around a test; may be null.
   std::function<void()> in_test_loop;
-  std::chrono::milliseconds time_in_flight{150};  // that a packet of a PE that has left may need
+  // Whether no module has a transfer under way; see `settled` in mca.h.
+  std::function<bool()> is_settled;
+  std::chrono::milliseconds time_in_flight{150};  // that a packet of a PE that has exited may need
   bool all_have_come = false;  // to their last finalize, so that none counts as gone
   // Set by a module whose transfers move only while it is polled. Relaxed: it is a hint.
   mutable std::atomic<bool> stays_awake = false;
@@ -64,6 +70,12 @@ class Progress {
   }
 
  private:
+  bool run_hooks() const {
+    int moved = 0;
+    for (const Hook hook : hooks_) moved |= hook();
+    return (runtime_work && runtime_work()) || moved != 0;
+  }
+
   std::vector<Hook> hooks_;
 };
 
@@ -99,7 +111,9 @@ class Waiter {
   static constexpr int kSpins = 1024;
 
   Waiter(const Progress& progress, const Awaited& awaited)
-      : progress_(progress), awaited_(awaited), spins_(progress.yields_at_once() ? 0 : kSpins) {}
+      : progress_(progress), awaited_(awaited), spins_(progress.yields_at_once() ? 0 : kSpins) {
+    progress.thread.note_poll();
+  }
   ~Waiter() {
     if (watch_ != nullptr) stop_watching();
   }
@@ -116,6 +130,7 @@ class Waiter {
 
   // Something happened, so more is likely to happen soon.
   void moved() {
+    progress_.thread.note_poll();
     pauses_ = 0;
     age_.still_since = {};
     if (watch_ != nullptr) stop_watching();

@@ -191,10 +191,12 @@ Stack::Table Stack::merge(Mask mask, Mask* used) const {
     if ((mask & bit(i)) == 0) continue;
     const Table& table = modules_[i].table;
     if (above == 0) std::copy_n(table.begin(), first, merged.begin());
+    const size_t end =
+        std::min(merged.size(), above == 0 ? SIZE_MAX : framework_.first_unmerged / kWord);
     above |= bit(i);
 
     bool needed = wrapped;
-    for (size_t word = first; word < merged.size(); ++word) {
+    for (size_t word = first; word < end; ++word) {
       if (merged[word] != 0 || table[word] == 0) continue;
       merged[word] = table[word];
       needed = true;

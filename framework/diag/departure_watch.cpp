@@ -35,24 +35,24 @@ DepartureWatch::~DepartureWatch() {
   if (speaks_for_process_) boot_.set_idle(0);
 }
 
-std::vector<DepartureWatch::Peer> DepartureWatch::look(const Awaited& awaited) const {
+std::vector<DepartureWatch::Peer> DepartureWatch::look(const Awaited& awaited, bool is_served) const {
   std::vector<Peer> peers(static_cast<size_t>(boot_.n_pes()));
   for (size_t pe = 0; pe < peers.size(); ++pe) {
     Peer& peer = peers[pe];
     peer.state = boot_.state(static_cast<int>(pe), &peer.stamp);
-    if (awaited.is_in_finalize && peer.state != SYSTOLE_BOOT_EXITED) peer = {SYSTOLE_BOOT_RUNNING};
+    if (is_served && peer.state != SYSTOLE_BOOT_EXITED) peer = {SYSTOLE_BOOT_RUNNING};
     peer.awaited = peer.state != SYSTOLE_BOOT_RUNNING && awaited.awaits != nullptr &&
                    awaited.awaits(awaited.argument, static_cast<int>(pe)) != 0;
   }
   return peers;
 }
 
-void DepartureWatch::check(const Awaited& awaited) {
-  if (speaks_for_process_) boot_.set_idle(++stamp_);
+void DepartureWatch::check(const Awaited& awaited, bool is_settled) {
+  if (speaks_for_process_) boot_.set_idle(is_settled ? ++stamp_ : 0);
   if (boot_.state == nullptr || Clock::now() < next_look_) return;
   next_look_ = Clock::now() + between_looks_;
 
-  std::vector<Peer> now = look(awaited);
+  std::vector<Peer> now = look(awaited, awaited.is_in_finalize || !is_settled);
   bool all_stuck = true;
   size_t departed = now.size();
   for (size_t pe = 0; pe < before_.size(); ++pe) {

@@ -21,15 +21,16 @@ inline bool has_one_thread() { return count_threads() == 1; }
 class DepartureWatch {
  public:
   // `blocks_process` says that the process can do nothing else until the wait ends. Two looks
-  // `between_looks` apart must agree, which lets what a PE sent before it left arrive.
+  // `between_looks` apart must agree, which lets what a PE sent before it exited arrive.
   DepartureWatch(const systole_boot_module_t& boot, bool blocks_process,
                  std::chrono::milliseconds between_looks);
   ~DepartureWatch();
   DepartureWatch(const DepartureWatch&) = delete;
   DepartureWatch& operator=(const DepartureWatch&) = delete;
 
-  // Call after each failed poll.
-  void check(const Awaited& awaited);
+  // Call after each failed poll. Until this PE's own transfers have settled it is not stuck, as
+  // PEs in their last finalize still serve those.
+  void check(const Awaited& awaited, bool is_settled);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -40,7 +41,7 @@ class DepartureWatch {
     bool awaited;
   };
 
-  std::vector<Peer> look(const Awaited& awaited) const;
+  std::vector<Peer> look(const Awaited& awaited, bool is_served) const;
 
   const systole_boot_module_t& boot_;
   std::chrono::milliseconds between_looks_;

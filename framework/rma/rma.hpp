@@ -19,7 +19,8 @@ inline constexpr Framework kRma = {.name = "rma",
                                    .version = SYSTOLE_RMA_VERSION,
                                    .choice = Choice::kPerPeer,
                                    .first_operation = kAfterOrdering,
-                                   .required = kRmaNeeds};
+                                   .required = kRmaNeeds,
+.first_unmerged = offsetof(systole_rma_module_t, put_signal_nbi)};
 
 // What stands in for the entries that a module may leave out.
 

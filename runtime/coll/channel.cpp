@@ -72,6 +72,7 @@ systole_request_t start(Operation operation, const Call& call, size_t* received)
     Requests::finish_part(*static_cast<Request*>(done->user));
   };
   (call.runtime.modules().channel(call.packet.peer).*operation)(&request.packet);
+  call.runtime.progress().thread.take_over();
   return &request;
 }
 

@@ -195,6 +195,7 @@ systole_request_t Call::start() {
   } else {
     dispatch();
   }
+  runtime_.progress().thread.take_over();
   return &request;
 }
 

@@ -51,7 +51,12 @@ void finalize_at_exit() {
   // The launcher is about to kill what is left of a job that has called shmem_global_exit.
   if (exiting_with_job() && process.exit_status == 0 && process.phase != Phase::kForked)
     await_own_helpers(Descriptors::kKeep);
-  if (process.phase != Phase::kRunning || !can_finalize_at_exit()) return;
+  if (process.phase != Phase::kRunning || !can_finalize_at_exit()) {
+    // The destructors of a network library would crash the thread, and so hide the status.
+    if (process.owner != nullptr && process.phase != Phase::kForked)
+      process.owner->progress().thread.halt();
+    return;
+  }
   Runtime& runtime = *process.runtime;
   refuse_unfinished_request();
   if (!process.finalizes_early) pass_exit_handlers();

@@ -47,10 +47,11 @@ Runtime::Runtime(int thread_level, systole_mca_services_t (*make_services)(Runti
   job_.peer_timeout = catalog_.peer_timeout();
   progress_.one_caller = job_.threads == 0;
   progress_.device_at_work = [this] { return devices_.at_work(); };
+  progress_.is_settled = [this] { return modules_.are_settled(); };
   progress_.runtime_work = [this] { return advance(); };
 }
 
-Runtime::~Runtime() = default;
+Runtime::~Runtime() { progress_.thread.stop(); }
 
 bool Runtime::advance() {
   bool moved = false;
@@ -78,6 +79,10 @@ void Runtime::start(Globals& globals) {
   open_data_frameworks();
   if (observer_) observer_->started();
   watch_waits();
+  if (modules_.are_concurrent()) {
+    job_.progress_thread = 1;
+    progress_.allow_background();
+  }
   if (strict_ && job_.threads != 0) strict_->start_thread();
   if (progress_.crowded) {
     int rank_on_host = 0;
@@ -265,6 +270,7 @@ void Runtime::stop() {
 }
 
 void Runtime::abandon() const {
+  progress_.thread.halt();
   if (strict_) strict_->abandon_thread();
   if (observer_) observer_->rescue_trace();
 }

@@ -9,6 +9,9 @@ namespace {
 // A large packet's handshake takes a vote for each step, and only the last completes anything.
 constexpr int kQuietVotes = 4;
 
+constexpr Awaited kAllPes{
+    .function = "shmem_finalize", .awaits = [](void*, int) { return 1; }, .is_in_finalize = true};
+
 }  // namespace
 
 OrAllreduce& Shutdown::vote(uint64_t number, bool yes) {
@@ -18,11 +21,16 @@ OrAllreduce& Shutdown::vote(uint64_t number, bool yes) {
 bool Shutdown::all_have_met(uint32_t number) { return vote(number, false).advance(); }
 
 bool Shutdown::any_yes(OrAllreduce& vote) const {
-  Waiter waiter(progress_, {.function = "shmem_finalize",
-                            .awaits = [](void*, int) { return 1; },
-                            .is_in_finalize = true});
+  Waiter waiter(progress_, kAllPes);
   while (!vote.advance()) waiter.after_poll(progress_.run());
   return vote.any_yes();
+}
+
+void Shutdown::settle() const {
+  Waiter waiter(progress_, kAllPes);
+  for (bool moved = false; (moved = progress_.run()) || !modules_.are_settled();) {
+    waiter.after_poll(moved);
+  }
 }
 
 void Shutdown::complete_operations() const {
@@ -41,6 +49,8 @@ void Shutdown::arrive() {
     return describe_job_wait("shmem_finalize", modules_.boot()->n_pes());
   });
   if (requests_.any_listening()) any_yes(arrivals);
+  // Nor must one whose data is still on the way.
+  settle();
   modules_.boot()->leave();
   any_yes(arrivals);
   arriving_ = std::thread::id();
@@ -58,10 +68,7 @@ void Shutdown::run_late_callbacks(uint64_t number) {
   uint64_t seen = requests_.callbacks_run();
   for (int quiet = 0; quiet < kQuietVotes; votes_.erase(number)) {
     complete_operations();
-    Waiter waiter(progress_, {"shmem_finalize"});
-    for (bool moved = false; (moved = progress_.run()) || !modules_.are_settled();) {
-      waiter.after_poll(moved);
-    }
+    settle();
     const uint64_t run = requests_.callbacks_run();
     quiet = any_yes(vote(++number, std::exchange(seen, run) != run)) ? 0 : quiet + 1;
   }

@@ -43,6 +43,7 @@ class Shutdown {
   // The lower numbers are the boot module's.
   static constexpr uint64_t kFirstOwnVote = uint64_t{1} << 32U;
 
+  void settle() const;
   bool any_yes(OrAllreduce& vote) const;
   void run_late_callbacks(uint64_t number);
   OrAllreduce& vote(uint64_t number, bool yes);

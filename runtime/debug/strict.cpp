@@ -62,6 +62,8 @@ Strict::Strict(uint64_t seed, const systole_mca_job_t& job, const Progress& prog
   rma.interpose(offsetof(Rma, put), address(put<true>));
   rma.interpose(offsetof(Rma, put_nbi), address(put<false>));
   rma.interpose(offsetof(Rma, put_blocks), 0);
+  rma.interpose(offsetof(Rma, put_signal_nbi), 0);
+  atomics.interpose(offsetof(Atomics, fetch_nbi), 0);
   rma.interpose(offsetof(Rma, get), address(get));
   rma.interpose(offsetof(Rma, get_nbi), address(get_nbi));
   atomics.interpose(offsetof(Atomics, fetch), address(fetching<&Atomics::fetch, size_t>));

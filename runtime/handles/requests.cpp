@@ -42,6 +42,7 @@ Request& Requests::create(const char* function, size_t parts) {
   request.traced_since = trace_.on() ? Trace::now() : 0;
   request.team = nullptr;
   request.received = nullptr;
+  progress_.thread.operation_begins();
   return request;
 }
 
@@ -53,6 +54,7 @@ void Requests::finish_part(Request& request) {
   }
   if (request.received != nullptr) *request.received = request.packet.bytes;
   if (request.team != nullptr) --request.team->in_flight;
+  request.owner->progress_.thread.operation_ends();
   // After a successful exchange the owner may reuse the request at once.
   if (auto was = Request::kPending; !request.state.compare_exchange_strong(was, Request::kDone)) {
     request.owner->make_due(request);
@@ -82,7 +84,7 @@ bool Requests::test(Request& request) {
       if (!request.watch)
         request.watch =
             std::make_unique<DepartureWatch>(*progress_.boot, false, progress_.time_in_flight);
-      request.watch->check({request.function, &request, awaits});
+      request.watch->check({request.function, &request, awaits}, progress_.is_settled());
     } else {
       request.watch.reset();
     }

@@ -1,6 +1,7 @@
 #include "runtime/schedule/plan.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "framework/diag/messages.hpp"
 
@@ -91,6 +92,8 @@ bool Plan::poll() {
   const size_t count = module_.list_poll(list_, reports_.data() + reported_, &moved);
   for (size_t i = 0; i < count; ++i) states_[reports_[reported_++]] = State::kComplete;
   if (trace_.on()) trace_transfers(reported_ - count);
+  if (reported_ == entries_.size() && std::exchange(in_background_, false))
+    engine_.thread.operation_ends();
   return moved != 0 || count != 0;
 }
 
@@ -161,10 +164,15 @@ void Plan::start(const char* function) {
   const TraceSpan span(trace_, function);
   begin(function);
   start_until(entries_.size());
+  in_background_ = running_;
+  if (!in_background_) return;
+  engine_.thread.operation_begins();
+  engine_.thread.take_over();
 }
 
 bool Plan::progress() {
   if (!running_) return true;
+  engine_.thread.note_poll();
   bool moved = false;
   while (reported_ != started_ && poll()) moved = true;
   if (in_hook_) return false;

@@ -61,6 +61,7 @@ class Plan {
 
   bool running_ = false;
   bool in_hook_ = false;
+  bool in_background_ = false;  // the progress thread counts it among the operations in flight
   // In a run, each item is started, reported by the module, and retired by its post hook.
   size_t started_ = 0;
   size_t reported_ = 0;

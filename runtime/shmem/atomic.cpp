@@ -1,6 +1,8 @@
 // Every atomic routine.
 #include "runtime/shmem/define.hpp"
 
+#include <cstring>
+
 #include "runtime/debug/observer.hpp"
 #include "runtime/debug/strict.hpp"
 #include "runtime/shmem/atomic.hpp"
@@ -8,13 +10,48 @@
 
 namespace systole {
 
+namespace {
+
+systole_mca_remote_t word_for(const char* function, const Access& access, Amo op,
+                              const void* address, size_t size) {
+  const bool reads = op == Amo::kFetch;
+  return access.at_peer(check_word(function, reads ? "source" : "dest", address, size,
+                                   reads ? Use::kRead : Use::kWrite, Heaps::kAll));
+}
+
+template <class Word>
+[[gnu::noinline]] void checked_fetch_nbi(const char* function, shmem_ctx_t ctx, Amo op, void* fetch,
+                                         const void* address, Word value, Word expected, int pe) {
+  const Access access(function, ctx, pe);
+  const auto word = word_for(function, access, op, address, sizeof(Word));
+  check_not_null(function, "fetch", fetch);
+  Runtime& runtime = access.runtime;
+  const bool to_host = !runtime.devices().holds(fetch);
+  if (const auto& module = access.atomic(function, word);
+      module.fetch_nbi != nullptr && to_host && word.segment != Memory::kConstants) {
+    const ObservedAccess observed(runtime.observer(), {OneSided::kAtomic, function, &module.base,
+                                                       access.pe, sizeof(Word)});
+    module.fetch_nbi(&access.context.view, static_cast<systole_atomic_op_t>(op), fetch, word,
+                     expected, value, sizeof(Word));
+    return;
+  }
+  const auto old = static_cast<Word>(checked_atomic(function, ctx, op, Result::kFetched, address,
+                                                    value, expected, sizeof(Word), pe));
+  if (runtime.strict() && to_host) {
+    runtime.strict()->at_quiet(&access.context.view, -1,
+                               [=] { std::memcpy(fetch, &old, sizeof old); });
+  } else {
+    copy_from_host(function, fetch, &old, sizeof old);
+  }
+}
+
+}  // namespace
+
 uint64_t checked_atomic(const char* function, shmem_ctx_t ctx, Amo op, Result result,
                         const void* address, uint64_t value, uint64_t expected, size_t size,
                         int pe) {
   const Access access(function, ctx, pe);
-  const bool reads = op == Amo::kFetch;
-  const auto word = access.at_peer(check_word(function, reads ? "source" : "dest", address, size,
-                                              reads ? Use::kRead : Use::kWrite, Heaps::kAll));
+  const auto word = word_for(function, access, op, address, size);
   if (word.segment == Memory::kConstants) {
     return size == 4 ? *static_cast<const uint32_t*>(address)
                      : *static_cast<const uint64_t*>(address);
@@ -28,15 +65,17 @@ uint64_t checked_atomic(const char* function, shmem_ctx_t ctx, Amo op, Result re
 namespace api {
 namespace {
 
-template <class T>
-[[gnu::noinline]] void store_fetched(const char* function, shmem_ctx_t ctx, T* fetch, T old) {
-  check_not_null(function, "fetch", fetch);
-  Runtime& runtime = running(function);
-  if (runtime.strict() && !runtime.devices().holds(fetch)) {
-    runtime.strict()->at_quiet(&runtime.contexts().get(function, ctx).view, -1,
-                               [=] { *fetch = old; });
+template <Amo kOp, class T>
+[[gnu::always_inline]] inline void fetch_nbi(const char* function, shmem_ctx_t ctx, T* fetch,
+                                             const T* address, int pe, T operand = {},
+                                             T condition = {}) {
+  const auto value = std::bit_cast<WordFor<T>>(operand);
+  const auto expected = std::bit_cast<WordFor<T>>(condition);
+  WordFor<T>* word = find_word(ctx, address, pe);
+  if (word != nullptr && process.rma.is_host(fetch)) [[likely]] {
+    *fetch = std::bit_cast<T>(apply<kOp, Result::kFetched>(word, value, expected));
   } else {
-    copy_from_host(function, fetch, &old, sizeof old);
+    checked_fetch_nbi(function, ctx, kOp, fetch, address, value, expected, pe);
   }
 }
 
@@ -45,18 +84,6 @@ template <class T>
   template <class T>    \
   [[gnu::always_inline]] inline
 
-// The nonblocking form of a fetching routine. Its result is there on return, except under
-// base_strict.
-#define NBI(NAME)                                                                                  \
-  INLINE_TEMPLATE void NAME##_nbi(const char* function, shmem_ctx_t ctx, T* fetch, auto... rest) { \
-    const T old = NAME<T>(function, ctx, rest...);                                                 \
-    if (process.rma.is_host(fetch)) [[likely]] {                                                   \
-      *fetch = old;                                                                                \
-    } else {                                                                                       \
-      store_fetched(function, ctx, fetch, old);                                                    \
-    }                                                                                              \
-  }
-
 #define UPDATE(PLAIN, FETCHING, OP)                                                             \
   INLINE_TEMPLATE void PLAIN(const char* function, shmem_ctx_t ctx, T* dest, T value, int pe) { \
     atomic<OP, Result::kUnused>(function, ctx, dest, pe, value);                                \
@@ -64,7 +91,9 @@ template <class T>
   INLINE_TEMPLATE T FETCHING(const char* function, shmem_ctx_t ctx, T* dest, T value, int pe) { \
     return atomic<OP, Result::kFetched>(function, ctx, dest, pe, value);                        \
   }                                                                                             \
-  NBI(FETCHING)
+  INLINE_TEMPLATE void FETCHING##_nbi(const char* function, shmem_ctx_t ctx, T* fetch, T* dest, T value, int pe) { \
+    fetch_nbi<OP>(function, ctx, fetch, dest, pe, value); \
+  }
 
 #define DEPRECATED(OLD, NAME)                                    \
   INLINE_TEMPLATE auto OLD(const char* function, auto... rest) { \
@@ -91,9 +120,15 @@ INLINE_TEMPLATE void atomic_inc(const char* function, shmem_ctx_t ctx, T* dest, 
 INLINE_TEMPLATE T atomic_fetch_inc(const char* function, shmem_ctx_t ctx, T* dest, int pe) {
   return atomic_fetch_add<T>(function, ctx, dest, 1, pe);
 }
-NBI(atomic_fetch)
-NBI(atomic_compare_swap)
-NBI(atomic_fetch_inc)
+INLINE_TEMPLATE void atomic_fetch_nbi(const char* function, shmem_ctx_t ctx, T* fetch, const T* source, int pe) {
+  fetch_nbi<Amo::kFetch>(function, ctx, fetch, source, pe);
+}
+INLINE_TEMPLATE void atomic_compare_swap_nbi(const char* function, shmem_ctx_t ctx, T* fetch, T* dest, T cond, T value, int pe) {
+  fetch_nbi<Amo::kCompareSwap>(function, ctx, fetch, dest, pe, value, cond);
+}
+INLINE_TEMPLATE void atomic_fetch_inc_nbi(const char* function, shmem_ctx_t ctx, T* fetch, T* dest, int pe) {
+  fetch_nbi<Amo::kAdd>(function, ctx, fetch, dest, pe, T{1});
+}
 
 DEPRECATED(fetch, atomic_fetch)
 DEPRECATED(set, atomic_set)

@@ -20,17 +20,20 @@ template <Amo kOp, Result kResult, class Word>
       checked_atomic(function, ctx, kOp, kResult, address, value, expected, sizeof(Word), pe));
 }
 
-template <Amo kOp, Result kResult, class T>
-[[gnu::always_inline]] inline T atomic(const char* function, shmem_ctx_t ctx, const T* address,
-                                       int pe, T operand = {}, T condition = {}) {
-  using Word = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-  const auto value = std::bit_cast<Word>(operand);
-  auto old = std::bit_cast<Word>(condition);
-  auto* word = reinterpret_cast<Word*>(find_direct(process.atomic, ctx, address, sizeof(T), pe));
-  if (word == nullptr || reinterpret_cast<uintptr_t>(address) % sizeof(T) != 0) [[unlikely]] {
-    return std::bit_cast<T>(
-        checked_atomic_on<kOp, kResult>(address, value, pe, old, ctx, function));
-  }
+template <class T>
+using WordFor = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+
+// Null for the checked path.
+template <class T>
+[[gnu::always_inline]] inline WordFor<T>* find_word(shmem_ctx_t ctx, const T* address, int pe) {
+  char* word = find_direct(process.atomic, ctx, address, sizeof(T), pe);
+  return reinterpret_cast<uintptr_t>(address) % sizeof(T) == 0 ? reinterpret_cast<WordFor<T>*>(word)
+                                                               : nullptr;
+}
+
+// `old` starts as what a compare-and-swap expects.
+template <Amo kOp, Result kResult, class Word>
+[[gnu::always_inline]] inline Word apply(Word* word, Word value, Word old) {
   // Acquire and release, as programs build their own locks and flags from these.
   constexpr int kOrder = __ATOMIC_ACQ_REL;
   if constexpr (kOp == Amo::kFetch) {
@@ -50,7 +53,18 @@ template <Amo kOp, Result kResult, class T>
   } else {
     old = __atomic_fetch_xor(word, value, kOrder);
   }
-  return std::bit_cast<T>(old);
+  return old;
+}
+
+template <Amo kOp, Result kResult, class T>
+[[gnu::always_inline]] inline T atomic(const char* function, shmem_ctx_t ctx, const T* address,
+                                       int pe, T operand = {}, T condition = {}) {
+  const auto value = std::bit_cast<WordFor<T>>(operand);
+  const auto expected = std::bit_cast<WordFor<T>>(condition);
+  if (WordFor<T>* word = find_word(ctx, address, pe)) [[likely]]
+    return std::bit_cast<T>(apply<kOp, kResult>(word, value, expected));
+  return std::bit_cast<T>(
+      checked_atomic_on<kOp, kResult>(address, value, pe, expected, ctx, function));
 }
 
 }  // namespace systole

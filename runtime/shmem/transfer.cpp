@@ -103,6 +103,10 @@ void checked_put_signal(const char* function, shmem_ctx_t ctx, void* dest, const
     strict->put_signal(&view, target, source, bytes, update, signal.blocking == Blocking::kYes);
     return;
   }
+  if (signal.blocking == Blocking::kNo && rma.put_signal_nbi != nullptr &&
+      !is_on_device(update.word) && rma.put_signal_nbi(&view, target, source, bytes, &update) != 0) {
+    return;
+  }
   // Each peer's rma module may add in its own way, which is safe only if all ways are the CPU's.
   if (rma.put_signal != nullptr && !is_on_device(update.word) &&
       (update.add == 0 || (atomic.base.flags & SYSTOLE_MCA_DIRECT) != 0)) {

@@ -253,10 +253,10 @@ test_a_peer_that_computes_is_not_lost() {
 
 test_a_host_that_is_cut_off_is_named() {
   # Open MPI's mpirun would wait for the daemon that it can no longer reach.
-  export MEANWHILE="'$SOURCE/hosts.sh' --cut h2; until grep -q 'is lost' err; do sleep 0.1; done
+  export MEANWHILE="'$SOURCE/hosts.sh' --cut h2; until grep -q 'does not answer' err; do sleep 0.1; done
     ip link set to-h2 master switch"
   SYSTOLE_MCA_base_peer_timeout=2 LIMIT=40 across 1 h1:2,h2:2 mpi/absent 100
-  has err "PE 2 on host h2 is lost" base_peer_timeout
+  has err "PE 3 on host h2 does not answer" base_peer_timeout
 }
 
 # ---- Building ----

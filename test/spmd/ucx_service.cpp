@@ -154,7 +154,7 @@ std::string sleeps_of_the_thread() {
   std::string state;
   for (const std::string& task : entries("/proc/self/task")) {
     const std::string status = "/proc/self/task/" + task + "/status";
-    if (!has_line_with(status, "systole-ucx")) continue;
+    if (!has_line_with(status, "systole-advance")) continue;
     has_line_with(status, "voluntary_ctxt_switches", &sleeps);
     has_line_with(status, "State:", &state);
   }
@@ -191,12 +191,16 @@ void check_connections_follow_use() {
   if (me() != 0) shmem_long_wait_until(&flag, SHMEM_CMP_EQ, 1);
   const int mine = sockets(getpeername);
   CHECK_THAT(mine <= (me() == 0 ? 0 : 2), "%d connections", mine);
+  shmem_long_atomic_set(&counter, 1, me());
   for (int pe = 1; me() == 0 && pe < n_pes(); pe++) {
     shmem_long_p(&flag, 1, pe);
-    shmem_quiet();
+    while (shmem_long_atomic_fetch(&counter, pe) == 0) usleep(100);
     const int now = sockets(getpeername);
     CHECK_THAT(now >= pe && now <= 2 * pe, "%d connections to %d peers", now, pe);
   }
+  // Finalize makes more connections, so it has to wait until all have counted.
+  for (int pe = 0; me() == 0 && pe < n_pes(); pe++) shmem_long_p(&flag, 2, pe);
+  shmem_long_wait_until(&flag, SHMEM_CMP_EQ, 2);
 }
 
 void check_nothing_is_left() {

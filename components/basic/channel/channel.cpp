@@ -113,7 +113,7 @@ void start(ChannelRequest* request) {
 
 constexpr systole_channel_module_t kModule = {
     .base = {.version = SYSTOLE_CHANNEL_VERSION,
-             .flags = SYSTOLE_MCA_COMPLETE,
+             .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_MCA_CONCURRENT,
              .reaches = [](int pe) { return PeerMemory(pe).is_mapped() ? 1 : 0; },
              .enable = enable,
              .progress = [] { return endpoints->poll_all() ? 1 : 0; }},

@@ -105,7 +105,7 @@ int awaits(Request* request, int pe) {
 
 constexpr systole_coll_module_t kModule = {
     .base = {.version = SYSTOLE_COLL_VERSION,
-             .flags = SYSTOLE_MCA_COMPLETE,
+             .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_MCA_CONCURRENT,
              .enable = enable,
              .progress = [] { return state->background.advance() ? 1 : 0; }},
     .properties =

@@ -8,12 +8,22 @@
 
 #include <systole/mca/rma.h>
 
-#define SYSTOLE_ATOMIC_VERSION {sizeof(systole_atomic_module_t), 1, 0}
+#define SYSTOLE_ATOMIC_VERSION {sizeof(systole_atomic_module_t), 1, 1}
 
 typedef void (*systole_atomic_update_t)(systole_mca_ctx_t* ctx, systole_mca_remote_t word,
                                         uint64_t value, size_t size);
 typedef uint64_t (*systole_atomic_fetching_t)(systole_mca_ctx_t* ctx, systole_mca_remote_t word,
                                               uint64_t value, size_t size);
+
+typedef enum systole_atomic_op {
+  SYSTOLE_ATOMIC_FETCH,
+  SYSTOLE_ATOMIC_CSWAP,
+  SYSTOLE_ATOMIC_SWAP,
+  SYSTOLE_ATOMIC_ADD,
+  SYSTOLE_ATOMIC_AND,
+  SYSTOLE_ATOMIC_OR,
+  SYSTOLE_ATOMIC_XOR
+} systole_atomic_op_t;
 
 typedef struct systole_atomic_module {
   systole_mca_module_t base;
@@ -27,6 +37,12 @@ typedef struct systole_atomic_module {
 
   /* When no module has one of these, the runtime uses its fetching form. */
   systole_atomic_update_t set, add, bit_and, bit_or, bit_xor;
+
+  /* Since 1.1. Any fetching operation, without waiting: the old value's `size` bytes are in
+   * `result` after quiet. Taken only from the highest module, so that it never bypasses one; where
+   * that lacks it, the runtime uses the blocking forms. */
+  void (*fetch_nbi)(systole_mca_ctx_t* ctx, systole_atomic_op_t op, void* result,
+                    systole_mca_remote_t word, uint64_t expected, uint64_t value, size_t size);
 } systole_atomic_module_t;
 
 #endif

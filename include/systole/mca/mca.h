@@ -64,6 +64,8 @@ typedef struct systole_mca_param {
 #define SYSTOLE_MCA_DEVICE 8U
 /* Of a component: it works only in a job that mpirun, or a launcher like it, has started. */
 #define SYSTOLE_MCA_NEEDS_MPIRUN 16U
+/* The progress thread may be inside the module beside the program, whatever job->threads says. */
+#define SYSTOLE_MCA_CONCURRENT 32U
 
 /* Starts each module. What follows it is function pointers only. Where one is null, the module of
  * next lower priority serves that operation. The three entries here are never merged in that way,
@@ -86,8 +88,8 @@ typedef struct systole_mca_job {
   int pe; /* both 0 until a boot module is chosen */
   int n_pes;
   int threads;         /* several threads may be inside the module at once */
-  int progress_thread; /* a thread of the runtime calls progress */
-  int peer_timeout;    /* seconds after which a silent host counts as lost; 0 for never */
+  int progress_thread; /* a thread of the runtime may call progress; set when all are enabled */
+  int peer_timeout;    /* seconds of network outage that the job survives; 0 for no limit */
   int crowded;         /* PEs share CPUs on this host, so spinning keeps a peer from running */
   /* These two grow while the job runs: read them with __atomic_load_n. */
   int devices_in_use;  /* until it is set, no buffer of this PE is device memory */
@@ -230,6 +232,16 @@ typedef struct systole_mca_services {
   /* Ends the job if the program has closed the library's descriptors. Long waits call it; so may a
    * helper thread, for a network library that would never return from a call without them. */
   void (*check_descriptors)(void);
+
+  /* For enable, in a module that must serve peers while the program computes. The runtime's
+   * progress thread calls `duty` each time it wakes, until just before the first finalize. A duty
+   * does not block, and returns nonzero if anything moved. */
+  void (*add_duty)(int (*duty)(void));
+  /* From a duty: what should end the thread's next sleep. */
+  void (*wake_on)(int readable_descriptor);
+  void (*wake_after)(int64_t nanoseconds);
+  /* From any thread: ends that sleep now. */
+  void (*wake_now)(void);
 } systole_mca_services_t;
 
 /* ---- Components ---- */

@@ -5,7 +5,7 @@
 
 #include <systole/mca/mca.h>
 
-#define SYSTOLE_RMA_VERSION {sizeof(systole_rma_module_t), 1, 0}
+#define SYSTOLE_RMA_VERSION {sizeof(systole_rma_module_t), 1, 1}
 
 /* `count` blocks of `bytes` each. A pitch is the distance in bytes from a block to the next. */
 typedef struct systole_rma_blocks {
@@ -56,6 +56,12 @@ typedef struct systole_rma_module {
    * the job's atomic module is SYSTOLE_MCA_DIRECT, and must then be atomic with the CPU's adds. */
   void (*put_signal)(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
                      size_t bytes, const systole_rma_signal_t* signal);
+
+  /* Since 1.1, and taken only from the highest module. The same without waiting: the source is in
+   * use until quiet. Zero, with nothing done, if the module cannot update this signal atomically
+   * with the job's atomics; the runtime then uses the blocking form. */
+  int (*put_signal_nbi)(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
+                        size_t bytes, const systole_rma_signal_t* signal);
 } systole_rma_module_t;
 
 #endif

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <map>
+#include <systole/mca/support/silence.hpp>
 
 #include "framework/util/text.hpp"
 #include "runtime/tools/oshrun/binding.hpp"
@@ -64,9 +65,9 @@ void add_exports(Words& command, const Options& options) {
 
 // Makes the launcher probe its idle connections, and give up on one soon after the PEs would.
 void add_keepalive(Launch& launch) {
-  const long timeout = launch.peer_timeout.count();
-  const long interval = std::clamp(timeout / 10, 1L, 3600L);
-  const long probes = std::min(timeout / interval + 3, 127L);
+  const long timeout = support::longest_silence(launch.peer_timeout).count();
+  const long interval = std::clamp(timeout / 20, 1L, 3600L);
+  const long probes = std::min(timeout * 9 / 8 / interval + 3, 127L);
   for (const std::string prefix : {"OMPI_MCA_oob_tcp_keepalive_", "PRTE_MCA_oob_tcp_keepalive_"}) {
     for (const auto& [suffix, value] :
          {std::pair{"time", interval}, {"intvl", interval}, {"probes", probes}}) {

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <systole/mca/support/silence.hpp>
 
 #include "runtime/tools/oshrun/program.hpp"
 #include "runtime/tools/oshrun/text.hpp"
@@ -38,7 +39,7 @@ Handover::Handover(const Options& options, Launch launch)
       timeout_(options.timeout),
       mark_("handed over by " + std::to_string(getpid())),
       keeper_(mark_, kTimeForLauncher),
-      silence_(launch_.peer_timeout + kTimeForPes) {}
+      silence_(support::longest_silence(launch_.peer_timeout) * 9 / 8 + kTimeForPes) {}
 
 void Handover::start() {
   for (const auto& [name, value] : launch_.variables) set_variable(name, value);

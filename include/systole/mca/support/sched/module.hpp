@@ -28,7 +28,7 @@ struct Sched {
   }
 
   static constexpr systole_sched_module_t kModule = {.base = {.version = SYSTOLE_SCHED_VERSION,
-                                                              .flags = SYSTOLE_MCA_COMPLETE,
+                                                              .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_MCA_CONCURRENT,
                                                               .enable = enable,
                                                               .progress = progress},
                                                      .create = Graphs<Host>::create,

@@ -1,0 +1,205 @@
+// The network engine: rma, atomic and channel modules over any network that can send a message.
+//
+// The engine aggregates small operations, carries out puts, gets and atomics on the target's CPU,
+// restores order, matches packets, bounds buffers, checks what arrives, and watches for lost hosts.
+// A component supplies the three classes Adapter, Worker and Connection, defines open_adapter, and
+// links libsystole-engine.a. Their functions may throw, which ends the job with the text.
+#pragma once
+
+#include <systole/mca/atomic.h>
+#include <systole/mca/boot.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <span>
+#include <systole/mca/support/services.hpp>
+
+namespace systole::engine {
+
+// The most that the engine passes to Connection::send, or as the head of send_large.
+constexpr size_t kLargestMessage = 62 << 10;
+constexpr size_t kLargestEagerPacket = 60 << 10;
+constexpr size_t kMostWorkers = 64;
+
+struct Pinned {
+  Pinned() = default;
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+};
+
+inline const systole_boot_module_t& boot() {
+  return *static_cast<const systole_boot_module_t*>(support::services->table("boot", 0));
+}
+
+// Whether the job's rma module for a PE maps its memory.
+inline bool is_mapped(int pe) {
+  const auto map = static_cast<const systole_rma_module_t*>(support::services->table("rma", pe))->map;
+  return map != nullptr && map(pe, 0) != nullptr;
+}
+
+// For a function that C calls.
+template <class Function>
+auto or_fatal(const Function& function) noexcept {
+  try {
+    return function();
+  } catch (const std::exception& error) {
+    support::fatal(error.what());
+  }
+}
+
+// ---- What the engine gives an adapter. Use them only inside a call from the engine. ----
+
+// A transfer that the engine has asked for. Its buffers are the adapter's until `finish`.
+class Operation : Pinned {
+ public:
+  // Once, perhaps inside the call that starts it. `error` is why it failed, if it did.
+  virtual void finish(const char* error = nullptr) = 0;
+
+ protected:
+  ~Operation() = default;
+};
+
+// Where a worker delivers messages, whole and in any order. A message tells who sent it.
+class Inbox : Pinned {
+ public:
+  // For a head, `ticket` is whatever Worker::fetch needs in order to get its body.
+  virtual void arrive(std::string_view message, void* ticket = nullptr) = 0;
+
+ protected:
+  ~Inbox() = default;
+};
+
+// The engine's end of a connection.
+class Peer : Pinned {
+ public:
+  // The connection has failed. One that never got through is tried again; else the job ends.
+  virtual void lose(std::string_view why) = 0;
+  // Sends a few bytes to the other end's Connection::read_note.
+  virtual void note(std::string_view bytes) = 0;
+  // Drives progress until the condition holds. Only for Connection::reach.
+  virtual void wait(const char* function, const std::function<bool()>& holds) = 0;
+
+ protected:
+  ~Peer() = default;
+};
+
+// An atomic operation on a word of 4 or 8 bytes.
+struct Amo {
+  systole_atomic_op_t op;
+  size_t size;
+  uint64_t value = 0;
+  uint64_t expected = 0;
+};
+
+// ---- What an adapter supplies. One thread at a time calls a worker and its connections. ----
+
+class Connection : Pinned {
+ public:
+  virtual ~Connection() = default;
+
+  // Neither blocks. They finish when the buffers may be reused.
+  virtual void send(std::string_view message, Operation& operation) = 0;
+  // The head arrives like a message. The body waits for Worker::fetch, and need not be copied.
+  virtual void send_large(std::string_view head, std::string_view body, Operation& operation) = 0;
+
+  // The rest is only for an adapter that chooses native operations. Each is preceded by `reach`,
+  // and names writable memory. With an operation, it finishes when the source may be reused or
+  // the result is there. Without, its buffers stay until a flush that starts after it finishes.
+
+  // How many bytes from this place on one operation can cover. It may wait, as for a memory key.
+  virtual size_t reach(systole_mca_remote_t /*place*/) { return SIZE_MAX; }
+  virtual void put(systole_mca_remote_t /*dest*/, std::string_view /*data*/, Operation*) {}
+  virtual void get(std::span<char> /*dest*/, systole_mca_remote_t /*source*/, Operation*) {}
+  // `result` is null if it is not wanted. False, with nothing done, has the engine use a loop of
+  // compare-and-swap instead; that operation itself must not be refused.
+  virtual bool atomic(systole_mca_remote_t /*word*/, const Amo&, void* /*result*/, Operation*) {
+    return false;
+  }
+  // Finishes when all the native operations before it are complete at the target.
+  virtual void flush(Operation& operation) { operation.finish(); }
+  virtual void read_note(std::string_view /*bytes*/) {}
+};
+
+// A network endpoint with its own progress. Its connections are destroyed before it.
+class Worker : Pinned {
+ public:
+  static constexpr int kNoDescriptor = -1;
+  static constexpr int kBusy = -2;
+
+  virtual ~Worker() = default;
+
+  // What other workers connect to. Empty, on all PEs, if a PE's number is enough.
+  virtual std::string address() const = 0;
+  // It does not block, and may be to this very worker.
+  virtual std::unique_ptr<Connection> connect(int pe, std::string_view address, Peer& peer) = 0;
+  // Receives a body. Unless Traits::bodies_can_wait, those of one connection are fetched in the
+  // order sent: inside Inbox::arrive, if all that was sent before has arrived and been fetched.
+  virtual void fetch(int pe, void* ticket, std::span<char> dest, Operation& operation) = 0;
+  // In place of fetch, at the end of the job.
+  virtual void discard(void* /*ticket*/) {}
+
+  // Delivers messages and finishes operations, without blocking. Whether anything moved.
+  virtual bool poll() = 0;
+  // A descriptor that becomes readable when there is more to poll for, or one of the constants.
+  virtual int arm() { return kNoDescriptor; }
+};
+
+// The first worker serves peers. One for heartbeats has connections to itself, so that no amount
+// of data holds them up. Others belong to private contexts.
+enum class Purpose { kFirst, kHeartbeats, kContext };
+
+struct Traits {
+  size_t zero_copy = 128 << 10;             // puts and gets from this size on travel as bodies
+  size_t eager_limit = kLargestEagerPacket;  // packets up to this size go ahead of their receive
+  size_t window = 1 << 20;                   // while the receiver holds no more than this of them
+  size_t workers = 0;                        // for contexts, at most
+  // A body that is not fetched costs its receiver nothing, and holds nothing up. That saves large
+  // packets a round trip.
+  bool bodies_can_wait = false;
+  bool flush_blocks = false;
+  bool has_native_updates = true;  // Connection::atomic never refuses a set or add without a result
+
+  bool allows_thread = true;  // the progress thread may call the adapter
+  bool thread_serves = true;  // and does so for more than heartbeats
+  // Between the thread's looks at a PE that is communicating, and its polls without a descriptor.
+  std::chrono::microseconds delay{500};
+  bool watches_own_host = false;  // a job on one host has heartbeats too
+};
+
+// It lives from the first module's query to the last one's finalize.
+class Adapter : Pinned {
+ public:
+  virtual ~Adapter() = default;
+
+  // Collective, when the first module is enabled. Until then it must open no socket.
+  virtual void start() {}
+  // The first call may come before `start`; the last, after it, counts.
+  virtual Traits traits() const { return {}; }
+  // Null, for a context, if there can be no more.
+  virtual std::unique_ptr<Worker> make_worker(Inbox& inbox, Purpose purpose) = 0;
+
+  // Collective, as that module is enabled. Whether puts and gets are native.
+  virtual bool enable_rma() { return false; }
+  // Asked after that, if at all, and perhaps before `start`.
+  virtual bool wants_native_atomics() const { return false; }
+  // Collective. It must throw unless all PEs gave the same answer.
+  virtual void enable_atomics() {}
+};
+
+// The component defines this. An exception makes it decline, with that text.
+std::unique_ptr<Adapter> open_adapter();
+
+// ---- What the component exports ----
+
+enum class Framework { kRma, kAtomic, kChannel };
+
+// For mca_FRAMEWORK_NAME_component, or with deferred.hpp for mca_impl_FRAMEWORK.
+systole_mca_component_t component(Framework framework, const char* help = nullptr, int priority = 0,
+                                  const systole_mca_param_t* params = nullptr);
+
+// For the component's other modules, after they have sent data past the engine on a route that it
+// shares. The PE then waits for a round trip to `pe` before it counts as gone.
+void expect_receipt(int pe);
+
+}  // namespace systole::engine

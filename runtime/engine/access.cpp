@@ -1,0 +1,190 @@
+#include "access.hpp"
+
+namespace systole::engine {
+namespace {
+
+// Roughly what these hold of the two PEs' memory until they are complete.
+constexpr size_t kCostOfBody = 8192;
+constexpr size_t kCostOfNative = 512;
+
+// Access to memory on this host may be a loop that waits for another host's update.
+void serve_peers(Port& port) {
+  if (!port.network.has_thread()) port.poll();
+}
+
+// ---- Native operations ----
+
+// Calls `start(connection, place, bytes done, bytes, operation)` for each piece.
+template <class Start>
+void native(Port& port, systole_mca_remote_t place, size_t bytes, Wait wait, const Start& start) {
+  for (size_t at = 0, piece = 0; at < bytes; at += piece, place.offset += piece) {
+    Connection& connection = port.link(place.pe).connection();
+    piece = std::min(bytes - at, connection.reach(place));
+    Link& link = port.link_for_access(place.pe);
+    bool done = wait == Wait::kNo;
+    Task* task = done ? nullptr : &(new Task(link))->begin();
+    if (task != nullptr) task->done = &done;
+    start(connection, place, at, piece, task);
+    link.owe_native();
+    port.wait("a remote access", [&] { return done; });
+    port.started(link, false, kCostOfNative);
+  }
+}
+
+// False if the adapter refuses it.
+bool try_native(Port& port, systole_mca_remote_t word, const Amo& amo, void* result, Wait wait) {
+  bool taken = false;
+  native(port, word, amo.size, wait,
+         [&](Connection& connection, systole_mca_remote_t, size_t, size_t, Task* task) {
+           taken = connection.atomic(word, amo, result, task);
+           if (!taken && task != nullptr) task->finish();
+         });
+  return taken;
+}
+
+template <class Word>
+void by_swapping(Port& port, systole_mca_remote_t word, const Amo& amo, void* result) {
+  Word seen = 0;
+  for (bool stored = false; !stored;) {
+    const Word guess = seen;
+    Word wanted = guess;
+    apply_to<Word>(&wanted, amo, nullptr);
+    try_native(port, word, {SYSTOLE_ATOMIC_CSWAP, sizeof seen, wanted, guess}, &seen, Wait::kYes);
+    stored = seen == guess;
+  }
+  if (result != nullptr) std::memcpy(result, &seen, sizeof seen);
+}
+
+void native_atomic(Port& port, systole_mca_remote_t word, const Amo& amo, void* result, Wait wait) {
+  if (try_native(port, word, amo, result, wait)) return;
+  (amo.size == 4 ? by_swapping<uint32_t> : by_swapping<uint64_t>)(port, word, amo, result);
+}
+
+void native_put(Port& port, systole_mca_remote_t dest, std::string_view data, Wait wait) {
+  native(port, dest, data.size(), wait,
+         [&](Connection& connection, systole_mca_remote_t place, size_t at, size_t bytes,
+             Task* task) { connection.put(place, data.substr(at, bytes), task); });
+}
+
+// ---- Records ----
+
+// Sets `done`, if given, once the source may be reused. Returns the cost.
+size_t send_put(Link& link, systole_mca_remote_t dest, std::string_view data, bool* done) {
+  const bool as_body = data.size() >= link.port.network.traits.zero_copy;
+  link.owe_message();
+  link.send_data(record_for(Op::kPut, dest), data, as_body, done);
+  return as_body ? kCostOfBody : sizeof(Record) + data.size();
+}
+
+// Returns the cost.
+size_t send_atomic(Link& link, systole_mca_remote_t word, const Amo& amo, void* result) {
+  Record record = record_for(result != nullptr ? Op::kFetch : Op::kUpdate, word);
+  record.amo = static_cast<uint8_t>(amo.op);
+  record.word_size = static_cast<uint8_t>(amo.size);
+  const std::array operands{amo.value, amo.expected};
+  link.append(record, bytes_of(operands).substr(0, amo.op == SYSTOLE_ATOMIC_CSWAP ? 16 : 8));
+  if (result != nullptr) link.expect_reply(result, amo.size);
+  link.owe_message();
+  return sizeof record + sizeof operands;
+}
+
+}  // namespace
+
+void put(Port& port, systole_mca_remote_t dest, std::string_view data, Wait wait) {
+  if (dest.pe == my_pe()) return store(port.network.memory.find(dest, data.size(), true), data);
+  const std::scoped_lock guard(port);
+  if (port.network.native_rma) return native_put(port, dest, data, wait);
+
+  Link& link = port.link_for_access(dest.pe);
+  const bool is_urgent = port.is_urgent(link, data.size());
+  bool done = wait == Wait::kNo;
+  port.started(link, is_urgent, send_put(link, dest, data, done ? nullptr : &done));
+  port.wait("shmem_put", [&] { return done; });
+}
+
+void get(Port& port, std::span<char> dest, systole_mca_remote_t source, Wait wait) {
+  const Network& network = port.network;
+  // A network card may be unable to register memory that cannot be written.
+  const bool is_native = network.native_rma && network.memory.is_writable(source.segment);
+  if (source.pe == my_pe() || is_native) serve_peers(port);
+  if (source.pe == my_pe()) {
+    std::memmove(dest.data(), network.memory.find(source, dest.size(), false), dest.size());
+    return;
+  }
+  const std::scoped_lock guard(port);
+  if (is_native) {
+    return native(port, source, dest.size(), wait,
+                  [&](Connection& connection, systole_mca_remote_t place, size_t at, size_t bytes,
+                      Task* task) { connection.get(dest.subspan(at, bytes), place, task); });
+  }
+
+  Link& link = port.link_for_access(source.pe);
+  const bool is_urgent = wait == Wait::kNo && port.is_urgent(link, 0);
+  link.append(record_for(Op::kGet, source), bytes_of(uint64_t{dest.size()}));
+  link.expect_reply(dest.data(), dest.size());
+  link.owe_message();
+  if (wait == Wait::kYes) return port.complete(link, "shmem_get");
+  port.started(link, is_urgent,
+               dest.size() >= network.traits.zero_copy ? kCostOfBody : sizeof(Head) + dest.size());
+}
+
+void atomic(Port& port, systole_mca_remote_t word, const Amo& amo, void* result, Wait wait) {
+  const Network& network = port.network;
+  const bool is_native = network.native_atomics && network.memory.is_writable(word.segment);
+  char* mapped = is_native ? nullptr : network.mapped(word);
+  if (result != nullptr && (is_native || mapped != nullptr)) serve_peers(port);
+  if (mapped != nullptr) return apply(mapped, amo, result);
+  const std::scoped_lock guard(port);
+  if (is_native) return native_atomic(port, word, amo, result, wait);
+
+  Link& link = port.link_for_access(word.pe);
+  const bool is_urgent = wait == Wait::kNo && port.is_urgent(link, amo.size);
+  const size_t cost = send_atomic(link, word, amo, result);
+  wait == Wait::kYes ? port.complete(link, "a fetching atomic") : port.started(link, is_urgent, cost);
+}
+
+void put_signal(Port& port, systole_mca_remote_t dest, std::string_view data,
+                const systole_rma_signal_t& signal, Wait wait) {
+  const Network& network = port.network;
+  const Amo amo{signal.add != 0 ? SYSTOLE_ATOMIC_ADD : SYSTOLE_ATOMIC_SWAP, 8, signal.value};
+  if (dest.pe == my_pe()) {
+    if (!data.empty()) put(port, dest, data, wait);
+    return atomic(port, signal.word, amo, nullptr, Wait::kNo);
+  }
+  const std::scoped_lock guard(port);
+  if (network.native_atomics) port.link(dest.pe).connection().reach(signal.word);
+  Link& link = port.link_for_access(dest.pe);
+  bool done = wait == Wait::kNo || data.empty() || network.native_rma;
+  size_t cost = sizeof(Head);
+  if (network.native_rma) {
+    native_put(port, dest, data, Wait::kNo);
+  } else if (!data.empty()) {
+    cost += send_put(link, dest, data, done ? nullptr : &done);
+  }
+  port.link_for_access(dest.pe);  // another thread's quiet may have come in between
+
+  if (!network.native_rma && !network.native_atomics) {
+    // Both leave at once, and if the data is small in one message.
+    send_atomic(link, signal.word, amo, nullptr);
+  } else if (network.native_atomics && !network.traits.has_native_updates) {
+    port.complete(link, "shmem_put_signal");
+    native_atomic(port, signal.word, amo, nullptr, Wait::kNo);
+  } else {
+    const bool marks = wait == Wait::kYes || !network.traits.flush_blocks;
+    link.signals.push_back({marks ? std::optional(link.mark()) : std::nullopt,
+                            [&link, word = signal.word, amo] {
+                              if (!link.port.network.native_atomics) {
+                                send_atomic(link, word, amo, nullptr);
+                                return;
+                              }
+                              link.connection().atomic(word, amo, nullptr, nullptr);
+                              link.owe_native();
+                            }});
+    port.list(link);
+    if (wait == Wait::kYes || !network.has_thread()) port.await_signals(link, "shmem_put_signal");
+  }
+  port.started(link, true, cost);
+  port.wait("shmem_put_signal", [&] { return done; });
+}
+
+}  // namespace systole::engine

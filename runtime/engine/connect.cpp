@@ -1,0 +1,79 @@
+// How a link begins and ends. An outage may make a new connection fail, where one that works only
+// waits, so the two ends greet each other before they entrust data to it.
+#include <systole/mca/support/silence.hpp>
+#include <utility>
+
+#include "port.hpp"
+
+namespace systole::engine {
+namespace {
+
+constexpr std::chrono::milliseconds kBetweenTries{500};
+
+}  // namespace
+
+void Link::connect(std::string_view address) {
+  if (!has_connection()) {
+    address_ = address;
+    first_try_ = Clock::now();
+  }
+  retry_at_.reset();
+  connection_ = port.worker().connect(pe, address_, *this);
+  is_open_ = address_.empty();
+  if (!is_open_) greet(has_heard_ ? Kind::kHelloBack : Kind::kHello);
+}
+
+void Link::greet(Kind kind) {
+  struct Greeting : Message {
+    using Message::Message;
+    std::string text;
+  };
+
+  auto* greeting = new Greeting(*this);
+  greeting->text = cat(bytes_of(Envelope{my_pe(), 0, port.number, kind}), port.worker().address());
+  greeting->front = greeting->text;
+  hand_over(*greeting);
+}
+
+void Link::hear_greeting(Kind kind, std::string_view address) {
+  if (address.empty()) refuse(pe, "has no address");
+  has_heard_ = true;
+  if (!has_connection() || retry_at_) return connect(address);
+  if (kind != Kind::kHello) is_open_ = true;
+  if (kind != Kind::kWelcome) greet(is_open_ ? Kind::kWelcome : Kind::kHelloBack);
+  if (!is_open_) return;
+  for (Message* message : std::exchange(unsent_, {})) hand_over(*message);
+}
+
+Connection& Link::connection() {
+  if (!is_open_) [[unlikely]]
+    wait("a first remote access", [&] { return is_open_; });
+  return *connection_;
+}
+
+void Link::lose(std::string_view why) {
+  const std::chrono::seconds timeout(services->job->peer_timeout);
+  const auto now = Clock::now();
+  if (is_open_ || (timeout.count() != 0 && now - first_try_ > longest_silence(timeout))) {
+    port.lose(pe, why);
+  } else if (!retry_at_) {
+    retry_at_ = now + kBetweenTries;
+    port.list(*this);
+  }
+}
+
+void Link::say_goodbye() {
+  if (!is_open_) return;
+  append({.op = Op::kGoodbye});
+  send_batch();
+}
+
+void Link::disconnect() {
+  for (const auto& [sequence, early] : early_) {
+    if (early.kind != Kind::kBatch) port.worker().discard(early.ticket);
+  }
+  for (Message* message : unsent_) delete message;
+  connection_.reset();
+}
+
+}  // namespace systole::engine

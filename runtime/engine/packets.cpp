@@ -1,0 +1,117 @@
+#include "packets.hpp"
+
+#include <utility>
+
+namespace systole::engine {
+namespace {
+
+// What an unmatched packet takes at its receiver.
+size_t cost_of(size_t bytes) { return bytes + 128; }
+
+std::string_view data_of(const Request& send) {
+  return {static_cast<const char*>(send.buffer), send.bytes};
+}
+
+void fit(Request& request, size_t bytes) {
+  if (bytes > request.bytes) {
+    fatal(request.function, ": a packet of ", bytes, " bytes from PE ", request.peer,
+          " is larger than its receive of ", request.bytes, " bytes");
+  }
+  request.bytes = bytes;
+}
+
+template <class Map>
+typename Map::node_type take_oldest(Map& map, const typename Map::key_type& key) {
+  const auto found = map.lower_bound(key);
+  return found != map.end() && found->first == key ? map.extract(found) : typename Map::node_type();
+}
+
+}  // namespace
+
+void Packets::send(Link& link, Request& request) const {
+  const Record record{.op = Op::kOffer, .place = request.context};
+  link.unsettle();
+  if (request.bytes <= traits_.eager_limit &&
+      link.window_used + cost_of(request.bytes) <= traits_.window) {
+    link.window_used += cost_of(request.bytes);
+    char* payload = link.append({.op = Op::kPacket,
+                                 .bytes = static_cast<uint32_t>(sizeof request.tag + request.bytes),
+                                 .place = request.context});
+    std::memcpy(payload, &request.tag, sizeof request.tag);
+    data_of(request).copy(payload + sizeof request.tag, request.bytes);
+    systole_channel_complete(&request);
+  } else if (traits_.bodies_can_wait && request.bytes != 0) {
+    link.send_body(record, {request.tag, request.bytes}, data_of(request), nullptr, &request);
+  } else {
+    link.offers[++link.offers_made] = &request;
+    link.append(record, bytes_of(Offer{request.tag, request.bytes, link.offers_made}));
+  }
+}
+
+void Packets::send_accepted(Link& link, uint64_t offer) {
+  const auto entry = link.offers.extract(offer);
+  if (!entry) refuse(link.pe, "accepts a packet that was not offered");
+  Request& request = *entry.mapped();
+  link.unsettle();
+  link.send_data({.op = Op::kReply}, data_of(request), request.bytes > kLargestPayload, nullptr,
+                 &request);
+}
+
+Link* Packets::receive(Request& request) {
+  const Match match{request.peer, request.context, request.tag};
+  const auto entry = take_oldest(packets_, match);
+  if (!entry) {
+    receives_.emplace(match, &request);
+    return nullptr;
+  }
+  const Packet& packet = entry.mapped();
+  packet.offer ? accept(request, packet) : copy_out(request, *packet.link, packet.copy);
+  return packet.link;
+}
+
+void Packets::deliver(Link& link, uint64_t context, uint64_t tag, std::string_view data) {
+  const Match match{link.pe, context, tag};
+  if (const auto receive = take_oldest(receives_, match)) {
+    copy_out(*receive.mapped(), link, data);
+  } else {
+    packets_.emplace(match, Packet{&link, std::string(data)});
+  }
+}
+
+void Packets::offer(Link& link, uint64_t context, const Offer& offer, std::optional<void*> ticket) {
+  const Match match{link.pe, context, offer.tag};
+  const Packet packet{.link = &link, .offer = offer, .ticket = ticket};
+  if (const auto receive = take_oldest(receives_, match)) {
+    accept(*receive.mapped(), packet);
+  } else {
+    packets_.emplace(match, packet);
+  }
+}
+
+void Packets::clear(Worker& worker) {
+  receives_.clear();
+  for (const auto& [match, packet] : std::exchange(packets_, {})) {
+    if (packet.ticket) worker.discard(*packet.ticket);
+  }
+}
+
+void Packets::copy_out(Request& request, Link& link, std::string_view data) const {
+  fit(request, data.size());
+  data.copy(static_cast<char*>(request.buffer), data.size());
+  systole_channel_complete(&request);
+  link.credit_due += cost_of(data.size());
+  if (link.credit_due >= traits_.window / 4)
+    link.append({.op = Op::kCredit, .place = std::exchange(link.credit_due, 0)});
+}
+
+void Packets::accept(Request& request, const Packet& packet) {
+  fit(request, packet.offer->bytes);
+  Link& link = *packet.link;
+  if (packet.ticket)
+    return link.fetch(*packet.ticket, {static_cast<char*>(request.buffer), request.bytes}, &request);
+  link.append({.op = Op::kAccept, .place = packet.offer->number});
+  link.expect_reply(request.buffer, request.bytes, &request);
+  link.unsettle();
+}
+
+}  // namespace systole::engine

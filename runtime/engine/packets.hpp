@@ -1,0 +1,51 @@
+// The channel's matching and flow control. All of it needs the first port's lock.
+//
+// A small packet goes at once while its receiver's window has room. Any other is offered, and its
+// data moves when a receive has matched it.
+#pragma once
+
+#include "link.hpp"
+
+namespace systole::engine {
+
+class Packets : Pinned {
+ public:
+  explicit Packets(const Traits& traits) : traits_(traits) {}
+
+  // After these two the link may have something to send. `receive` returns it, or null.
+  void send(Link& link, Request& request) const;
+  Link* receive(Request& request);
+  static void send_accepted(Link& link, uint64_t offer);
+
+  void deliver(Link& link, uint64_t context, uint64_t tag, std::string_view data);
+  // There is a ticket if the body came with the offer.
+  void offer(Link& link, uint64_t context, const Offer& offer, std::optional<void*> ticket);
+
+  // Drops what was never matched.
+  void clear(Worker& worker);
+
+ private:
+  struct Match {
+    auto operator<=>(const Match&) const = default;
+
+    int pe;
+    uint64_t context;
+    uint64_t tag;
+  };
+  struct Packet {
+    Link* link;
+    std::string copy;  // unless it is only an offer
+    std::optional<Offer> offer;
+    std::optional<void*> ticket;
+  };
+
+  void copy_out(Request& request, Link& link, std::string_view data) const;
+  static void accept(Request& request, const Packet& packet);
+
+  const Traits& traits_;
+  // Entries with equal keys stay in the order of insertion.
+  std::multimap<Match, Request*> receives_;
+  std::multimap<Match, Packet> packets_;
+};
+
+}  // namespace systole::engine
