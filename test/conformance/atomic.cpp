@@ -1,6 +1,9 @@
 // The rules of the atomic framework.
 #include <systole/mca/atomic.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "test/conformance/contexts.hpp"
 
 namespace systole::check {
@@ -12,6 +15,7 @@ using Module = systole_atomic_module_t;
 constexpr double kContention = 0.15;  // seconds
 
 struct Update {
+  systole_atomic_op_t op;
   const char* name;
   systole_atomic_fetching_t Module::* fetching;
   const char* plain_name;
@@ -19,21 +23,34 @@ struct Update {
   uint64_t (*apply)(uint64_t word, uint64_t value);
 };
 
-constexpr Update kSwap = {"swap", &Module::swap, "set", &Module::set,
-                          [](uint64_t, uint64_t value) { return value; }};
-constexpr Update kAdd = {"fadd", &Module::fadd, "add", &Module::add,
-                         [](uint64_t word, uint64_t value) { return word + value; }};
-constexpr Update kAnd = {"fetch_and", &Module::fetch_and, "bit_and", &Module::bit_and,
-                         [](uint64_t word, uint64_t value) { return word & value; }};
-constexpr Update kOr = {"fetch_or", &Module::fetch_or, "bit_or", &Module::bit_or,
-                        [](uint64_t word, uint64_t value) { return word | value; }};
-constexpr Update kXor = {"fetch_xor", &Module::fetch_xor, "bit_xor", &Module::bit_xor,
-                         [](uint64_t word, uint64_t value) { return word ^ value; }};
+constexpr Update kSwap = {SYSTOLE_ATOMIC_SWAP, "swap",
+                          &Module::swap,       "set",
+                          &Module::set,        [](uint64_t, uint64_t value) { return value; }};
+constexpr Update kAdd = {
+    SYSTOLE_ATOMIC_ADD, "fadd",
+    &Module::fadd,      "add",
+    &Module::add,       [](uint64_t word, uint64_t value) { return word + value; }};
+constexpr Update kAnd = {
+    SYSTOLE_ATOMIC_AND, "fetch_and",
+    &Module::fetch_and, "bit_and",
+    &Module::bit_and,   [](uint64_t word, uint64_t value) { return word & value; }};
+constexpr Update kOr = {
+    SYSTOLE_ATOMIC_OR, "fetch_or",      &Module::fetch_or,
+    "bit_or",          &Module::bit_or, [](uint64_t word, uint64_t value) { return word | value; }};
+constexpr Update kXor = {
+    SYSTOLE_ATOMIC_XOR, "fetch_xor",
+    &Module::fetch_xor, "bit_xor",
+    &Module::bit_xor,   [](uint64_t word, uint64_t value) { return word ^ value; }};
 constexpr std::array kUpdates = {kSwap, kAdd, kAnd, kOr, kXor};
 
 // With carries out of both halves, and sign bits.
 constexpr std::array<uint64_t, 4> kValues = {0x8123456789abcdef, 0xffffffffffffffff, 1,
                                              0x7f0ff0f0fffffff7};
+
+void store(void* place, uint64_t value, size_t size) {
+  const auto half = static_cast<uint32_t>(value);
+  std::memcpy(place, size == 4 ? static_cast<const void*>(&half) : &value, size);
+}
 
 // A symmetric word of one PE.
 class Word {
@@ -45,6 +62,7 @@ class Word {
         place_(trial.remote(address, pe)),
         size_(size) {}
 
+  int pe() const { return place_.pe; }
   uint64_t cut(uint64_t value) const { return size_ == 4 ? value & UINT32_MAX : value; }
   uint64_t fetch() const { return cut(entry(&Module::fetch)(view_, place_, size_)); }
   uint64_t cswap(uint64_t expected, uint64_t value) const {
@@ -56,6 +74,17 @@ class Word {
   void plain(const Update& update, uint64_t value) const {
     const systole_atomic_update_t call = entry(update.plain);
     call != nullptr ? call(view_, place_, cut(value), size_) : void(fetching(update, value));
+  }
+  // The blocking forms stand in where the module has no such entry, as they do in the runtime.
+  void fetch_nbi(systole_atomic_op_t op, void* result, uint64_t value,
+                 uint64_t expected = 0) const {
+    if (const auto call = entry(&Module::fetch_nbi)) {
+      call(view_, op, result, place_, cut(expected), cut(value), size_);
+    } else if (op == SYSTOLE_ATOMIC_FETCH || op == SYSTOLE_ATOMIC_CSWAP) {
+      store(result, op == SYSTOLE_ATOMIC_FETCH ? fetch() : cswap(expected, value), size_);
+    } else {
+      store(result, fetching(*std::ranges::find(kUpdates, op, &Update::op), value), size_);
+    }
   }
 
  private:
@@ -86,8 +115,7 @@ void on_each_word(Trial& trial, const std::function<uint64_t(const Word&, size_t
           steps(Word(trial, context, arena + offset, size, trial.right(distance)), size);
       context.quiet();
       trial.sync();
-      const auto half = static_cast<uint32_t>(last);
-      std::memcpy(&wanted[offset], size == 4 ? static_cast<const void*>(&half) : &last, size);
+      store(&wanted[offset], last, size);
       trial.require_bytes(arena, wanted, "around a word of ", size, " bytes at ", offset);
     }
   });
@@ -140,6 +168,69 @@ void compare_swap(Trial& trial) {
     }
     return model;
   });
+}
+
+void fetch_nbi(Trial& trial) {
+  constexpr size_t kResultAt = 8;
+  on_each_word(trial, [&](const Word& word, size_t size) {
+    uint64_t model = 0;
+    size_t calls = 0;
+    const auto fetches_model = [&](const char* name, systole_atomic_op_t op, uint64_t value,
+                                   uint64_t expected = 0) {
+      Bytes found = pattern(3 * kResultAt, ++calls);
+      Bytes wanted = found;
+      store(&wanted[kResultAt], model, size);
+      word.fetch_nbi(op, &found[kResultAt], value, expected);
+      Context().quiet(calls % 2 == 0 ? word.pe() : -1);
+      trial.require_bytes(found.data(), wanted, "after quiet, a nonblocking ", name, " has its ",
+                          size, " bytes of result at byte ", kResultAt);
+    };
+    for (const uint64_t value : kValues) {
+      for (const Update& update : kUpdates) {
+        const uint64_t operand = update.op == SYSTOLE_ATOMIC_SWAP ? ~value >> 1U : value;
+        fetches_model(update.name, update.op, operand);
+        model = word.cut(update.apply(model, operand));
+      }
+      fetches_model("cswap", SYSTOLE_ATOMIC_CSWAP, value, model ^ uint64_t{1} << (8 * size - 1));
+      fetches_model("fetch", SYSTOLE_ATOMIC_FETCH, 0);
+      fetches_model("cswap", SYSTOLE_ATOMIC_CSWAP, value, model);
+      model = word.cut(value);
+    }
+    return model;
+  });
+}
+
+// Collective. All PEs draw tickets from a counter on PE 0, many at once and one by a blocking call.
+template <class Ticket>
+void draw_tickets(Trial& trial, const Context& context) {
+  static Ticket next;  // symmetric
+  next = 0;
+  trial.sync();
+  const Word word(trial, context, &next, sizeof next, 0);
+  std::array<Ticket, 100> tickets{};
+  uint64_t drawn = 0;
+  uint64_t total = 0;
+  for (const double end = seconds_now() + kContention / 4; drawn < 500 || seconds_now() < end;) {
+    for (Ticket& ticket : tickets) word.fetch_nbi(SYSTOLE_ATOMIC_ADD, &ticket, 1);
+    total += word.fetching(kAdd, 1);
+    context.quiet();
+    total = std::accumulate(tickets.begin(), tickets.end(), total);
+    drawn += tickets.size() + 1;
+  }
+  drawn = trial.sum(drawn);
+  total = trial.sum(total);
+  trial.require(trial.me != 0 || next == drawn, "lost update: nonblocking adds on ", sizeof next,
+                " bytes left ", next, ", not ", drawn);
+  trial.require(trial.me != 0 || total == drawn * (drawn - 1) / 2, "of ", drawn,
+                " nonblocking adds on ", sizeof next,
+                " bytes, not each fetched a value of its own");
+}
+
+void fetch_nbi_race(Trial& trial) {
+  for (const Context& context : {Context(), Context(SHMEM_CTX_PRIVATE)}) {
+    draw_tickets<uint32_t>(trial, context);
+    draw_tickets<uint64_t>(trial, context);
+  }
 }
 
 // Words on PE 0 that all contenders update at once, each in its own way.
@@ -302,6 +393,9 @@ constexpr Rule kRules[] = {
     {"compare_swap", "cswap writes only when every bit matches", compare_swap},
     {"no_lost_update", "operations from all PEs on one word are atomic with each other",
      no_lost_update},
+    {"fetch_nbi", "a nonblocking operation has stored just its old value after quiet", fetch_nbi},
+    {"fetch_nbi_race", "nonblocking operations are atomic with each other and with blocking ones",
+     fetch_nbi_race},
     {"quiet", "quiet returns only when earlier updates are in their targets' memory", quiet},
     {"fence", "an update arrives without a quiet, and after all that came before a fence", fence},
     {"contexts", "quiet completes the updates of a context, whatever its options", contexts},

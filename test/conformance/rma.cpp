@@ -193,22 +193,60 @@ void fence(Trial& trial) {
   }
 }
 
-void signal(Trial& trial) {
-  const int pe = trial.right();
-  const auto put_signal = trial.entry(&Module::put_signal, pe);
+void put_signal(Trial& trial, const Bytes& data, const systole_rma_signal_t& update) {
+  const int pe = update.word.pe;
+  const auto call = trial.entry(&Module::put_signal, pe);
   const auto* atomics =
       static_cast<const systole_mca_module_t*>(trial.services->table("atomic", 0));
+  if (call != nullptr && (update.add == 0 || (atomics->flags & SYSTOLE_MCA_DIRECT) != 0)) {
+    call(Context().view(), trial.remote(global_arena.data(), pe), data.data(), data.size(),
+         &update);
+  } else {
+    shmem_putmem_signal(global_arena.data(), data.data(), data.size(), &flag, update.value,
+                        update.add != 0 ? SHMEM_SIGNAL_ADD : SHMEM_SIGNAL_SET, pe);
+  }
+}
+
+// The blocking form stands in where the module has no such entry, or declines.
+void put_signal_nbi(Trial& trial, const Bytes& data, const systole_rma_signal_t& update) {
+  const int pe = update.word.pe;
+  const auto call = trial.entry(&Module::put_signal_nbi, pe);
+  if (call == nullptr || call(Context().view(), trial.remote(global_arena.data(), pe), data.data(),
+                              data.size(), &update) == 0) {
+    put_signal(trial, data, update);
+  }
+}
+
+constexpr std::initializer_list<size_t> kSignalledSizes = {0, 8, 4097, 300'001};
+
+template <auto kSend>
+void signal(Trial& trial) {
   for (const int add : {0, 1}) {
-    data_then_flag(trial, {0, 8, 4097, 300'001}, [&](const Bytes& data, const uint64_t& round) {
-      const systole_rma_signal_t update{trial.remote(&flag, pe), add != 0 ? 1 : round, add};
-      if (put_signal != nullptr && (add == 0 || (atomics->flags & SYSTOLE_MCA_DIRECT) != 0)) {
-        put_signal(Context().view(), trial.remote(global_arena.data(), pe), data.data(),
-                   data.size(), &update);
-      } else {
-        shmem_putmem_signal(global_arena.data(), data.data(), data.size(), &flag, update.value,
-                            add != 0 ? SHMEM_SIGNAL_ADD : SHMEM_SIGNAL_SET, pe);
-      }
+    data_then_flag(trial, kSignalledSizes, [&](const Bytes& data, const uint64_t& round) {
+      kSend(trial, data, {trial.remote(&flag, trial.right()), add != 0 ? 1 : round, add});
     });
+  }
+}
+
+// The signal is an add, so that a module that declines after doing the work is caught.
+void signal_quiet(Trial& trial) {
+  for (const size_t bytes : kSignalledSizes) {
+    for (const bool one_pe : {false, true}) {
+      const Bytes data = pattern(bytes, bytes);
+      std::memset(global_arena.data(), 0, bytes);
+      flag = 0;
+      trial.act_then_verify(
+          [&](int target) {
+            put_signal_nbi(trial, data, {trial.remote(&flag, target), 1, 1});
+            Context().quiet(one_pe ? target : -1);
+          },
+          [&](int origin) {
+            trial.require(peek(flag) == 1, "PE ", origin, "'s quiet has returned, and its signal",
+                          " has been added ", peek(flag), " times");
+            trial.require_bytes(global_arena.data(), data, "PE ", origin,
+                                "'s quiet has returned, but in its put_signal_nbi");
+          });
+    }
   }
 }
 
@@ -264,7 +302,9 @@ constexpr Rule kRules[] = {
     {"quiet", "quiet returns only when earlier puts are in their targets' memory", quiet},
     {"delivery", "a put arrives without a quiet, while both PEs make progress", delivery},
     {"fence", "a put after a fence does not overtake one before it", fence},
-    {"signal", "a signal arrives after its data", signal},
+    {"signal", "a signal arrives after its data", signal<put_signal>},
+    {"signal_nbi", "a nonblocking put's signal arrives after its data", signal<put_signal_nbi>},
+    {"signal_quiet", "quiet completes a nonblocking put and its one signal", signal_quiet},
     {"map", "all of a PE's segments are mapped or none, and stores reach them", mapping},
     {"contexts", "quiet completes the puts of a context, whatever its options", contexts},
     {"threads", "threads may transfer at once, on one context or on their own", threads, true}};

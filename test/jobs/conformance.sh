@@ -45,7 +45,8 @@ breaks() {
   has out "$1/wrong breaks $2: " "FAIL  $2 " "$3"
 }
 
-define a_lost_update breaks atomic no_lost_update "lost update: "
+define a_lost_update breaks atomic no_lost_update "lost update: " --rule fetching \
+  --rule no_lost_update --rule fetch_nbi
 define reordered_packets breaks channel order "out of order: packet 0" --rule payload --rule order
 define an_early_send breaks channel send_completion "early completion" \
   --mca channel_wrong_fault completes_early --rule send_completion
@@ -54,6 +55,17 @@ define an_early_barrier breaks coll completion "barrier is done before PE 0" --r
 define an_early_stream breaks device completion "early completion" --rule completion
 define a_short_size breaks boot capacity "returns 1, not 64" --rule capacity --rule keys
 define a_short_copy breaks sched copies "a copy of 6 blocks" --rule copies --rule dependencies
+
+# fails FRAMEWORK FAULT RULE TEXT
+fails() {
+  breaks "$1" "$3" "$4" --mca "$1_wrong_fault" "$2" --rule "$3"
+}
+define a_wide_result fails atomic widens_results fetch_nbi "4 bytes of result at byte 8: byte 12 "
+define a_late_result fails atomic delays_results fetch_nbi "8 bytes of result at byte 8: byte 8 "
+define a_lost_nonblocking_add fails atomic loses_a_nonblocking_add fetch_nbi_race "lost update: "
+define a_repeated_result fails atomic repeats_a_result fetch_nbi_race "a value of its own"
+define an_early_signal fails rma signals_first signal_nbi "is here before the data"
+define a_late_refusal fails rma declines_late signal_quiet "has been added 2 times"
 
 # stops FAULT TEXT [ARGUMENT]...: the rule is named, and the next one still runs.
 stops() {

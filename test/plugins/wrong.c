@@ -31,7 +31,7 @@ COMPONENT(device, NULL, NULL, SYSTOLE_DEVICE_VERSION, .stream_query = stream_que
 
 /* ---- rma ---- */
 
-enum { kHoldsBack, kFlipsABit, kLeaksMemory, kLeaksDescriptors };
+enum { kHoldsBack, kFlipsABit, kLeaksMemory, kLeaksDescriptors, kSignalsFirst, kDeclinesLate };
 static int64_t rma_fault;
 
 /* The last put is held back for progress, and quiet knows nothing of it. */
@@ -65,26 +65,97 @@ static void put(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* s
   flush_put();
 }
 
+/* The data of a put whose signal has gone ahead. */
+static __typeof__(held_put) late_put;
+
+static void quiet(systole_mca_ctx_t* ctx, int pe) {
+  (void)pe;
+  if (late_put.bytes == 0) return;
+  NEXT(rma, late_put.dest.pe)->put(ctx, late_put.dest, late_put.data, late_put.bytes);
+  late_put.bytes = 0;
+}
+
+static int put_signal_nbi(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
+                          size_t bytes, const systole_rma_signal_t* signal) {
+  const int is_late = rma_fault == kSignalsFirst;
+  if (is_late) late_put = (__typeof__(late_put)){ctx, dest, (void*)source, bytes};
+  if (is_late || rma_fault == kDeclinesLate)
+    NEXT(rma, dest.pe)->put_signal(ctx, dest, source, is_late ? 0 : bytes, signal);
+  return is_late;
+}
+
 static const systole_mca_param_t rma_params[] = {
     {.name = "fault",
      .type = SYSTOLE_MCA_ENUM,
      .default_value = "holds_back",
      .number = &rma_fault,
-     .choices = "holds_back,flips_a_bit,leaks_memory,leaks_descriptors"},
+     .choices =
+         "holds_back,flips_a_bit,leaks_memory,leaks_descriptors,signals_first,declines_late"},
     {0}};
 
-COMPONENT(rma, rma_params, flush_put, SYSTOLE_RMA_VERSION, .put = put)
+COMPONENT(rma, rma_params, flush_put, SYSTOLE_RMA_VERSION, .ordering.quiet = quiet, .put = put,
+          .put_signal_nbi = put_signal_nbi)
 
-/* ---- atomic: a single fadd is lost, when the rules without contention are over ---- */
+/* ---- atomic ---- */
 
+enum { kLosesAnAdd, kWidensResults, kDelaysResults, kLosesANonblockingAdd, kRepeatsAResult };
+static int64_t atomic_fault;
+
+/* A single one is lost, when the rules without contention are over. */
 static uint64_t fadd(systole_mca_ctx_t* ctx, systole_mca_remote_t word, uint64_t value,
                      size_t size) {
   static long calls;
-  const int is_lost = ++calls == 100 && services->job->pe == 1 && !services->job->threads;
+  const int is_lost = atomic_fault == kLosesAnAdd && ++calls == 100 && services->job->pe == 1 &&
+                      !services->job->threads;
   return NEXT(atomic, 0)->fadd(ctx, word, is_lost ? 0 : value, size);
 }
 
-COMPONENT(atomic, NULL, NULL, SYSTOLE_ATOMIC_VERSION, .fadd = fadd)
+static struct {
+  void* place;
+  uint64_t value;
+  size_t size;
+} held_result;
+
+static int flush_result(void) {
+  if (held_result.place == NULL) return 0;
+  const uint32_t half = (uint32_t)held_result.value;
+  memcpy(held_result.place, held_result.size == 4 ? (const void*)&half : &held_result.value,
+         held_result.size);
+  held_result.place = NULL;
+  return 1;
+}
+
+static void fetch_nbi(systole_mca_ctx_t* ctx, systole_atomic_op_t op, void* result,
+                      systole_mca_remote_t word, uint64_t expected, uint64_t value, size_t size) {
+  const systole_atomic_module_t* next = NEXT(atomic, 0);
+  const systole_atomic_fetching_t updates[] = {next->swap, next->fadd, next->fetch_and,
+                                               next->fetch_or, next->fetch_xor};
+  static long calls;
+  const int is_unlucky = ++calls == 100 && services->job->pe == 1;
+  if (is_unlucky && atomic_fault == kLosesANonblockingAdd) value = 0;
+  uint64_t old = 0;
+  switch (op) {
+    case SYSTOLE_ATOMIC_FETCH: old = next->fetch(ctx, word, size); break;
+    case SYSTOLE_ATOMIC_CSWAP: old = next->cswap(ctx, word, expected, value, size); break;
+    default: old = updates[op - SYSTOLE_ATOMIC_SWAP](ctx, word, value, size);
+  }
+  if (is_unlucky && atomic_fault == kRepeatsAResult) old = held_result.value;
+  flush_result();
+  held_result = (__typeof__(held_result)){result, old, atomic_fault == kWidensResults ? 8 : size};
+  if (atomic_fault != kDelaysResults) flush_result();
+}
+
+static const systole_mca_param_t atomic_params[] = {
+    {.name = "fault",
+     .type = SYSTOLE_MCA_ENUM,
+     .default_value = "loses_an_add",
+     .number = &atomic_fault,
+     .choices =
+         "loses_an_add,widens_results,delays_results,loses_a_nonblocking_add,repeats_a_result"},
+    {0}};
+
+COMPONENT(atomic, atomic_params, flush_result, SYSTOLE_ATOMIC_VERSION, .fadd = fadd,
+          .fetch_nbi = fetch_nbi)
 
 /* ---- channel ---- */
 

@@ -81,8 +81,15 @@ std::string providers(const void* table) {
 }
 
 struct Selection {
-  Selection(Choice choice, const std::vector<Spec>& specs, Settings settings = {})
-      : framework{"test", "", {sizeof(TestModule), 1, 1}, choice, kRequired[0].offset, kRequired},
+  Selection(Choice choice, const std::vector<Spec>& specs, Settings settings = {},
+            size_t first_unmerged = SIZE_MAX)
+      : framework{"test",
+                  "",
+                  {sizeof(TestModule), 1, 1},
+                  choice,
+                  kRequired[0].offset,
+                  kRequired,
+                  first_unmerged},
         catalog(std::move(settings), "") {
     constexpr std::array kMakers = {make_plugin<0>, make_plugin<1>, make_plugin<2>, make_plugin<3>,
                                     make_plugin<4>};
@@ -185,6 +192,24 @@ TEST_CASE("the_modules_below_a_wrapper_are_enabled_first_and_finalized_last") {
   stack.finalize();
   CHECK(enabled == "cba");
   CHECK(finalized == "dabc");
+}
+
+TEST_CASE("another_form_of_an_operation_is_never_taken_from_a_lower_module") {
+  constexpr size_t kLastOp = sizeof(TestModule) - sizeof(void*);
+  const auto tables = [](const Spec& highest) {
+    return Selection(Choice::kPerPeer, {highest, {10}}, {}, kLastOp).tables();
+  };
+  CHECK(tables({.priority = 20, .ops = 0b1001}) == "abba abba abba");
+  CHECK(tables({.priority = 20, .ops = 0b0001}) == "abb- abb- abb-");
+  CHECK(tables({.priority = 20, .table_ops = kOps - 1}) == "aaa- aaa- aaa-");
+  CHECK(tables({.priority = 20, .ops = 0b0001, .pes = 0b010}) == "bbbb abb- bbbb");
+
+  // A wrapper can still pass it on.
+  const Selection wrapped(Choice::kPerPeer,
+                          {{.priority = 20, .ops = 0b0001, .flags = SYSTOLE_MCA_WRAPS}, {10}}, {},
+                          kLastOp);
+  REQUIRE(wrapped.tables() == "abb- abb- abb-");
+  CHECK(providers(wrapped.stack->below(&plugins[0].component, 0)) == "bbbb");
 }
 
 TEST_CASE("a_table_of_another_major_version_is_refused") {
