@@ -49,6 +49,7 @@ sample() {
 sample both 2 threads
 sample both 2 stress --rounds 3
 sample both 2 reinit
+sample both 2 background one_absent linger restart rests
 sample both 2 schedule_cases threads completed waits check cxx outlives
 sample both 2 schedule_random 16 3 device
 sample both 2 dataflow_engine
