@@ -6,6 +6,9 @@
 # and inside that:
 #   hosts.sh --on HOST TEXT...  runs a shell command on a host, as ssh would; mpirun uses it
 #   hosts.sh --cut HOST         drops all of a host's traffic, without telling either side
+#   hosts.sh --outage HOST SECONDS [down]
+#                               the same for a while, and returns at once; `down` takes the carrier
+#   hosts.sh --slow HOST RATE   limits the traffic to a host, as in 1mbit
 #
 # Each host has its own name, address and shared memory. Nothing reaches a real interface, and no
 # process outlives the command.
@@ -56,6 +59,14 @@ case ${1-} in
     ;;
   --cut)
     exec nsenter --target 1 --net ip link set "to-$2" nomaster
+    ;;
+  --outage)
+    link=(nsenter --target 1 --net ip link set "to-$2")
+    "${link[@]}" "${4-nomaster}"
+    { sleep "$3" && "${link[@]}" up master switch; } >/dev/null 2>&1 &
+    ;;
+  --slow)
+    exec nsenter --target 1 --net tc qdisc add dev "to-$2" root tbf rate "$3" burst 32k latency 200ms
     ;;
   --inside)
     problem=$(make_hosts "$2" 2>&1) || cannot "$problem"

@@ -1,4 +1,5 @@
 // impl_ucx.so: the network engine's adapter for UCX.
+#include <deque>
 #include <systole/mca/support/limits.hpp>
 #include <systole/mca/support/thread.hpp>
 
@@ -22,8 +23,9 @@ class Worker final : public engine::Worker {
     ucp_worker_h worker = nullptr;
     const ucs_status_t status = ucp_worker_create(library.get(), &params, &worker);
     if (status == UCS_ERR_NO_MEMORY || status == UCS_ERR_NO_RESOURCE) {
-      throw Error("ucx: there is no memory for a worker; if /dev/shm is full, enlarge it or set "
-                  "UCX_TLS=^posix");
+      throw Error(
+          "ucx: there is no memory for a worker; if /dev/shm is full, enlarge it or set "
+          "UCX_TLS=^posix");
     }
     check(status, "ucp_worker_create");
     worker_.reset(worker);
@@ -48,7 +50,8 @@ class Worker final : public engine::Worker {
 
   std::unique_ptr<engine::Connection> connect(int pe, std::string_view address,
                                               engine::Peer& peer) override {
-    return std::make_unique<Connection>(library_, worker_.get(), pe, address, peer);
+    return std::make_unique<Connection>(library_, worker_.get(), pe, address,
+                                        peers_.emplace_back(&peer));
   }
 
   void fetch(int pe, void* ticket, std::span<char> dest, engine::Operation& operation) override {
@@ -83,6 +86,7 @@ class Worker final : public engine::Worker {
   }
 
   Library& library_;
+  std::deque<engine::Peer*> peers_;
   std::unique_ptr<ucp_worker, void (*)(ucp_worker_h)> worker_{nullptr, ucp_worker_destroy};
   std::string address_;
   int descriptor_ = -1;
@@ -135,7 +139,9 @@ class Adapter final : public engine::Adapter {
   }
 
  private:
-  bool is_native(int64_t path) const { return path == kAuto ? library_.has_rdma() : path == kNative; }
+  bool is_native(int64_t path) const {
+    return path == kAuto ? library_.has_rdma() : path == kNative;
+  }
 
   Library library_;
 };
@@ -148,13 +154,15 @@ namespace systole::engine {
 std::unique_ptr<Adapter> open_adapter() try {
   return std::make_unique<ucx::Adapter>();
 } catch (const support::Error& error) {
-  throw support::Error(support::cat("UCX cannot start (", error.what(), "); see UCX_TLS and UCX_NET_DEVICES"));
+  throw support::Error(
+      support::cat("UCX cannot start (", error.what(), "); see UCX_TLS and UCX_NET_DEVICES"));
 }
 
 extern "C" {
 SYSTOLE_EXPORT extern const systole_mca_component_t mca_impl_rma = component(Framework::kRma);
 SYSTOLE_EXPORT extern const systole_mca_component_t mca_impl_atomic = component(Framework::kAtomic);
-SYSTOLE_EXPORT extern const systole_mca_component_t mca_impl_channel = component(Framework::kChannel);
+SYSTOLE_EXPORT extern const systole_mca_component_t mca_impl_channel =
+    component(Framework::kChannel);
 }
 
 }  // namespace systole::engine

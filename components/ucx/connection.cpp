@@ -65,19 +65,21 @@ void began(ucs_status_ptr_t result, Operation* operation) {
 // a recovery that we do not attempt. A broken connection still reaches the handler, and the
 // heartbeat covers the rest.
 Connection::Connection(Library& library, ucp_worker_h worker, int pe, std::string_view address,
-                       engine::Peer& peer)
+                       engine::Peer*& peer)
     : library_(library), pe_(pe), peer_(peer) {
   const ucp_ep_params_t params{
       .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLER,
       .address = reinterpret_cast<const ucp_address_t*>(address.data()),
       .err_handler = {[](void* lost, ucp_ep_h, ucs_status_t status) {
-                        static_cast<engine::Peer*>(lost)->lose(ucs_status_string(status));
+                        if (auto* end = *static_cast<engine::Peer**>(lost))
+                          end->lose(ucs_status_string(status));
                       },
-                      &peer}};
+                      static_cast<void*>(&peer)}};
   if (ucp_ep_create(worker, &params, &endpoint_) != UCS_OK) endpoint_ = nullptr;
 }
 
 Connection::~Connection() {
+  peer_ = nullptr;
   for (const auto& [region, key] : keys_) {
     if (key.handle != nullptr) ucp_rkey_destroy(key.handle);
   }
@@ -101,7 +103,7 @@ void Connection::read_note(std::string_view bytes) {
   Region region{};
   if (bytes.size() == sizeof region) {
     bytes.copy(reinterpret_cast<char*>(&region), sizeof region);
-    return peer_.note(note_for(region) + library_.key(pe_, region));
+    return peer_->note(note_for(region) + library_.key(pe_, region));
   }
   const bool is_whole = bytes.size() > sizeof region + sizeof(uint64_t);
   if (is_whole) bytes.copy(reinterpret_cast<char*>(&region), sizeof region);
@@ -114,9 +116,9 @@ void Connection::read_note(std::string_view bytes) {
 
 size_t Connection::reach(systole_mca_remote_t place) {
   const auto [entry, is_new] = keys_.try_emplace(region_of(place));
-  if (is_new) peer_.note(note_for(entry->first));
+  if (is_new) peer_->note(note_for(entry->first));
   if (const Key& key = entry->second; key.handle == nullptr)
-    peer_.wait("a first remote access", [&] { return key.handle != nullptr; });
+    peer_->wait("a first remote access", [&] { return key.handle != nullptr; });
   return Region::kBytes - place.offset % Region::kBytes;
 }
 
@@ -164,8 +166,9 @@ bool Connection::atomic(systole_mca_remote_t word, const engine::Amo& amo, void*
     params.op_attr_mask |= UCP_OP_ATTR_FIELD_REPLY_BUFFER;
     params.reply_buffer = &update->reply;
   }
-  began(ucp_atomic_op_nbx(endpoint_, kOpcodes.at(amo.op), &update->operand, 1, address, key, &params),
-        update);
+  began(
+      ucp_atomic_op_nbx(endpoint_, kOpcodes.at(amo.op), &update->operand, 1, address, key, &params),
+      update);
   return true;
 }
 

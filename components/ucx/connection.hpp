@@ -13,8 +13,9 @@ void began(ucs_status_ptr_t result, engine::Operation* operation);
 
 class Connection final : public engine::Connection {
  public:
+  // `peer` lives as long as the worker, and is cleared when this connection goes.
   Connection(Library& library, ucp_worker_h worker, int pe, std::string_view address,
-             engine::Peer& peer);
+             engine::Peer*& peer);
   ~Connection() override;
 
   void send(std::string_view message, engine::Operation& operation) override {
@@ -46,7 +47,7 @@ class Connection final : public engine::Connection {
 
   Library& library_;
   const int pe_;
-  engine::Peer& peer_;
+  engine::Peer*& peer_;
   // It goes with the worker. Closing it would flush it, and UCX prints an error for that if the
   // peer has closed first.
   ucp_ep_h endpoint_ = nullptr;

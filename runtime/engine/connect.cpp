@@ -9,6 +9,7 @@ namespace systole::engine {
 namespace {
 
 constexpr std::chrono::milliseconds kBetweenTries{500};
+constexpr uint32_t kMostTries = 1U << 16U;
 
 }  // namespace
 
@@ -17,8 +18,12 @@ void Link::connect(std::string_view address) {
     address_ = address;
     first_try_ = Clock::now();
   }
+  // A network may pair the n-th connections of the two ends, and the peer's earlier ones are dead.
+  do {
+    ++tries_;
+    connection_ = port.worker().connect(pe, address_, *this);
+  } while (tries_ < peers_tries_);
   retry_at_.reset();
-  connection_ = port.worker().connect(pe, address_, *this);
   is_open_ = address_.empty();
   if (!is_open_) greet(has_heard_ ? Kind::kHelloBack : Kind::kHello);
 }
@@ -26,21 +31,31 @@ void Link::connect(std::string_view address) {
 void Link::greet(Kind kind) {
   struct Greeting : Message {
     using Message::Message;
+    bool matters() const override { return link->tries_ == tries; }
+
+    uint32_t tries;
     std::string text;
   };
 
   auto* greeting = new Greeting(*this);
-  greeting->text = cat(bytes_of(Envelope{my_pe(), 0, port.number, kind}), port.worker().address());
+  greeting->tries = tries_;
+  greeting->text =
+      cat(bytes_of(Envelope{my_pe(), tries_, port.number, kind}), port.worker().address());
   greeting->front = greeting->text;
   hand_over(*greeting);
 }
 
-void Link::hear_greeting(Kind kind, std::string_view address) {
-  if (address.empty()) refuse(pe, "has no address");
+void Link::hear_greeting(const Envelope& envelope, std::string_view address) {
+  if (address.empty() || envelope.sequence > kMostTries) refuse(pe, "is no greeting");
   has_heard_ = true;
-  if (!has_connection() || retry_at_) return connect(address);
-  if (kind != Kind::kHello) is_open_ = true;
-  if (kind != Kind::kWelcome) greet(is_open_ ? Kind::kWelcome : Kind::kHelloBack);
+  peers_tries_ = std::max(peers_tries_, envelope.sequence);
+  if (!has_connection()) return connect(address);
+  if (!is_open_ && (retry_at_ || tries_ < peers_tries_)) {
+    retry_at_ = Clock::now();  // not at once: this may be inside a call of the old connection
+    return port.list(*this);
+  }
+  if (envelope.kind != Kind::kHello) is_open_ = true;
+  if (envelope.kind != Kind::kWelcome) greet(is_open_ ? Kind::kWelcome : Kind::kHelloBack);
   if (!is_open_) return;
   for (Message* message : std::exchange(unsent_, {})) hand_over(*message);
 }
@@ -54,7 +69,8 @@ Connection& Link::connection() {
 void Link::lose(std::string_view why) {
   const std::chrono::seconds timeout(services->job->peer_timeout);
   const auto now = Clock::now();
-  if (is_open_ || (timeout.count() != 0 && now - first_try_ > longest_silence(timeout))) {
+  if (is_open_ || tries_ == kMostTries ||
+      (timeout.count() != 0 && now - first_try_ > longest_silence(timeout))) {
     port.lose(pe, why);
   } else if (!retry_at_) {
     retry_at_ = now + kBetweenTries;

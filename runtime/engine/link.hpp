@@ -33,6 +33,7 @@ class Task : public Operation {
   Request* request = nullptr;
 
  private:
+  virtual bool matters() const { return true; }
   virtual void succeed() {}
   virtual void release() { delete this; }
 };
@@ -99,7 +100,9 @@ class Link final : public Peer {
   void expect_reply(void* dest, size_t bytes, Request* request = nullptr) {
     replies_.push_back({{static_cast<char*>(dest), bytes}, request});
   }
-  void note(std::string_view bytes) override { append({.op = Op::kNote}, bytes); }
+  void note(std::string_view bytes) override {
+    append({.op = Op::kNote}, bytes.substr(0, kLargestEagerPacket));
+  }
 
   bool is_gathering() const { return batch_ != nullptr; }
   bool is_backlogged() const { return batches_queued_ != 0; }
@@ -111,7 +114,7 @@ class Link final : public Peer {
   // Does what was left for the port's next round. Whether anything moved.
   bool advance();
   bool needs_advance() const {
-    return is_gathering() || !early_.empty() || !signals.empty() || retry_at_;
+    return is_gathering() || !early_.empty() || !signals.empty() || !unsent_.empty() || retry_at_;
   }
 
   // ---- Completion (send.cpp) ----
@@ -182,7 +185,7 @@ class Link final : public Peer {
   };
 
   void greet(Kind kind);
-  void hear_greeting(Kind kind, std::string_view address);
+  void hear_greeting(const Envelope& envelope, std::string_view address);
 
   void begin_batch();
   Envelope next_envelope(Kind kind);
@@ -202,6 +205,8 @@ class Link final : public Peer {
   bool has_heard_ = false;
   bool is_open_ = false;
   std::vector<Message*> unsent_;  // until it is open
+  uint32_t tries_ = 0;
+  uint32_t peers_tries_ = 0;
   Clock::time_point first_try_;
   std::optional<Clock::time_point> retry_at_;
 

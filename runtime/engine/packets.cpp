@@ -31,7 +31,7 @@ typename Map::node_type take_oldest(Map& map, const typename Map::key_type& key)
 void Packets::send(Link& link, Request& request) const {
   const Record record{.op = Op::kOffer, .place = request.context};
   link.unsettle();
-  if (request.bytes <= traits_.eager_limit &&
+  if (request.bytes <= std::min(traits_.eager_limit, kLargestEagerPacket) &&
       link.window_used + cost_of(request.bytes) <= traits_.window) {
     link.window_used += cost_of(request.bytes);
     char* payload = link.append({.op = Op::kPacket,
@@ -108,7 +108,8 @@ void Packets::accept(Request& request, const Packet& packet) {
   fit(request, packet.offer->bytes);
   Link& link = *packet.link;
   if (packet.ticket)
-    return link.fetch(*packet.ticket, {static_cast<char*>(request.buffer), request.bytes}, &request);
+    return link.fetch(*packet.ticket, {static_cast<char*>(request.buffer), request.bytes},
+                      &request);
   link.append({.op = Op::kAccept, .place = packet.offer->number});
   link.expect_reply(request.buffer, request.bytes, &request);
   link.unsettle();

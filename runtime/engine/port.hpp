@@ -4,7 +4,6 @@
 
 #include <mutex>
 #include <systole/mca/support/presence.hpp>
-#include <unordered_map>
 #include <utility>
 
 #include "network.hpp"
@@ -45,14 +44,15 @@ class Port final : public Inbox {
   }
   // Before an operation of so many bytes that does not wait: whether it should be sent at once.
   bool is_urgent(Link& link, size_t bytes) {
-    const bool may_be_flag = std::exchange(link.has_new_fence, false) ||
-                             (!link.is_gathering() && !link.is_streaming);
+    const bool may_be_flag =
+        std::exchange(link.has_new_fence, false) || (!link.is_gathering() && !link.is_streaming);
     return (at_once_ != 0 || may_be_flag) && spend_on(bytes);
   }
   // After it. `cost` is the memory that it holds until complete.
   void started(Link& link, bool is_urgent, size_t cost) {
     if (is_urgent) hurry(link);
-    link.unpaced += cost;
+    // A batch of its own that has to queue costs whole pages.
+    link.unpaced += is_urgent && link.is_backlogged() ? std::max<size_t>(cost, 8192) : cost;
     if (link.unpaced >= kPaceBytes) [[unlikely]]
       hold_back(link);
   }
@@ -115,7 +115,7 @@ class Port final : public Inbox {
   std::atomic<bool> has_work_ = false;
 
   std::unique_ptr<Worker> worker_;
-  std::unordered_map<uint64_t, Link> links_;
+  std::map<uint64_t, Link> links_;  // a send may add one while they are walked
   Link* recent_ = nullptr;
   std::vector<Link*> listed_;
   std::vector<Link*> owing_;

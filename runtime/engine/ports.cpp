@@ -7,6 +7,7 @@ namespace systole::engine {
 Ports::Ports(Adapter& started, std::string name)
     : network(started, std::move(name)),
       ports_{std::make_unique<Port>(network, 0, Purpose::kFirst)},
+      has_addresses_(!first().worker().address().empty()),
       heartbeat_(network) {
   network.publish("address", first().worker().address());
   boot().fence();
@@ -15,7 +16,9 @@ Ports::Ports(Adapter& started, std::string name)
 
 // A worker costs a connection to each peer that it uses, and saves only waiting for the lock.
 Port& Ports::lend(long options) {
-  if (services->job->threads == 0 || (options & (SHMEM_CTX_PRIVATE | SHMEM_CTX_SERIALIZED)) == 0)
+  // Without addresses, replies could not find their way to another worker.
+  if (services->job->threads == 0 || (options & (SHMEM_CTX_PRIVATE | SHMEM_CTX_SERIALIZED)) == 0 ||
+      !has_addresses_)
     return first();
   const std::scoped_lock guard(lending_mutex_);
   if (!idle_.empty()) {
@@ -25,7 +28,8 @@ Port& Ports::lend(long options) {
   }
   const size_t number = all().size();
   if (cannot_add_ || number > std::min(network.traits.workers, kMostWorkers)) return first();
-  ports_[number] = std::make_unique<Port>(network, static_cast<uint32_t>(number), Purpose::kContext);
+  ports_[number] =
+      std::make_unique<Port>(network, static_cast<uint32_t>(number), Purpose::kContext);
   cannot_add_ = !ports_[number]->exists();
   if (cannot_add_) return first();
   // Release: others use the port once they see the count.
@@ -41,7 +45,8 @@ void Ports::take_back(Port& port) {
 
 bool Ports::poll() const {
   bool moved = false;
-  for (const auto& port : all().subspan(1)) moved |= port->has_work() && port->poll();
+  for (const auto& port : all().subspan(1))
+    moved |= (port->has_work() || !network.has_thread()) && port->poll();
   return first().poll() || moved;
 }
 

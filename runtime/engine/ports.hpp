@@ -35,6 +35,7 @@ class Ports : Pinned {
   // They stay until the end, so that they are read without a lock.
   std::array<std::unique_ptr<Port>, kMostWorkers + 1> ports_;
   std::atomic<size_t> count_ = 1;
+  const bool has_addresses_;
   Heartbeat heartbeat_;
 };
 

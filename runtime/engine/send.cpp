@@ -14,7 +14,7 @@ Task& Task::begin() {
 void Task::finish(const char* error) {
   --link->port.unfinished;
   if (error != nullptr) {
-    link->lose(error);
+    if (matters()) link->lose(error);
   } else {
     succeed();
     if (done != nullptr) *done = true;
@@ -80,7 +80,11 @@ void Link::send_body(const Record& record, const Offer& offer, std::string_view 
   send(*large);
 }
 
-void Link::send(Message& message) { is_open_ ? hand_over(message) : unsent_.push_back(&message); }
+void Link::send(Message& message) {
+  if (is_open_) return hand_over(message);
+  unsent_.push_back(&message);
+  port.list(*this);
+}
 
 void Link::hand_over(Message& message) {
   const bool was_busy = std::exchange(port.defers_arrivals, true);

@@ -11,7 +11,7 @@ bool Link::is_due(uint32_t sequence, Kind kind) const {
 
 void Link::arrive(const Envelope& envelope, std::string_view rest, void* ticket) {
   if (envelope.kind > Kind::kWelcome) refuse(pe, "is of an unknown kind");
-  if (envelope.kind >= Kind::kHello) return hear_greeting(envelope.kind, rest);
+  if (envelope.kind >= Kind::kHello) return hear_greeting(envelope, rest);
   if (!has_connection()) {
     if (!port.worker().address().empty()) refuse(pe, "came before its greeting");
     connect({});
@@ -120,7 +120,8 @@ void Link::serve(const Record& record, std::string_view payload) {
       append({.op = Op::kConfirmed, .place = record.place});
       return;
     case Op::kConfirmed:
-      if (record.place > marked_.messages) refuse(pe, "confirms what was not sent");
+      if (record.place > marked_.messages || record.place <= reached_.messages)
+        refuse(pe, "confirms what was not sent");
       reached_.messages = record.place;
       return;
     case Op::kPacket: {

@@ -15,12 +15,12 @@ using Clock = std::chrono::steady_clock;
 
 inline int my_pe() { return services->job->pe; }
 
-enum class Kind : uint8_t {
+enum class Kind : uint32_t {
   kBatch,
   kHead,
   kFencedHead,  // its body may not overlap those before it
-  // These are not numbered, and hold the sender's address. A connection carries nothing else until
-  // it is known to work, so that one that fails can be replaced.
+  // These hold the sender's address, and their number counts its tries to connect. A connection
+  // carries nothing else until it is known to work, so that one that fails can be replaced.
   kHello,
   kHelloBack,  // the sender has heard from the receiver
   kWelcome     // and needs no answer

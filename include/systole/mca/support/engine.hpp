@@ -34,7 +34,8 @@ inline const systole_boot_module_t& boot() {
 
 // Whether the job's rma module for a PE maps its memory.
 inline bool is_mapped(int pe) {
-  const auto map = static_cast<const systole_rma_module_t*>(support::services->table("rma", pe))->map;
+  const auto map =
+      static_cast<const systole_rma_module_t*>(support::services->table("rma", pe))->map;
   return map != nullptr && map(pe, 0) != nullptr;
 }
 
@@ -73,9 +74,10 @@ class Inbox : Pinned {
 // The engine's end of a connection.
 class Peer : Pinned {
  public:
-  // The connection has failed. One that never got through is tried again; else the job ends.
+  // The connection has failed. One that never got through is replaced; else the job ends. A
+  // connection that has been destroyed must not call it.
   virtual void lose(std::string_view why) = 0;
-  // Sends a few bytes to the other end's Connection::read_note.
+  // Sends at most kLargestEagerPacket bytes to the other end's Connection::read_note.
   virtual void note(std::string_view bytes) = 0;
   // Drives progress until the condition holds. Only for Connection::reach.
   virtual void wait(const char* function, const std::function<bool()>& holds) = 0;
@@ -98,7 +100,8 @@ class Connection : Pinned {
  public:
   virtual ~Connection() = default;
 
-  // Neither blocks. They finish when the buffers may be reused.
+  // Neither blocks. They finish when the buffers may be reused, and must not read a body after its
+  // fetch has finished.
   virtual void send(std::string_view message, Operation& operation) = 0;
   // The head arrives like a message. The body waits for Worker::fetch, and need not be copied.
   virtual void send_large(std::string_view head, std::string_view body, Operation& operation) = 0;
@@ -150,7 +153,7 @@ class Worker : Pinned {
 enum class Purpose { kFirst, kHeartbeats, kContext };
 
 struct Traits {
-  size_t zero_copy = 128 << 10;             // puts and gets from this size on travel as bodies
+  size_t zero_copy = 128 << 10;              // puts and gets from this size on travel as bodies
   size_t eager_limit = kLargestEagerPacket;  // packets up to this size go ahead of their receive
   size_t window = 1 << 20;                   // while the receiver holds no more than this of them
   size_t workers = 0;                        // for contexts, at most
