@@ -1,62 +1,9 @@
 #include "reduce.hpp"
 
-#include <algorithm>
-#include <array>
-#include <cstdint>
-#include <limits>
-#include <tuple>
-#include <type_traits>
-#include <utility>
-
 namespace basic {
 namespace {
 
-__extension__ using ComplexFloat = float _Complex;
-__extension__ using ComplexDouble = double _Complex;
-
-// In the order of systole_type_t.
-using Types = std::tuple<int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t,
-                         float, double, long double, ComplexFloat, ComplexDouble>;
-constexpr size_t kTypes = std::tuple_size_v<Types>;
-
-template <class T>
-constexpr bool is_defined(size_t reduction) {
-  return reduction <= SYSTOLE_PROD ||
-         (reduction <= SYSTOLE_MAX ? std::is_arithmetic_v<T> : std::is_integral_v<T>);
-}
-
-// Integers wrap, which is defined only for unsigned ones at least as wide as int.
-template <class T>
-auto wrapping(T value) {
-  if constexpr (std::is_integral_v<T>) {
-    return static_cast<std::make_unsigned_t<decltype(value + 0)>>(
-        static_cast<std::make_unsigned_t<T>>(value));
-  } else {
-    return value;
-  }
-}
-
-template <class T, size_t kReduction>
-[[gnu::always_inline]] inline T apply(T a, T b) {
-  if constexpr (kReduction == SYSTOLE_SUM) return static_cast<T>(wrapping(a) + wrapping(b));
-  if constexpr (kReduction == SYSTOLE_PROD) return static_cast<T>(wrapping(a) * wrapping(b));
-  if constexpr (kReduction == SYSTOLE_MIN) return b < a ? b : a;
-  if constexpr (kReduction == SYSTOLE_MAX) return a < b ? b : a;
-  if constexpr (kReduction == SYSTOLE_AND) return static_cast<T>(a & b);
-  if constexpr (kReduction == SYSTOLE_OR) return static_cast<T>(a | b);
-  if constexpr (kReduction == SYSTOLE_XOR) return static_cast<T>(a ^ b);
-}
-
-template <class T, size_t kReduction>
-[[gnu::always_inline]] inline void loop(void* dest, const void* left, const void* right,
-                                        size_t count) {
-  auto* result = static_cast<T*>(dest);
-  const auto* a = static_cast<const T*>(left);
-  const auto* b = static_cast<const T*>(right);
-  // Each element stands alone, also in place, which the compiler cannot know.
-#pragma omp simd
-  for (size_t i = 0; i < count; ++i) result[i] = apply<T, kReduction>(a[i], b[i]);
-}
+using namespace systole::support::reduce;
 
 // The same loop, compiled for each instruction set.
 #define INSTRUCTION_SET(NAME, ...)                                                               \
@@ -67,32 +14,10 @@ template <class T, size_t kReduction>
     }                                                                                            \
   };
 
-INSTRUCTION_SET(Baseline, )
 #ifdef __x86_64__
 INSTRUCTION_SET(Avx2, [[gnu::target("avx2")]])
 INSTRUCTION_SET(Avx512, [[gnu::target("avx512f,avx512bw,avx512dq")]])
 #endif
-
-using Table = std::array<Kernel, kTypes * kReductions>;
-
-template <class Set, size_t kIndex>
-constexpr Kernel entry() {
-  using T = std::tuple_element_t<kIndex / kReductions, Types>;
-  constexpr size_t kReduction = kIndex % kReductions;
-  if constexpr (!is_defined<T>(kReduction)) {
-    return nullptr;
-  } else if constexpr (!std::is_arithmetic_v<T> && kReduction == SYSTOLE_PROD) {
-    // Wider sets would fuse its multiplies and adds, and round differently.
-    return Baseline::run<T, kReduction>;
-  } else {
-    return Set::template run<T, kReduction>;
-  }
-}
-
-template <class Set>
-constexpr Table kTable = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
-  return Table{entry<Set, kIndex>()...};
-}(std::make_index_sequence<kTypes * kReductions>());
 
 const Table& best_table() {
 #ifdef __x86_64__
@@ -104,31 +29,8 @@ const Table& best_table() {
   return kTable<Baseline>;
 }
 
-template <class T>
-T identity(systole_reduction_t reduction) {
-  if constexpr (std::is_arithmetic_v<T>) {
-    using Limits = std::numeric_limits<T>;
-    if (reduction == SYSTOLE_MIN) return Limits::has_infinity ? Limits::infinity() : Limits::max();
-    if (reduction == SYSTOLE_MAX)
-      return Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest();
-  }
-  return static_cast<T>(reduction == SYSTOLE_AND ? -1 : reduction == SYSTOLE_PROD ? 1 : 0);
-}
-
 }  // namespace
 
 const Kernel* const kernels = best_table().data();
-
-void fill_with_identity(void* dest, size_t count, systole_type_t type,
-                        systole_reduction_t reduction) {
-  int index = 0;
-  std::apply(
-      [&]<class... T>(T...) {
-        ((index++ == type ? void(std::fill_n(static_cast<T*>(dest), count, identity<T>(reduction)))
-                          : void()),
-         ...);
-      },
-      Types());
-}
 
 }  // namespace basic

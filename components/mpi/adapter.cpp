@@ -8,7 +8,8 @@ class Adapter final : public engine::Adapter {
  public:
   void start() override {
     wire_.emplace();
-    all_have_threads_ = holds_for_all(wire_->comm, traits().allows_thread && traits().thread_serves);
+    all_have_threads_ =
+        holds_for_all(wire_->comm, traits().allows_thread && traits().thread_serves);
   }
 
   engine::Traits traits() const override {
@@ -50,7 +51,8 @@ class Adapter final : public engine::Adapter {
   }
 
   bool wants_native_atomics() const override {
-    return settings().atomic_method == kAuto ? prefers_windows_ : settings().atomic_method == kWindows;
+    return settings().atomic_method == kAuto ? prefers_windows_
+                                             : settings().atomic_method == kWindows;
   }
 
   void enable_atomics() override {

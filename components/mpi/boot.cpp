@@ -16,41 +16,29 @@ namespace {
 // Most PEs leave together, and then nobody need be told.
 constexpr auto kLateToLeave = 1s;
 
-// Followed by the key and the value.
-struct Entry {
-  size_t key_bytes;
-  size_t value_bytes;
-};
-
 struct Boot {
-  Shared<Session> session;
+  const std::shared_ptr<const Session> session = Session::share();
   Comm leaving = Comm::duplicate(session->comm);
   Notices notices{*session};
   FlushOnSigterm flush_on_sigterm;
-  std::string unpublished;
+  std::string unpublished;  // for each entry its key, the value's size in digits, and the value
   std::vector<std::string> published{static_cast<size_t>(session->n_pes)};
   std::atomic<uint64_t> idle_stamp = 0;
 }* boot = nullptr;
 
 void put(const char* key, const void* value, size_t bytes) {
-  const Entry entry{std::strlen(key), bytes};
-  boot->unpublished.append(reinterpret_cast<const char*>(&entry), sizeof entry).append(key);
+  boot->unpublished.append(key).append(1, '\0').append(cat(bytes)).append(1, '\0');
   if (bytes != 0) boot->unpublished.append(static_cast<const char*>(value), bytes);
 }
 
 long get(int pe, const char* key, void* value, size_t capacity) {
-  for (std::string_view rest = boot->published[static_cast<size_t>(pe)]; !rest.empty();) {
-    Entry entry;
-    std::memcpy(&entry, rest.data(), sizeof entry);
-    rest.remove_prefix(sizeof entry);
-    if (rest.substr(0, entry.key_bytes) == key) {
-      if (capacity != 0) {
-        rest.copy(static_cast<char*>(value), std::min(capacity, entry.value_bytes),
-                  entry.key_bytes);
-      }
-      return static_cast<long>(entry.value_bytes);
-    }
-    rest.remove_prefix(entry.key_bytes + entry.value_bytes);
+  const std::string& all = boot->published[static_cast<size_t>(pe)];
+  for (const char* entry = all.data(); entry != all.data() + all.size();) {
+    char* end = nullptr;
+    const size_t bytes = std::strtoul(entry + std::strlen(entry) + 1, &end, 10);
+    if (std::strcmp(std::exchange(entry, end + 1 + bytes), key) != 0) continue;
+    std::copy_n(end + 1, std::min(capacity, bytes), static_cast<char*>(value));
+    return static_cast<long>(bytes);
   }
   return -1;
 }
@@ -121,7 +109,10 @@ const char* enable() {
   lifetime::on_early_exit([] { boot->notices.exit_with_job(); });
   if (launcher::has_pmix_server()) launcher::own_pmix_identity();
   if (boot->session->n_pes > 1) launcher::write_stdout_by_lines();
-  return split_job();
+  if (const char* reason = split_job()) return reason;
+  if (boot->session->allows_threads && boot->session->n_pes > 1)
+    services->add_duty([] { return boot->notices.attend(), 0; });
+  return nullptr;
 }
 
 constexpr systole_boot_module_t kModule = {

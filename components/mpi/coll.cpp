@@ -1,7 +1,6 @@
 // coll/mpi: MPI's nonblocking collectives, on a communicator for each team.
 #include <map>
 #include <mutex>
-#include <thread>
 #include <unordered_map>
 
 #include "collective.hpp"
@@ -70,18 +69,15 @@ class Coll {
     const std::unique_lock guard(mutex_, std::try_to_lock);
     if (!guard) return false;
     bool moved = false;
+    size_t bytes = 0;
     std::erase_if(busy_, [&](Team* team) {
       moved |= team->running.remove_if([](Collective& it) { return it.finish(); }) != 0;
-      // MPI moves large data a fragment a call, unseen.
-      if (std::ranges::any_of(team->running, &Collective::may_be_large)) services->stay_awake();
+      for (const Collective& it : team->running) bytes += it.bytes_in_all;
       return team->running.empty();
     });
-    if (moved || ++idle_polls_ % kPollsBetweenLooks != 0) return moved;
-    read_questions();
-    // The runtime spins for a number of polls that suits shared memory. Through MPI they can take a
-    // millisecond, which the peer may need on the same core.
-    if (!busy_.empty()) std::this_thread::yield();
-    return false;
+    if (!moved && !busy_.empty()) keep_polling(bytes, idle_polls_);
+    if (++polls_ % kPollsBetweenLooks == 0) read_questions();
+    return moved;
   }
 
  private:
@@ -135,11 +131,12 @@ class Coll {
     }
   }
 
-  Shared<Session> session_;
+  const std::shared_ptr<const Session> session_ = Session::share();
   Comm parent_ = Comm::duplicate(session_->comm);
   Comm meetings_ = Comm::duplicate(session_->comm);
   std::mutex mutex_;
   Mailbox questions_{session_->comm};
+  unsigned polls_ = 0;
   unsigned idle_polls_ = 0;
   const uint64_t tags_ = static_cast<uint64_t>(largest_tag());
   Reductions reductions_;

@@ -1,8 +1,6 @@
 #include "collective.hpp"
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <cstring>
 #include <numeric>
 
@@ -24,6 +22,7 @@ Collective::Collective(systole_coll_request_t& request, MPI_Comm comm, const Red
       size_(static_cast<size_t>(request.team->size)),
       dest_(static_cast<char*>(request.dest)),
       source_(static_cast<const char*>(request.source)) {
+  bytes_in_all = request.count * size_ * request.element_size;
   if (request.op == SYSTOLE_COLL_WAIT_ALL) {
     wait_all();
   } else if (request.op == SYSTOLE_COLL_BARRIER) {
@@ -35,35 +34,16 @@ Collective::Collective(systole_coll_request_t& request, MPI_Comm comm, const Red
   } else if (request.op == SYSTOLE_COLL_ALLGATHERV) {
     allgatherv();
   } else if (request.op >= SYSTOLE_COLL_REDUCE) {
-    reduce(reductions);
+    combine(reductions);
   } else {
     move_blocks();
   }
-}
-
-Collective::~Collective() {
-  for (MPI_Datatype& type : types_) PMPI_Type_free(&type);
 }
 
 void Collective::check_step(int code) const {
   if (code == MPI_SUCCESS) return;
   fatal(request_.function, ": MPI failed to run ", systole_coll_op_name(request_.op), ": ",
         error_text(code));
-}
-
-bool Collective::may_be_large() const {
-  constexpr size_t kLargestSmall = 16 << 10;
-  return request_.op == SYSTOLE_COLL_ALLTOALLV ||
-         request_.count * request_.element_size > kLargestSmall;
-}
-
-bool Collective::may_be_moving() const {
-  constexpr auto kTimePerByte = 100ns;
-  size_t elements = request_.count * size_;
-  for (size_t rank = 0; request_.op == SYSTOLE_COLL_ALLTOALLV && rank < size_; ++rank) {
-    elements += request_.source_counts[rank] + request_.dest_counts[rank];
-  }
-  return Clock::now() - started_ < kTimePerByte * (elements * request_.element_size);
 }
 
 bool Collective::finish() {
@@ -83,42 +63,25 @@ bool Collective::finish() {
     return false;
   if (!staged_.empty()) unstage();
   if (request_.op == SYSTOLE_COLL_EXSCAN && rank_ == 0) {
-    Reductions::fill_with_identity(dest_, request_.count, request_.type, request_.reduction);
+    reduce::fill_with_identity(dest_, request_.count, request_.type, request_.reduction);
   }
   systole_coll_complete(&request_);
   return true;
 }
 
-// ---- Datatypes, for what an int cannot count ----
-
-MPI_Datatype Collective::keep(int code, MPI_Datatype& made) {
-  check_step(code);
-  check_step(PMPI_Type_commit(&made));
-  return types_.emplace_back(made);
-}
-
-Collective::Shape Collective::bytes(size_t count) {
-  if (count <= kLargestInt) return {static_cast<int>(count), MPI_BYTE};
-  MPI_Datatype made = MPI_DATATYPE_NULL;
-  const std::array<MPI_Datatype, 2> types{keep(PMPI_Type_contiguous(kPiece, MPI_BYTE, &made), made),
-                                          MPI_BYTE};
-  const std::array counts{static_cast<int>(count / kPiece), static_cast<int>(count % kPiece)};
-  const std::array offsets{MPI_Aint{0}, static_cast<MPI_Aint>(count - count % kPiece)};
-  return {1, keep(PMPI_Type_create_struct(2, counts.data(), offsets.data(), types.data(), &made),
-                  made)};
+// What an int cannot count takes a datatype.
+Collective::Shape Collective::bytes(size_t count, size_t offset) {
+  if (count <= kLargestInt && offset == 0) return {static_cast<int>(count), MPI_BYTE};
+  return {1, types_.emplace_back(layout::contiguous(count), offset).handle()};
 }
 
 // `offset` and `count` are in elements, and `shift` in bytes.
 void Collective::add(Side& side, size_t offset, size_t count, size_t shift) {
-  Shape shape = bytes(count * request_.element_size);
   offset = count != 0 ? offset * request_.element_size + shift : 0;
-  if (offset > kLargestInt) {
-    const auto far = static_cast<MPI_Aint>(std::exchange(offset, 0));
-    MPI_Datatype made = MPI_DATATYPE_NULL;
-    shape = {1, keep(PMPI_Type_create_hindexed(1, &shape.count, &far, shape.type, &made), made)};
-  }
+  const size_t far = offset > kLargestInt ? offset : 0;
+  const Shape shape = bytes(count * request_.element_size, far);
   side.counts.push_back(shape.count);
-  side.offsets.push_back(static_cast<int>(offset));
+  side.offsets.push_back(static_cast<int>(offset - far));
   side.types.push_back(shape.type);
 }
 
@@ -237,6 +200,8 @@ void Collective::alltoallv() {
   for (size_t rank = 0; rank < size_; ++rank) {
     add(sent_, request_.source_offsets[rank], request_.source_counts[rank], shift);
     add(received_, request_.dest_offsets[rank], request_.dest_counts[rank]);
+    bytes_in_all +=
+        (request_.source_counts[rank] + request_.dest_counts[rank]) * request_.element_size;
   }
   const auto* base = reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(source_) - shift);
   check_step(PMPI_Ialltoallw(base, sent_.counts.data(), sent_.offsets.data(), sent_.types.data(),
@@ -244,7 +209,7 @@ void Collective::alltoallv() {
                              received_.types.data(), comm_, next()));
 }
 
-void Collective::reduce(const Reductions& reductions) {
+void Collective::combine(const Reductions& reductions) {
   MPI_Datatype type = Reductions::type_of(request_.type);
   MPI_Op op = reductions.operator_of(request_.type, request_.reduction);
   const bool has_dest = request_.op != SYSTOLE_COLL_REDUCE || request_.root == request_.team->rank;

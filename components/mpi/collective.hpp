@@ -3,27 +3,25 @@
 
 #include <systole/mca/coll.h>
 
-#include <array>
+#include <list>
 #include <vector>
 
-#include "reductions.hpp"
+#include "types.hpp"
 
 namespace mpi {
 
-class Collective {
+class Collective : Pinned {
  public:
   // Starts it.
   Collective(systole_coll_request_t& request, MPI_Comm comm, const Reductions& reductions);
-  ~Collective();
-  Collective(const Collective&) = delete;
-  Collective& operator=(const Collective&) = delete;
 
-  bool may_be_large() const;
   // MPI does not say. So this holds for as long as a slow network would need, which on the member
   // that came last covers the whole transfer.
-  bool may_be_moving() const;
+  bool may_be_moving() const { return Clock::now() - started_ < 100ns * bytes_in_all; }
   // Completes the request if MPI is done with it, and says so.
   bool finish();
+
+  size_t bytes_in_all;  // at most, that this PE sends and receives
 
  private:
   // So many of a datatype.
@@ -45,12 +43,11 @@ class Collective {
   void allgatherv();
   void alltoallv();
   void broadcast(char* data, size_t bytes, int root);
-  void reduce(const Reductions& reductions);
+  void combine(const Reductions& reductions);
   void copy_elements(char* to, size_t to_stride, const char* from, size_t from_stride) const;
   void unstage() const;
 
-  MPI_Datatype keep(int code, MPI_Datatype& made);
-  Shape bytes(size_t count);
+  Shape bytes(size_t count, size_t offset = 0);
   void add(Side& side, size_t offset, size_t count, size_t shift = 0);
 
   MPI_Request* next() { return &pending_.emplace_back(MPI_REQUEST_NULL); }
@@ -67,7 +64,7 @@ class Collective {
   const char* source_;
   // MPI may use all of these until the end.
   std::vector<MPI_Request> pending_;
-  std::vector<MPI_Datatype> types_;
+  std::list<Datatype> types_;
   Side sent_;
   Side received_;
   std::vector<char> staged_;

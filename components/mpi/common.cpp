@@ -21,6 +21,14 @@ int largest_tag() {
   return found != 0 ? *bound : 32767;  // the least that the standard allows
 }
 
+void keep_polling(size_t bytes, unsigned& idle_polls) {
+  // MPI moves large data a fragment a call, unseen.
+  if (bytes > 16 << 10) services->stay_awake();
+  // The runtime spins for a number of polls that suits shared memory. Through MPI they can take a
+  // millisecond, which the peer may need on the same core.
+  if (++idle_polls % 64 == 0) std::this_thread::yield();
+}
+
 void Backoff::pause() const {
   if (waited() < 4ms) {
     std::this_thread::yield();

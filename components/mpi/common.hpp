@@ -63,6 +63,9 @@ void wait_until(const char* function, Done done) {
   services->wait(&wait);
 }
 
+// After a poll that completed nothing, with so many bytes in flight.
+void keep_polling(size_t bytes, unsigned& idle_polls);
+
 // For waits outside the runtime's: yields at first, then sleeps.
 class Backoff {
  public:
@@ -75,15 +78,13 @@ class Backoff {
 };
 
 // A private communicator, whose errors are returned.
-class Comm {
+class Comm : Pinned {
  public:
   // Collective.
   static Comm duplicate(MPI_Comm parent);
 
   explicit Comm(MPI_Comm owned);
   ~Comm() { PMPI_Comm_free(&handle_); }
-  Comm(const Comm&) = delete;
-  Comm& operator=(const Comm&) = delete;
 
   operator MPI_Comm() const { return handle_; }
 

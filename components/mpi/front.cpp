@@ -26,6 +26,11 @@ const char* data_declines(const systole_mca_services_t* services) {
                                                                                 : nullptr;
 }
 
+template <deferred::Part& kPart>
+constexpr systole_mca_component_t data(const char* help, const systole_mca_param_t* params) {
+  return deferred::component<kPart>(help, kDataPriority, params, SYSTOLE_MCA_NEEDS_MPIRUN);
+}
+
 constexpr const char* kFile = "impl_mpi.so";
 deferred::Part boot{kFile, "mca_impl_boot", &settings, nullptr};
 deferred::Part rma{kFile, "mca_impl_rma", &settings, data_declines};
@@ -167,18 +172,11 @@ COMPONENT(boot) = {.version = SYSTOLE_MCA_COMPONENT_VERSION,
                    .query = query_boot,
                    .finalize = deferred::finalize<boot>,
                    .flags = SYSTOLE_MCA_NEEDS_MPIRUN};
-COMPONENT(rma) = deferred::component<rma>("Puts and gets over MPI's windows or messages",
-                                          kDataPriority, kRmaParams, SYSTOLE_MCA_NEEDS_MPIRUN);
-COMPONENT(atomic) = deferred::component<atomic>("Atomics over MPI's windows or messages",
-                                                kDataPriority, kAtomicParams,
-                                                SYSTOLE_MCA_NEEDS_MPIRUN);
-COMPONENT(channel) = deferred::component<channel>("Packets over MPI's messages", kDataPriority,
-                                                  kChannelParams, SYSTOLE_MCA_NEEDS_MPIRUN);
-COMPONENT(sched) = deferred::component<sched>("Schedules on MPI's persistent requests",
-                                              kDataPriority, kSchedParams,
-                                              SYSTOLE_MCA_NEEDS_MPIRUN);
-COMPONENT(coll) = deferred::component<coll>("MPI's nonblocking collectives", kDataPriority, nullptr,
-                                            SYSTOLE_MCA_NEEDS_MPIRUN);
+COMPONENT(rma) = data<rma>("Puts and gets over MPI's windows or messages", kRmaParams);
+COMPONENT(atomic) = data<atomic>("Atomics over MPI's windows or messages", kAtomicParams);
+COMPONENT(channel) = data<channel>("Packets over MPI's messages", kChannelParams);
+COMPONENT(sched) = data<sched>("Schedules on MPI's persistent requests", kSchedParams);
+COMPONENT(coll) = data<coll>("MPI's nonblocking collectives", nullptr);
 
 // See systole/mca/sched_mpi.h, which needs MPI's header.
 extern "C" SYSTOLE_EXPORT const void* mca_sched_mpi_on_mpi(const char** reason) {

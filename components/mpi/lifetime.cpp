@@ -8,7 +8,6 @@
 
 #include <systole/mca/support/limits.hpp>
 #include "common.hpp"
-#include "ticker.hpp"
 
 namespace mpi::lifetime {
 namespace {
@@ -68,9 +67,7 @@ void at_exit(int status, void* /*unused*/) {
 [[gnu::destructor]] void at_unload() {
   if (getpid() != owner || ledger().systole_uses == 0) return;
   services->before_unload();
-  if (ledger().systole_uses == 0) return;
-  Ticker::halt_all();
-  if (early_exit_hook != nullptr) early_exit_hook();
+  if (ledger().systole_uses != 0 && early_exit_hook != nullptr) early_exit_hook();
 }
 
 // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, while MPI still works.

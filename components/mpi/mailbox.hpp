@@ -11,7 +11,7 @@
 
 namespace mpi {
 
-class Mailbox {
+class Mailbox : Pinned {
  public:
   using Words = std::vector<uint64_t>;
   struct Letter {
@@ -22,8 +22,6 @@ class Mailbox {
   // Both are collective.
   explicit Mailbox(MPI_Comm job) : comm_(Comm::duplicate(job)) {}
   ~Mailbox();
-  Mailbox(const Mailbox&) = delete;
-  Mailbox& operator=(const Mailbox&) = delete;
 
   void send(int pe, Words words);
   std::optional<Letter> receive();

@@ -15,23 +15,21 @@ constexpr size_t kAnswerHead = 3;  // words
 
 }  // namespace
 
-Notices::Notices(const Session& session) : session_(session), mailbox_(session.comm) {
-  if (session.allows_threads && session.n_pes > 1) ticker_.emplace([this] { return tick(); });
-}
-
-std::chrono::microseconds Notices::tick() {
+void Notices::attend() {
+  const Clock::time_point now = Clock::now();
+  const bool ticks = now >= next_tick_;
+  if (ticks) next_tick_ = now + kTick;
+  services->wake_after((next_tick_ - now) / 1ns);
+  if (!ticks) return;
+  // Without its descriptors, Open MPI keeps the program's thread for ever.
+  services->check_descriptors();
   poll();
-  if (ender_ == kNobody || ender_ == session_.pe) return kTick;
+  if (ender_ == kNobody || ender_ == session_.pe) return;
   // This PE may be computing, and be killed before it notices.
-  if (!ending_since_) {
-    ending_since_ = Clock::now();
-    services->flush_streams(0);
-  }
-  if (Clock::now() - *ending_since_ > kTimeForEnder) {
-    services->flush_streams(0);
-    _exit(status_);
-  }
-  return kTick;
+  const bool is_late = ending_since_ && now - *ending_since_ > kTimeForEnder;
+  if (!ending_since_ || is_late) services->flush_streams(0);
+  if (is_late) _exit(status_);
+  if (!ending_since_) ending_since_ = now;
 }
 
 void Notices::poll() {
@@ -108,12 +106,12 @@ bool Notices::is_ending(int* status) const {
 }
 
 void Notices::exit_with_job() {
+  is_exiting_ = true;
+  std::ignore = std::unique_lock(mutex_, kWaitForVerdict);
   if (ender_ == kNobody || (ender_ == session_.pe && status_ != 0)) return;
   services->flush_streams(0);
-  if (ender_ == session_.pe) {
-    // A launcher takes status 0 without MPI_Finalize for a failure.
-    PMPI_Abort(MPI_COMM_WORLD, 0);
-  }
+  // A launcher takes status 0 without MPI_Finalize for a failure.
+  if (ender_ == session_.pe) PMPI_Abort(MPI_COMM_WORLD, 0);
   for (const Backoff backoff; backoff.waited() < kTimeForEnder; backoff.pause()) poll();
   _exit(status_);
 }
@@ -135,12 +133,10 @@ bool Notices::has_departed(int pe) {
 }
 
 void Notices::with_roll(uint64_t topic, const std::function<void(Roll&)>& step) {
-  Ticker::unless_halted([&] {
-    const std::unique_lock lock(mutex_, kWaitForVerdict);
-    if (!lock) return;
-    poll();
-    step(rolls_[topic]);
-  });
+  const std::unique_lock lock(mutex_, kWaitForVerdict);
+  if (!lock || is_exiting_) return;
+  poll();
+  step(rolls_[topic]);
 }
 
 void Notices::send_answers() {

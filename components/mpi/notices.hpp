@@ -6,26 +6,29 @@
 #include <systole/mca/boot.h>
 
 #include <atomic>
+#include <functional>
 #include <map>
+#include <mutex>
 
 #include "mailbox.hpp"
 #include "session.hpp"
-#include "ticker.hpp"
 
 namespace mpi {
 
 class Notices {
  public:
   // Collective, as is the destructor.
-  explicit Notices(const Session& session);
+  explicit Notices(const Session& session) : session_(session), mailbox_(session.comm) {}
 
   // Reads what has come, from any thread.
   void poll();
+  // The progress thread's duty.
+  void attend();
 
   // Whether this PE is the first to end the job.
   bool end_job(int status);
   bool is_ending(int* status) const;
-  // The last thing that a PE does, if its job is ending.
+  // The last thing that a PE does. It may not return if the job is ending.
   void exit_with_job();
 
   void depart();
@@ -53,7 +56,6 @@ class Notices {
   void send_answers();
   void read(const Mailbox::Letter& letter);
   void tell_all(const Mailbox::Words& words);
-  std::chrono::microseconds tick();
 
   const Session& session_;
   // Recursive and timed, because an error may end the job from anywhere.
@@ -69,7 +71,8 @@ class Notices {
   Clock::time_point next_bulletin_;
   std::map<uint64_t, Roll> rolls_;
   bool answers_due_ = false;
-  std::optional<Ticker> ticker_;
+  std::atomic<bool> is_exiting_ = false;  // so other threads must leave MPI alone
+  Clock::time_point next_tick_;
 };
 
 }  // namespace mpi

@@ -1,12 +1,11 @@
 #include "persistent.hpp"
 
-#include <array>
-#include <climits>
 #include <optional>
-#include <thread>
 
 #include <systole/mca/support/engine.hpp>
 #include <systole/mca/support/sched/relay.hpp>
+
+#include "types.hpp"
 
 namespace mpi {
 namespace {
@@ -14,46 +13,6 @@ namespace {
 // A poll tests this many requests in a place, so that its cost does not grow with the list.
 constexpr size_t kTestedAtOnce = 64;
 constexpr size_t kSendsAtOnce = 64;
-
-// A derived datatype. A request that uses one keeps it alive.
-class Datatype {
- public:
-  // `count` of `inner`, each `pitch` bytes after the last.
-  Datatype(size_t count, ptrdiff_t pitch, MPI_Datatype inner) {
-    if (count <= INT_MAX) {
-      const bool dense = inner == MPI_BYTE && pitch == 1;
-      const auto n = static_cast<int>(count);
-      made(dense ? PMPI_Type_contiguous(n, inner, &handle_)
-                 : PMPI_Type_create_hvector(n, 1, pitch, inner, &handle_));
-      return;
-    }
-    const Datatype piece(kPiece, pitch, inner);
-    const Datatype whole(count / kPiece, pitch * static_cast<ptrdiff_t>(kPiece), piece.handle_);
-    const Datatype rest(count % kPiece, pitch, inner);
-    const std::array lengths = {1, 1};
-    const std::array<MPI_Aint, 2> places = {
-        0, static_cast<ptrdiff_t>(count / kPiece * kPiece) * pitch};
-    const std::array parts = {whole.handle_, rest.handle_};
-    made(PMPI_Type_create_struct(2, lengths.data(), places.data(), parts.data(), &handle_));
-  }
-  explicit Datatype(const systole_layout_t& layout) : Datatype(layout.bytes, 1, MPI_BYTE) {
-    for (int loop = 0; loop < SYSTOLE_LAYOUT_LOOPS && layout.count[loop] != 1; ++loop) {
-      Datatype outer(layout.count[loop], layout.pitch[loop], handle_);
-      std::swap(handle_, outer.handle_);
-    }
-    made(PMPI_Type_commit(&handle_));
-  }
-  ~Datatype() { PMPI_Type_free(&handle_); }
-  Datatype(const Datatype&) = delete;
-  Datatype& operator=(const Datatype&) = delete;
-
-  MPI_Datatype handle() const { return handle_; }
-
- private:
-  static void made(int code) { check(code, "make a datatype for a schedule's layout"); }
-
-  MPI_Datatype handle_ = MPI_DATATYPE_NULL;
-};
 
 MPI_Request request_for(const systole_sched_item_t& item, int tag, MPI_Comm comm) {
   std::optional<Datatype> derived;
@@ -129,7 +88,6 @@ void Persistent::post_from(Outbox& outbox) {
 void Persistent::start(size_t first, size_t count) {
   if (first == 0) oldest_ = 0;
   started_ = first + count;
-  idle_polls_ = 0;
   // One by one, because MPI_Startall keeps no order.
   for (size_t i = first; i < started_; ++i) {
     if (!takes(i)) continue;
@@ -163,17 +121,6 @@ void Persistent::test_from(size_t first, std::vector<size_t>& complete) {
   }
 }
 
-// MPI moves large data a fragment a call, unseen, so a wait that went to sleep would starve it. For
-// as long as a slow network would need, every so many polls count as movement.
-bool Persistent::may_be_streaming() {
-  constexpr unsigned kPollsPerSign = 64;
-  constexpr auto kTimePerByte = 20ns;
-  if (++idle_polls_ % kPollsPerSign != 0) return false;
-  if (idle_polls_ == kPollsPerSign) idle_since_ = Clock::now();
-  std::this_thread::yield();
-  return Clock::now() - idle_since_ < kTimePerByte * bytes_in_flight_;
-}
-
 bool Persistent::advance(std::vector<size_t>& complete) {
   while (oldest_ < started_ && !entries_[oldest_].in_flight) ++oldest_;
   if (oldest_ == started_) return false;
@@ -191,9 +138,9 @@ bool Persistent::advance(std::vector<size_t>& complete) {
     if (roving_ <= oldest_ || roving_ >= started_) roving_ = oldest_ + kTestedAtOnce;
     test_from(roving_, complete);
   }
-  if (complete.size() == before) return may_be_streaming();
-  idle_polls_ = 0;
-  return true;
+  if (complete.size() != before) return true;
+  keep_polling(bytes_in_flight_, idle_polls_);
+  return false;
 }
 
 }  // namespace mpi

@@ -19,7 +19,7 @@ class ListTags {
   int take();
   void give_back(int tag);
 
-  Shared<Session> session;
+  const std::shared_ptr<const Session> session = Session::share();
   const Comm comm = Comm::duplicate(session->comm);
 
  private:
@@ -29,13 +29,11 @@ class ListTags {
 };
 
 // The Carrier of sched/list.hpp. It takes every item whose two ends are in host memory.
-class Persistent {
+class Persistent : Pinned {
  public:
   Persistent(const systole_sched_list_t& list, std::span<const systole_sched_item_t> items,
              ListTags& tags);
   ~Persistent();
-  Persistent(const Persistent&) = delete;
-  Persistent& operator=(const Persistent&) = delete;
 
   bool takes(size_t item) const { return requests_[item] != MPI_REQUEST_NULL; }
   void start(size_t first, size_t count);
@@ -60,7 +58,6 @@ class Persistent {
   void post(size_t item);
   void post_from(Outbox& outbox);
   void test_from(size_t first, std::vector<size_t>& complete);
-  bool may_be_streaming();
 
   ListTags& tags_;
   const int tag_;
@@ -75,7 +72,6 @@ class Persistent {
 
   size_t bytes_in_flight_ = 0;
   unsigned idle_polls_ = 0;
-  Clock::time_point idle_since_;
 };
 
 }  // namespace mpi

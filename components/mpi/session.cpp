@@ -34,21 +34,24 @@ bool Session::will_allow_threads() {
   return level == MPI_THREAD_MULTIPLE;
 }
 
+std::shared_ptr<const Session> Session::share() {
+  // Never destroyed: the implicit finalize comes after the destructors of static objects.
+  static auto& current = *new std::weak_ptr<const Session>;
+  std::shared_ptr<const Session> session = current.lock();
+  if (!session) current = session = std::make_shared<const Session>();
+  return session;
+}
+
 Session::Session() : comm(Comm::duplicate(MPI_COMM_WORLD)) {
   PMPI_Comm_rank(comm, &pe);
   PMPI_Comm_size(comm, &n_pes);
   MPI_Comm made = MPI_COMM_NULL;
   check(PMPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, pe, MPI_INFO_NULL, &made),
         "find the PEs on this host");
-  const Comm host(made);
-  int count = 0;
-  PMPI_Comm_size(host, &count);
-  neighbours_.resize(static_cast<size_t>(count));
-  check(PMPI_Allgather(&pe, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, host),
-        "list the PEs on this host");
+  int first = pe;
+  check(PMPI_Bcast(&first, 1, MPI_INT, 0, Comm(made)), "name this host's first PE");
   hosts_.resize(static_cast<size_t>(n_pes));
-  check(PMPI_Allgather(neighbours_.data(), 1, MPI_INT, hosts_.data(), 1, MPI_INT, comm),
-        "list the hosts");
+  check(PMPI_Allgather(&first, 1, MPI_INT, hosts_.data(), 1, MPI_INT, comm), "list the hosts");
 }
 
 }  // namespace mpi

@@ -2,15 +2,17 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 
 #include "common.hpp"
 #include "lifetime.hpp"
-#include "shared.hpp"
 
 namespace mpi {
 
 class Session {
  public:
+  // Making and ending it are collective, so all PEs take and drop their shares in the same order.
+  static std::shared_ptr<const Session> share();
   Session();
 
   // Why no data module can run, or null. Starts nothing.
@@ -18,15 +20,13 @@ class Session {
   // Whether MPI runs, or would be started, at MPI_THREAD_MULTIPLE.
   static bool will_allow_threads();
 
-  bool is_local(int other) const { return std::ranges::binary_search(neighbours_, other); }
+  bool is_local(int other) const { return host_of(other) == host_of(pe); }
   int host_of(int other) const { return hosts_[static_cast<size_t>(other)]; }
 
  private:
-  struct Hold {
+  struct Hold : Pinned {
     Hold();
     ~Hold() { lifetime::release(); }
-    Hold(const Hold&) = delete;
-    Hold& operator=(const Hold&) = delete;
   } hold_;
 
  public:
@@ -36,7 +36,6 @@ class Session {
   const bool allows_threads = will_allow_threads();
 
  private:
-  std::vector<int> neighbours_;
   std::vector<int> hosts_;  // by PE: the first PE of its host
 };
 

@@ -114,42 +114,61 @@ bool Windows::open() {
     const systole_mca_segment_t* segment = services->segment(static_cast<int>(windows_.size()));
     if (segment == nullptr) break;
     // MPI may want to write to any window's memory.
-    windows_.push_back(segment->writable != 0 ? create(segment->base, segment->size) : MPI_WIN_NULL);
+    windows_.push_back(segment->writable != 0 ? create(segment->base, segment->size)
+                                              : MPI_WIN_NULL);
   }
   return obstacle.empty();
 }
 
-void Windows::put(systole_mca_remote_t dest, std::string_view data, bool wait) {
+// ---- Operations. Those that have an `operation` are waited for here. ----
+
+void WindowAccess::put(systole_mca_remote_t dest, std::string_view data, Operation* operation) {
   const auto count = static_cast<int>(data.size());
-  check(PMPI_Put(data.data(), count, MPI_BYTE, dest.pe, offset_of(dest), count, MPI_BYTE, of(dest)),
-        "put to", dest.pe);
-  if (wait) check(PMPI_Win_flush_local(dest.pe, of(dest)), "put to", dest.pe);
+  started(
+      PMPI_Put(data.data(), count, MPI_BYTE, dest.pe, offset_of(dest), count, MPI_BYTE, of(dest)),
+      dest, operation);
+  unflushed_.insert(dest.segment);
 }
 
-void Windows::get(std::span<char> dest, systole_mca_remote_t source, bool wait) {
+void WindowAccess::get(std::span<char> dest, systole_mca_remote_t source, Operation* operation) {
   const auto count = static_cast<int>(dest.size());
-  check(PMPI_Get(dest.data(), count, MPI_BYTE, source.pe, offset_of(source), count, MPI_BYTE,
-                 of(source)),
-        "get from", source.pe);
-  if (wait) check(PMPI_Win_flush_local(source.pe, of(source)), "get from", source.pe);
+  started(PMPI_Get(dest.data(), count, MPI_BYTE, source.pe, offset_of(source), count, MPI_BYTE,
+                   of(source)),
+          source, operation);
 }
 
-void Windows::atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result) {
+void WindowAccess::started(int code, systole_mca_remote_t place, Operation* operation) {
+  check(code, "access a window of", pe);
+  if (operation == nullptr) return void(unflushed_.insert(place.segment));
+  check(PMPI_Win_flush_local(pe, of(place)), "access a window of", pe);
+  operation->finish();
+}
+
+// MPI promises only that the updates of a word by one operator are atomic with each other and with
+// reads. So every update is a compare-and-swap.
+bool WindowAccess::atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result,
+                          Operation* operation) {
+  if (amo.op != SYSTOLE_ATOMIC_FETCH && amo.op != SYSTOLE_ATOMIC_CSWAP) return false;
   const auto run = [&]<class Word>(Word value, MPI_Datatype type) {
     const auto expected = static_cast<Word>(amo.expected);
     Word old = 0;
     check(amo.op == SYSTOLE_ATOMIC_CSWAP
-              ? PMPI_Compare_and_swap(&value, &expected, &old, type, word.pe, offset_of(word), of(word))
-              : PMPI_Fetch_and_op(&value, &old, type, word.pe, offset_of(word), MPI_NO_OP, of(word)),
-          "update a word on", word.pe);
-    flush(word);
+              ? PMPI_Compare_and_swap(&value, &expected, &old, type, pe, offset_of(word), of(word))
+              : PMPI_Fetch_and_op(&value, &old, type, pe, offset_of(word), MPI_NO_OP, of(word)),
+          "update a word on", pe);
+    check(PMPI_Win_flush(pe, of(word)), "update a word on", pe);
     std::memcpy(result, &old, sizeof old);
   };
-  amo.size == 4 ? run(static_cast<uint32_t>(amo.value), MPI_UINT32_T) : run(amo.value, MPI_UINT64_T);
+  amo.size == 4 ? run(static_cast<uint32_t>(amo.value), MPI_UINT32_T)
+                : run(amo.value, MPI_UINT64_T);
+  if (operation != nullptr) operation->finish();
+  return true;
 }
 
-void Windows::flush(systole_mca_remote_t place) {
-  check(PMPI_Win_flush(place.pe, of(place)), "complete operations on", place.pe);
+void WindowAccess::flush(Operation& operation) {
+  for (const int segment : std::exchange(unflushed_, {}))
+    check(PMPI_Win_flush(pe, of({pe, segment})), "complete operations on", pe);
+  operation.finish();
 }
 
 }  // namespace mpi

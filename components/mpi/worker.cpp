@@ -2,47 +2,20 @@
 
 namespace mpi {
 
-class Worker::Connection final : public engine::Connection {
+class Worker::Connection final : public WindowAccess {
  public:
-  Connection(Worker& worker, int pe) : worker_(worker), windows_(worker.wire_.windows), pe_(pe) {}
+  Connection(Worker& worker, int peer)
+      : WindowAccess(worker.wire_.windows, peer), worker_(worker) {}
 
-  void send(std::string_view message, engine::Operation& operation) override {
-    worker_.send(pe_, message, {}, operation);
+  void send(std::string_view message, Operation& operation) override {
+    worker_.send(pe, message, {}, operation);
   }
-  void send_large(std::string_view head, std::string_view body,
-                  engine::Operation& operation) override {
-    worker_.send(pe_, head, body, operation);
-  }
-
-  size_t reach(systole_mca_remote_t /*place*/) override { return kPiece; }
-  void put(systole_mca_remote_t dest, std::string_view data, engine::Operation* waits) override {
-    windows_->put(dest, data, waits != nullptr);
-    unflushed_.insert(dest.segment);
-    if (waits != nullptr) waits->finish();
-  }
-  void get(std::span<char> dest, systole_mca_remote_t source, engine::Operation* waits) override {
-    windows_->get(dest, source, waits != nullptr);
-    waits != nullptr ? waits->finish() : void(unflushed_.insert(source.segment));
-  }
-  // MPI promises only that the updates of a word by one operator are atomic with each other and
-  // with reads. So every update is a compare-and-swap.
-  bool atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result,
-              engine::Operation* waits) override {
-    if (amo.op != SYSTOLE_ATOMIC_FETCH && amo.op != SYSTOLE_ATOMIC_CSWAP) return false;
-    windows_->atomic(word, amo, result);
-    if (waits != nullptr) waits->finish();
-    return true;
-  }
-  void flush(engine::Operation& operation) override {
-    for (const int segment : std::exchange(unflushed_, {})) windows_->flush({pe_, segment});
-    operation.finish();
+  void send_large(std::string_view head, std::string_view body, Operation& operation) override {
+    worker_.send(pe, head, body, operation);
   }
 
  private:
   Worker& worker_;
-  std::optional<Windows>& windows_;
-  const int pe_;
-  std::set<int> unflushed_;  // segments
 };
 
 // A synchronous send ends only when its receiver has taken it, and all before it.
@@ -83,8 +56,7 @@ std::unique_ptr<engine::Connection> Worker::connect(int pe, std::string_view /*a
   return std::make_unique<Connection>(*this, pe);
 }
 
-void Worker::send(int pe, std::string_view message, std::string_view body,
-                  engine::Operation& operation) {
+void Worker::send(int pe, std::string_view message, std::string_view body, Operation& operation) {
   const auto start = [&](std::string_view data, int tag) {
     MPI_Request request = MPI_REQUEST_NULL;
     check(PMPI_Isend(data.data(), static_cast<int>(data.size()), MPI_BYTE, pe, tag, wire_.comm,
@@ -101,7 +73,7 @@ void Worker::send(int pe, std::string_view message, std::string_view body,
   pieces.back().ends = &operation;
 }
 
-void Worker::fetch(int pe, void* /*ticket*/, std::span<char> dest, engine::Operation& operation) {
+void Worker::fetch(int pe, void* /*ticket*/, std::span<char> dest, Operation& operation) {
   std::deque<Piece>& pieces = under_way_[{pe, kBodiesIn}];
   for (size_t at = 0; at < dest.size(); at += kPiece) {
     check(PMPI_Irecv(&dest[at], static_cast<int>(std::min(kPiece, dest.size() - at)), MPI_BYTE, pe,

@@ -5,8 +5,6 @@
 #include <deque>
 #include <map>
 #include <mutex>
-#include <optional>
-#include <set>
 
 #include "windows.hpp"
 
@@ -17,7 +15,7 @@ struct Wire {
   // Collective: returns when no message is left on its way.
   ~Wire();
 
-  Shared<Session> session;
+  const std::shared_ptr<const Session> session = Session::share();
   const Comm comm = Comm::duplicate(session->comm);
   std::optional<Windows> windows;
   std::mutex mutex;
@@ -33,7 +31,7 @@ class Worker final : public engine::Worker {
   std::string address() const override { return {}; }
   std::unique_ptr<engine::Connection> connect(int pe, std::string_view address,
                                               engine::Peer& peer) override;
-  void fetch(int pe, void* ticket, std::span<char> dest, engine::Operation& operation) override;
+  void fetch(int pe, void* ticket, std::span<char> dest, Operation& operation) override;
   bool poll() override;
 
  private:
@@ -42,10 +40,10 @@ class Worker final : public engine::Worker {
   enum Lane { kMessages, kBodiesOut, kBodiesIn };
   struct Piece {
     MPI_Request request;
-    engine::Operation* ends;  // null unless it is the last of its operation
+    Operation* ends;  // null unless it is the last of its operation
   };
 
-  void send(int pe, std::string_view message, std::string_view body, engine::Operation& operation);
+  void send(int pe, std::string_view message, std::string_view body, Operation& operation);
   bool receive();
 
   Wire& wire_;

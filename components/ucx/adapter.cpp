@@ -54,7 +54,7 @@ class Worker final : public engine::Worker {
                                         peers_.emplace_back(&peer));
   }
 
-  void fetch(int pe, void* ticket, std::span<char> dest, engine::Operation& operation) override {
+  void fetch(int pe, void* ticket, std::span<char> dest, Operation& operation) override {
     if (ticket == nullptr) fatal("a message from PE ", pe, " lacks its body");
     ucp_request_param_t params = params_for(&operation);
     params.cb.recv_am = [](void* request, ucs_status_t status, size_t /*bytes*/, void* finished) {
@@ -77,7 +77,7 @@ class Worker final : public engine::Worker {
   static ucs_status_t on_message(void* inbox, const void* header, size_t header_bytes, void* data,
                                  size_t bytes, const ucp_am_recv_param_t* params) {
     const bool has_body = (params->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
-    engine::or_fatal([&] {
+    or_fatal([&] {
       static_cast<engine::Inbox*>(inbox)->arrive(
           {static_cast<const char*>(has_body ? header : data), has_body ? header_bytes : bytes},
           has_body ? data : nullptr);

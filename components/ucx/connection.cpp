@@ -5,8 +5,6 @@
 namespace ucx {
 namespace {
 
-using engine::Operation;
-
 Region region_of(systole_mca_remote_t place) {
   return {static_cast<uint64_t>(place.segment), place.offset / Region::kBytes};
 }
@@ -14,7 +12,7 @@ Region region_of(systole_mca_remote_t place) {
 std::string note_for(Region region) { return {reinterpret_cast<char*>(&region), sizeof region}; }
 
 void finish(Operation* operation, ucs_status_t status) {
-  engine::or_fatal([&] {
+  or_fatal([&] {
     if (operation != nullptr)
       operation->finish(status != UCS_OK ? ucs_status_string(status) : nullptr);
   });

@@ -5,11 +5,13 @@
 
 namespace ucx {
 
+using engine::Operation;
+
 constexpr unsigned kMessageId = 0;
 
 // For a call of UCP's that finishes the operation, whose result goes to `began`.
-ucp_request_param_t params_for(engine::Operation* operation);
-void began(ucs_status_ptr_t result, engine::Operation* operation);
+ucp_request_param_t params_for(Operation* operation);
+void began(ucs_status_ptr_t result, Operation* operation);
 
 class Connection final : public engine::Connection {
  public:
@@ -18,21 +20,19 @@ class Connection final : public engine::Connection {
              engine::Peer*& peer);
   ~Connection() override;
 
-  void send(std::string_view message, engine::Operation& operation) override {
+  void send(std::string_view message, Operation& operation) override {
     send_message({}, message, UCP_AM_SEND_FLAG_EAGER, operation);
   }
-  void send_large(std::string_view head, std::string_view body,
-                  engine::Operation& operation) override {
+  void send_large(std::string_view head, std::string_view body, Operation& operation) override {
     send_message(head, body, UCP_AM_SEND_FLAG_RNDV, operation);
   }
 
   size_t reach(systole_mca_remote_t place) override;
-  void put(systole_mca_remote_t dest, std::string_view data, engine::Operation* operation) override;
-  void get(std::span<char> dest, systole_mca_remote_t source,
-           engine::Operation* operation) override;
+  void put(systole_mca_remote_t dest, std::string_view data, Operation* operation) override;
+  void get(std::span<char> dest, systole_mca_remote_t source, Operation* operation) override;
   bool atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result,
-              engine::Operation* operation) override;
-  void flush(engine::Operation& operation) override;
+              Operation* operation) override;
+  void flush(Operation& operation) override;
   void read_note(std::string_view bytes) override;
 
  private:
@@ -42,7 +42,7 @@ class Connection final : public engine::Connection {
   };
 
   void send_message(std::string_view header, std::string_view data, uint32_t protocol,
-                    engine::Operation& operation);
+                    Operation& operation);
   Key key_for(systole_mca_remote_t place) const;
 
   Library& library_;

@@ -19,7 +19,7 @@ Settings settings;
 
 // UCX takes these signals as it is loaded. Its handlers displace the program's, can wait for a
 // debugger, and swallow SIGHUP. They stay only for a user who has configured them.
-class KeptSignals {
+class KeptSignals : Pinned {
  public:
   KeptSignals() {
     for (Kept& kept : kept_) sigaction(kept.number, nullptr, &kept.action);
@@ -30,8 +30,6 @@ class KeptSignals {
     for (const Kept& kept : kept_) sigaction(kept.number, &kept.action, nullptr);
     sigaltstack(&stack_, nullptr);
   }
-  KeptSignals(const KeptSignals&) = delete;
-  KeptSignals& operator=(const KeptSignals&) = delete;
 
  private:
   struct Kept {

@@ -80,7 +80,8 @@ std::string Library::describe() const {
 
 std::string Library::key(int from, Region region) {
   const systole_mca_segment_t* segment = services->segment(static_cast<int>(region.segment));
-  if (segment == nullptr || segment->writable == 0 || region.number > (segment->size - 1) / Region::kBytes)
+  if (segment == nullptr || segment->writable == 0 ||
+      region.number > (segment->size - 1) / Region::kBytes)
     fatal("PE ", from, " asked for the key of memory that this PE lacks or cannot write");
   const size_t offset = region.number * Region::kBytes;
   const ucp_mem_map_params_t params{

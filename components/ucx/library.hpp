@@ -25,7 +25,7 @@ struct Region {
   uint64_t number;
 };
 
-class Library : engine::Pinned {
+class Library : Pinned {
  public:
   Library();
   ~Library();

@@ -16,13 +16,14 @@ inline constexpr std::array kAtomicNeeds = {NEEDS(fetch),    NEEDS(cswap),     N
                                             NEEDS(fetch_xor)};
 #undef NEEDS
 
-inline constexpr Framework kAtomic = {.name = "atomic",
-                                      .help = "atomic operations on 32 and 64 bits",
-                                      .version = SYSTOLE_ATOMIC_VERSION,
-                                      .choice = Choice::kPerJob,
-                                      .first_operation = kAfterOrdering,
-                                      .required = kAtomicNeeds,
-.first_unmerged = offsetof(systole_atomic_module_t, fetch_nbi)};
+inline constexpr Framework kAtomic = {
+    .name = "atomic",
+    .help = "atomic operations on 32 and 64 bits",
+    .version = SYSTOLE_ATOMIC_VERSION,
+    .choice = Choice::kPerJob,
+    .first_operation = kAfterOrdering,
+    .required = kAtomicNeeds,
+    .first_unmerged = offsetof(systole_atomic_module_t, fetch_nbi)};
 
 // In the order of systole_atomic_op_t.
 enum class Amo { kFetch, kCompareSwap, kSwap, kAdd, kAnd, kOr, kXor };

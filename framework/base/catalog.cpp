@@ -105,13 +105,14 @@ Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
                             .default_value = "0",
                             .help = "Say what was selected, and why each other component was not",
                             .number = &verbose_});
-  params_.declare(
-      "base_", {.name = "peer_timeout",
-                .type = SYSTOLE_MCA_INTEGER,
-                .default_value = "60",
-                .help = "The longest network outage, in seconds, that a job survives; a host that is silent for about twice as long ends it. 0 for no limit",
-                .number = &peer_timeout_,
-                .max = INT_MAX});
+  params_.declare("base_",
+                  {.name = "peer_timeout",
+                   .type = SYSTOLE_MCA_INTEGER,
+                   .default_value = "60",
+                   .help = "The longest network outage, in seconds, that a job survives; a host "
+                           "that is silent for about twice as long ends it. 0 for no limit",
+                   .number = &peer_timeout_,
+                   .max = INT_MAX});
   for (const systole_mca_param_t& spec : kDebuggingParams) params_.declare("base_", spec);
   scratch_size_ = &params_.declare(
       "base_", {.name = "scratch_size",

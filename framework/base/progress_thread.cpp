@@ -19,6 +19,7 @@ using namespace std::chrono_literals;
 constexpr auto kShortestNap = 20us;
 constexpr auto kLongestNap = 8ms;
 constexpr int kNapShare = 8;
+constexpr int kRoundsInALook = 16;
 
 }  // namespace
 
@@ -35,9 +36,10 @@ void ProgressThread::stop() {
 }
 
 void ProgressThread::halt() {
-  if (stopping_.exchange(true) || thread_.get_id() == std::this_thread::get_id()) return;
+  stopping_ = true;
+  if (thread_.get_id() == std::this_thread::get_id() || is_stuck_) return;
   // Not for ever: a turn that found an error waits for this thread to end the process.
-  if (turn_.try_lock_until(std::chrono::system_clock::now() + 1s)) turn_.unlock();
+  is_stuck_ = !std::unique_lock(turn_, std::chrono::system_clock::now() + 1s);
 }
 
 void ProgressThread::add_duty(Duty duty) {
@@ -62,8 +64,10 @@ void ProgressThread::begin_watch() {
   try {
     start();
   } catch (const std::system_error& error) {
-    warn(cat("nonblocking operations advance only in waits and tests, as the progress thread "
-             "cannot start: ", error.what()));
+    warn(
+        cat("nonblocking operations advance only in waits and tests, as the progress thread "
+            "cannot start: ",
+            error.what()));
   }
   wake_now();
 }
@@ -100,19 +104,24 @@ bool ProgressThread::attend_operations(Clock::time_point now) {
   if (is_present || in_flight_ == 0) {
     last_move_ = now;
     wake_at(presence_.next_look());
-    return false;
+    // The program's calls may each poll only their own operation.
+    int rounds = 0;
+    while (is_new_period && in_flight_ != 0 && rounds < kRoundsInALook && advance()) ++rounds;
+    return rounds != 0;
   }
   const bool moved = advance();
   if (is_urged()) last_move_ = now;
-  wake_at(now + std::clamp<Clock::duration>((now - last_move_) / kNapShare, kShortestNap,
-                                            kLongestNap));
+  wake_at(now +
+          std::clamp<Clock::duration>((now - last_move_) / kNapShare, kShortestNap, kLongestNap));
   return moved;
 }
 
 void ProgressThread::sleep() {
   const Clock::time_point now = Clock::now();
   if (deadline_ <= now) return;
-  const auto as_timespec = [](Clock::duration time) { return timespec{time / 1s, time % 1s / 1ns}; };
+  const auto as_timespec = [](Clock::duration time) {
+    return timespec{time / 1s, time % 1s / 1ns};
+  };
   const Clock::time_point until = std::min(deadline_, now + 24h);
   if (event_ < 0) {
     const timespec time = as_timespec(until.time_since_epoch());

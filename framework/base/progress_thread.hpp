@@ -78,6 +78,7 @@ class ProgressThread {
   std::timed_mutex turn_;  // held while the thread works
   std::vector<Duty> duties_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> is_stuck_ = false;  // `halt` has waited in vain
   // A job without a network has no duty, and must survive the program's closing of descriptors.
   sem_t bell_{};
   int event_ = -1;  // the bell, once there is a duty

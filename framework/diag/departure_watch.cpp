@@ -35,7 +35,8 @@ DepartureWatch::~DepartureWatch() {
   if (speaks_for_process_) boot_.set_idle(0);
 }
 
-std::vector<DepartureWatch::Peer> DepartureWatch::look(const Awaited& awaited, bool is_served) const {
+std::vector<DepartureWatch::Peer> DepartureWatch::look(const Awaited& awaited,
+                                                       bool is_served) const {
   std::vector<Peer> peers(static_cast<size_t>(boot_.n_pes()));
   for (size_t pe = 0; pe < peers.size(); ++pe) {
     Peer& peer = peers[pe];

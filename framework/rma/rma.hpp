@@ -14,13 +14,14 @@ namespace systole {
 inline constexpr std::array kRmaNeeds = {NEEDS(put), NEEDS(get)};
 #undef NEEDS
 
-inline constexpr Framework kRma = {.name = "rma",
-                                   .help = "put, get, signal, fence and quiet",
-                                   .version = SYSTOLE_RMA_VERSION,
-                                   .choice = Choice::kPerPeer,
-                                   .first_operation = kAfterOrdering,
-                                   .required = kRmaNeeds,
-.first_unmerged = offsetof(systole_rma_module_t, put_signal_nbi)};
+inline constexpr Framework kRma = {
+    .name = "rma",
+    .help = "put, get, signal, fence and quiet",
+    .version = SYSTOLE_RMA_VERSION,
+    .choice = Choice::kPerPeer,
+    .first_operation = kAfterOrdering,
+    .required = kRmaNeeds,
+    .first_unmerged = offsetof(systole_rma_module_t, put_signal_nbi)};
 
 // What stands in for the entries that a module may leave out.
 

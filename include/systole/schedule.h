@@ -86,7 +86,7 @@ void systole_schedule_free(systole_schedule_t* schedule);
 /* ---- Running: not collective, but the two ends of an item run it equally often ---- */
 
 /* Runs each item's pre hook and starts its transfer, in list order. Transfers then advance inside
- * any of Systole's waits and tests. */
+ * any of Systole's waits and tests, and in the background. */
 void systole_schedule_start(systole_schedule_t schedule);
 
 /* Moves transfers on without blocking, and runs the post hooks that are due. Nonzero if all is

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 #include <set>
+#include <systole/mca/support/launcher.hpp>
 #include <unordered_map>
 
 #include "framework/diag/messages.hpp"
@@ -71,10 +72,8 @@ class EventWriter {
       : pe_(pe), salt_(salt), emit_(emit) {}
 
   void name_process(uint64_t dropped, int64_t now) {
-    std::array<char, HOST_NAME_MAX + 1> host{};
-    gethostname(host.data(), host.size() - 1);
-    const std::string label =
-        host.data() + (dropped != 0 ? cat(", ", dropped, " events dropped") : "");
+    const std::string label = support::launcher::host_name() +
+                              (dropped != 0 ? cat(", ", dropped, " events dropped") : "");
     metadata("process_name", pe_, 0, "\"name\":" + json_string(cat("PE ", pe_)));
     metadata("process_sort_index", pe_, 0, cat("\"sort_index\":", pe_));
     metadata("process_labels", pe_, 0, "\"labels\":" + json_string(label));

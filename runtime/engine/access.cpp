@@ -140,7 +140,8 @@ void atomic(Port& port, systole_mca_remote_t word, const Amo& amo, void* result,
   Link& link = port.link_for_access(word.pe);
   const bool is_urgent = wait == Wait::kNo && port.is_urgent(link, amo.size);
   const size_t cost = send_atomic(link, word, amo, result);
-  wait == Wait::kYes ? port.complete(link, "a fetching atomic") : port.started(link, is_urgent, cost);
+  wait == Wait::kYes ? port.complete(link, "a fetching atomic")
+                     : port.started(link, is_urgent, cost);
 }
 
 void put_signal(Port& port, systole_mca_remote_t dest, std::string_view data,
@@ -171,15 +172,15 @@ void put_signal(Port& port, systole_mca_remote_t dest, std::string_view data,
     native_atomic(port, signal.word, amo, nullptr, Wait::kNo);
   } else {
     const bool marks = wait == Wait::kYes || !network.traits.flush_blocks;
-    link.signals.push_back({marks ? std::optional(link.mark()) : std::nullopt,
-                            [&link, word = signal.word, amo] {
-                              if (!link.port.network.native_atomics) {
-                                send_atomic(link, word, amo, nullptr);
-                                return;
-                              }
-                              link.connection().atomic(word, amo, nullptr, nullptr);
-                              link.owe_native();
-                            }});
+    link.signals.push_back(
+        {marks ? std::optional(link.mark()) : std::nullopt, [&link, word = signal.word, amo] {
+           if (!link.port.network.native_atomics) {
+             send_atomic(link, word, amo, nullptr);
+             return;
+           }
+           link.connection().atomic(word, amo, nullptr, nullptr);
+           link.owe_native();
+         }});
     port.list(link);
     if (wait == Wait::kYes || !network.has_thread()) port.await_signals(link, "shmem_put_signal");
   }

@@ -1,7 +1,6 @@
 #include "heartbeat.hpp"
 
-#include <unistd.h>
-
+#include <systole/mca/support/launcher.hpp>
 #include <systole/mca/support/silence.hpp>
 
 namespace systole::engine {
@@ -16,12 +15,6 @@ bool is_on_one_host() {
     if (boot().is_local(pe) == 0) return false;
   }
   return true;
-}
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
 }
 
 }  // namespace
@@ -42,7 +35,7 @@ Heartbeat::Heartbeat(Network& network)
     port_ = std::make_unique<Port>(network, 0, Purpose::kHeartbeats);
   }
   if (listens_) network.publish("listener", port_ ? "=" + port_->worker().address() : "");
-  if (beats_) network.publish("host", port_ ? host_name() : "");
+  if (beats_) network.publish("host", port_ ? launcher::host_name() : "");
 }
 
 void Heartbeat::start() {
@@ -71,7 +64,8 @@ void Heartbeat::attend() {
   if (ticks || is_connecting) {
     while (port_->advance()) {
     }
-    if (is_connecting && !port_->arm()) wake_after(std::min<Clock::duration>(interval_, network_.traits.delay));
+    if (is_connecting && !port_->arm())
+      wake_after(std::min<Clock::duration>(interval_, network_.traits.delay));
   }
   if (std::exchange(arrivals_, port_->arrivals) != port_->arrivals) silent_ticks_ = 0;
   if (listens_ && silent_ticks_ > kMostSilentTicks) {

@@ -43,7 +43,8 @@ inline void apply(void* word, const Amo& amo, void* result) {
 class Memory {
  public:
   Memory() {
-    for (int i = 0; services->segment(i) != nullptr; ++i) segments_.push_back(*services->segment(i));
+    for (int i = 0; services->segment(i) != nullptr; ++i)
+      segments_.push_back(*services->segment(i));
     if (segments_.size() > kMostSegments)
       throw Error(cat("the program has more than ", kMostSegments, " segments"));
   }

@@ -12,7 +12,7 @@ namespace {
 // Nothing here has a destructor: the implicit finalize comes after those of static objects.
 Adapter* adapter = nullptr;
 Ports* ports = nullptr;
-int port_slot = 0;           // where contexts keep their port
+int port_slot = 0;  // where contexts keep their port
 
 struct Member {
   int slot;
@@ -323,10 +323,9 @@ constexpr systole_mca_component_t kComponent = {
 
 systole_mca_component_t component(Framework framework, const char* help, int priority,
                                   const systole_mca_param_t* params) {
-  systole_mca_component_t result = framework == Framework::kRma ? kComponent<Framework::kRma>
-                                   : framework == Framework::kAtomic
-                                       ? kComponent<Framework::kAtomic>
-                                       : kComponent<Framework::kChannel>;
+  constexpr std::array kAll{kComponent<Framework::kRma>, kComponent<Framework::kAtomic>,
+                            kComponent<Framework::kChannel>};
+  systole_mca_component_t result = kAll.at(static_cast<size_t>(framework));
   result.help = help;
   result.priority = priority;
   result.params = params;

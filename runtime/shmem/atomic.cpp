@@ -29,8 +29,8 @@ template <class Word>
   const bool to_host = !runtime.devices().holds(fetch);
   if (const auto& module = access.atomic(function, word);
       module.fetch_nbi != nullptr && to_host && word.segment != Memory::kConstants) {
-    const ObservedAccess observed(runtime.observer(), {OneSided::kAtomic, function, &module.base,
-                                                       access.pe, sizeof(Word)});
+    const ObservedAccess observed(
+        runtime.observer(), {OneSided::kAtomic, function, &module.base, access.pe, sizeof(Word)});
     module.fetch_nbi(&access.context.view, static_cast<systole_atomic_op_t>(op), fetch, word,
                      expected, value, sizeof(Word));
     return;
@@ -91,8 +91,9 @@ template <Amo kOp, class T>
   INLINE_TEMPLATE T FETCHING(const char* function, shmem_ctx_t ctx, T* dest, T value, int pe) { \
     return atomic<OP, Result::kFetched>(function, ctx, dest, pe, value);                        \
   }                                                                                             \
-  INLINE_TEMPLATE void FETCHING##_nbi(const char* function, shmem_ctx_t ctx, T* fetch, T* dest, T value, int pe) { \
-    fetch_nbi<OP>(function, ctx, fetch, dest, pe, value); \
+  INLINE_TEMPLATE void FETCHING##_nbi(const char* function, shmem_ctx_t ctx, T* fetch, T* dest, \
+                                      T value, int pe) {                                        \
+    fetch_nbi<OP>(function, ctx, fetch, dest, pe, value);                                       \
   }
 
 #define DEPRECATED(OLD, NAME)                                    \
@@ -120,13 +121,16 @@ INLINE_TEMPLATE void atomic_inc(const char* function, shmem_ctx_t ctx, T* dest, 
 INLINE_TEMPLATE T atomic_fetch_inc(const char* function, shmem_ctx_t ctx, T* dest, int pe) {
   return atomic_fetch_add<T>(function, ctx, dest, 1, pe);
 }
-INLINE_TEMPLATE void atomic_fetch_nbi(const char* function, shmem_ctx_t ctx, T* fetch, const T* source, int pe) {
+INLINE_TEMPLATE void atomic_fetch_nbi(const char* function, shmem_ctx_t ctx, T* fetch,
+                                      const T* source, int pe) {
   fetch_nbi<Amo::kFetch>(function, ctx, fetch, source, pe);
 }
-INLINE_TEMPLATE void atomic_compare_swap_nbi(const char* function, shmem_ctx_t ctx, T* fetch, T* dest, T cond, T value, int pe) {
+INLINE_TEMPLATE void atomic_compare_swap_nbi(const char* function, shmem_ctx_t ctx, T* fetch,
+                                             T* dest, T cond, T value, int pe) {
   fetch_nbi<Amo::kCompareSwap>(function, ctx, fetch, dest, pe, value, cond);
 }
-INLINE_TEMPLATE void atomic_fetch_inc_nbi(const char* function, shmem_ctx_t ctx, T* fetch, T* dest, int pe) {
+INLINE_TEMPLATE void atomic_fetch_inc_nbi(const char* function, shmem_ctx_t ctx, T* fetch, T* dest,
+                                          int pe) {
   fetch_nbi<Amo::kAdd>(function, ctx, fetch, dest, pe, T{1});
 }
 

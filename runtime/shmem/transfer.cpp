@@ -104,7 +104,8 @@ void checked_put_signal(const char* function, shmem_ctx_t ctx, void* dest, const
     return;
   }
   if (signal.blocking == Blocking::kNo && rma.put_signal_nbi != nullptr &&
-      !is_on_device(update.word) && rma.put_signal_nbi(&view, target, source, bytes, &update) != 0) {
+      !is_on_device(update.word) &&
+      rma.put_signal_nbi(&view, target, source, bytes, &update) != 0) {
     return;
   }
   // Each peer's rma module may add in its own way, which is safe only if all ways are the CPU's.

@@ -28,6 +28,7 @@ background() {
 for way in basic ucx pmix_ucx mpi; do
   define "operations_advance_over_$way" background "$way" 3 one_absent all_absent
 done
+define short_calls_starve_nothing background basic 2 busy
 define operations_advance_with_threads background basic 2 --threads one_absent all_absent
 define operations_advance_without_cma background basic 2 SYSTOLE_MCA_channel_basic_cma=0 \
   one_absent all_absent

@@ -7,6 +7,7 @@
 
 #include <climits>
 #include <memory>
+#include <systole/mca/support/launcher.hpp>
 
 #include "runtime/tools/oshrun/posix.hpp"
 
@@ -45,11 +46,10 @@ bool same_name(const std::string& a, const std::string& b) {
 }  // namespace
 
 std::optional<std::string> other_host(const Hosts& hosts) {
-  std::array<char, HOST_NAME_MAX + 1> own{};
-  checked(gethostname(own.data(), own.size()), "get this host's name");
+  const std::string own = support::launcher::host_name();
   for (const Host& host : hosts.all()) {
-    if (!same_name(host.name, "localhost") && !same_name(host.name, own.data()) &&
-        host.name != "::1" && !is_own_address(host.name)) {
+    if (!same_name(host.name, "localhost") && !same_name(host.name, own) && host.name != "::1" &&
+        !is_own_address(host.name)) {
       return host.name;
     }
   }

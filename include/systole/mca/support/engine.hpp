@@ -22,11 +22,7 @@ constexpr size_t kLargestMessage = 62 << 10;
 constexpr size_t kLargestEagerPacket = 60 << 10;
 constexpr size_t kMostWorkers = 64;
 
-struct Pinned {
-  Pinned() = default;
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
-};
+using support::Pinned;
 
 inline const systole_boot_module_t& boot() {
   return *static_cast<const systole_boot_module_t*>(support::services->table("boot", 0));
@@ -37,16 +33,6 @@ inline bool is_mapped(int pe) {
   const auto map =
       static_cast<const systole_rma_module_t*>(support::services->table("rma", pe))->map;
   return map != nullptr && map(pe, 0) != nullptr;
-}
-
-// For a function that C calls.
-template <class Function>
-auto or_fatal(const Function& function) noexcept {
-  try {
-    return function();
-  } catch (const std::exception& error) {
-    support::fatal(error.what());
-  }
 }
 
 // ---- What the engine gives an adapter. Use them only inside a call from the engine. ----
@@ -134,7 +120,7 @@ class Worker : Pinned {
 
   // What other workers connect to. Empty, on all PEs, if a PE's number is enough.
   virtual std::string address() const = 0;
-  // It does not block, and may be to this very worker.
+  // It does not block. It may be to this very worker, and come inside Inbox::arrive.
   virtual std::unique_ptr<Connection> connect(int pe, std::string_view address, Peer& peer) = 0;
   // Receives a body. Unless Traits::bodies_can_wait, those of one connection are fetched in the
   // order sent: inside Inbox::arrive, if all that was sent before has arrived and been fetched.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <cstdlib>
 #include <fstream>
 #include <string>
@@ -31,6 +32,12 @@ constexpr auto kSigns = std::to_array<std::pair<const char*, long>>({{"OMPI_COMM
 inline std::string variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+inline std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 inline bool has_pmix_server() {

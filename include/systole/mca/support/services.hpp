@@ -7,6 +7,13 @@
 
 namespace systole::support {
 
+// The base of a class whose objects are neither copied nor moved.
+struct Pinned {
+  Pinned() = default;
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+};
+
 // Each shared library has its own.
 [[gnu::visibility("hidden")]] inline const systole_mca_services_t* services = nullptr;
 
@@ -31,6 +38,16 @@ template <class... Pieces>
 [[noreturn, gnu::cold, gnu::noinline]] void fatal(const Pieces&... parts) {
   services->fatal(cat(parts...).c_str());
   __builtin_unreachable();
+}
+
+// For a function that C calls.
+template <class Function>
+auto or_fatal(const Function& function) noexcept {
+  try {
+    return function();
+  } catch (const std::exception& error) {
+    fatal(error.what());
+  }
 }
 
 }  // namespace systole::support

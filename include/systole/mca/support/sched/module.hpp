@@ -27,19 +27,20 @@ struct Sched {
     return Lists<Host>::advance() || graphs_moved ? 1 : 0;
   }
 
-  static constexpr systole_sched_module_t kModule = {.base = {.version = SYSTOLE_SCHED_VERSION,
-                                                              .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_MCA_CONCURRENT,
-                                                              .enable = enable,
-                                                              .progress = progress},
-                                                     .create = Graphs<Host>::create,
-                                                     .destroy = Graphs<Host>::destroy,
-                                                     .start = Graphs<Host>::start,
-                                                     .poll = Graphs<Host>::poll,
-                                                     .awaits = Graphs<Host>::awaits,
-                                                     .list_create = Lists<Host>::create,
-                                                     .list_destroy = Lists<Host>::destroy,
-                                                     .list_start = Lists<Host>::start,
-                                                     .list_poll = Lists<Host>::poll};
+  static constexpr systole_sched_module_t kModule = {
+      .base = {.version = SYSTOLE_SCHED_VERSION,
+               .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_MCA_CONCURRENT,
+               .enable = enable,
+               .progress = progress},
+      .create = Graphs<Host>::create,
+      .destroy = Graphs<Host>::destroy,
+      .start = Graphs<Host>::start,
+      .poll = Graphs<Host>::poll,
+      .awaits = Graphs<Host>::awaits,
+      .list_create = Lists<Host>::create,
+      .list_destroy = Lists<Host>::destroy,
+      .list_start = Lists<Host>::start,
+      .list_poll = Lists<Host>::poll};
 };
 
 }  // namespace systole::support
