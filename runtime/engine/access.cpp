@@ -98,7 +98,10 @@ void put(Port& port, systole_mca_remote_t dest, std::string_view data, Wait wait
   Link& link = port.link_for_access(dest.pe);
   const bool is_urgent = port.is_urgent(link, data.size());
   bool done = wait == Wait::kNo;
-  port.started(link, is_urgent, send_put(link, dest, data, done ? nullptr : &done));
+  const size_t cost = send_put(link, dest, data, done ? nullptr : &done);
+  // A quiet is sure to follow, and its request may as well go in the same message.
+  if (is_urgent && wait == Wait::kNo && port.network.has_thread()) link.mark();
+  port.started(link, is_urgent, cost);
   port.wait("shmem_put", [&] { return done; });
 }
 

@@ -16,8 +16,8 @@ constexpr int kRoundsInATurn = 64;
 // The runtime spins for a number of polls that suits loads from memory. Ours may take a system
 // call each, and the thread that we wait for may need this core.
 constexpr unsigned kPollsBeforeYield = 64;
-// Without a descriptor: requests come in runs, so after one the thread looks again soon.
-constexpr auto kShortestNap = 20us;
+// Between two polls of one wait.
+constexpr auto kLongestGap = 20us;
 
 thread_local bool is_progress_thread = false;
 
@@ -68,7 +68,10 @@ void Port::unlock() {
 }
 
 bool Port::begin_poll() {
-  if (!is_progress_thread) presence_.note_poll();
+  if (!is_progress_thread) {
+    presence_.note_poll();
+    polled_at_.store(Clock::now(), std::memory_order_relaxed);
+  }
   // The mutex is not fair, and pollers would starve a thread that has something to send.
   if (queued_for_lock_.load(std::memory_order_relaxed) != 0 || !mutex_.try_lock()) return false;
   if (!is_progress_thread) at_once_ = kSentAtOnce;
@@ -104,6 +107,7 @@ void Port::keep_waiting(const char* function, const std::function<bool()>& holds
                                 }};
   unlock();
   services->wait(&wait);
+  polled_at_.store({}, std::memory_order_relaxed);
   lock();
 }
 
@@ -142,35 +146,41 @@ bool Port::arm() {
   return descriptor != Worker::kNoDescriptor;
 }
 
+// A program that is polling serves its peers sooner than the thread could, and each look takes it
+// off its core. So the looks grow rarer while they find it polling, and more frequent when they
+// find messages that it has left waiting, as when it goes on to watch its memory with plain loads.
 bool Port::attend() {
   is_progress_thread = true;
   const auto now = Clock::now();
+  const bool is_present = presence_.holds(now);
   const auto is_wanted = [&] {
-    return presence_.is_evident() || queued_for_lock_.load(std::memory_order_relaxed) != 0;
+    return now - polled_at_.load(std::memory_order_relaxed) < kLongestGap ||
+           queued_for_lock_.load(std::memory_order_relaxed) != 0;
   };
-  if (presence_.holds(now)) {
-    wake_after(presence_.next_look() - now);
-    return false;
-  }
+  const Clock::duration delay = network.traits.delay;
+  const auto nap = [&](Clock::duration longest) {
+    nap_ = std::min(nap_ + nap_ / 4, delay);
+    wake_after(is_present && nap_ == delay ? presence_.next_look() - now : std::min(nap_, longest));
+  };
   if (is_wanted() || !mutex_.try_lock()) {
-    // The program is inside a call that may not poll, and perhaps lost its core to this thread.
-    wake_after(std::min<Clock::duration>(network.traits.delay, 5 * kShortestNap));
+    nap(is_present ? delay : 5 * kShortestNap);
     return false;
   }
   const std::scoped_lock guard(std::adopt_lock, mutex_);
+  const uint64_t before = arrivals;
   int rounds = 0;
   while (rounds < kRoundsInATurn && !is_wanted() && advance()) ++rounds;
   if (rounds == kRoundsInATurn) wake_after(0s);
+  if (arrivals != before || (rounds > 0 && !is_present))
+    nap_ = std::max<Clock::duration>(is_present ? nap_ / 4 : 0s, kShortestNap);
   has_work_.store(is_busy(), std::memory_order_relaxed);
   const bool was_visited = std::exchange(visited_, false);
-  if (!arm()) {
-    nap_ = rounds > 0 ? kShortestNap : nap_ + nap_ / 4 + kShortestNap;
+  unwatched_ = false;
+  if ((is_present && nap_ > delay / 4) || !arm()) {
     // Without a descriptor a large transfer moves a fragment a poll, unseen.
-    nap_ = std::min<Clock::duration>(nap_, unfinished != 0 ? 5 * kShortestNap : 1h);
-    wake_after(nap_ = std::min<Clock::duration>(nap_, network.traits.delay));
-  } else if (was_visited || is_busy() || is_wanted()) {
+    nap(unfinished != 0 ? 5 * kShortestNap : delay);
+  } else if (was_visited || is_present || is_busy() || is_wanted()) {
     // While the program keeps coming, a timer costs less than being woken for each of its puts.
-    unwatched_ = false;
     wake_after(presence_.next_look() - now);
   } else {
     unwatched_ = true;

@@ -98,6 +98,8 @@ class Port final : public Inbox {
   // A link has at most twice this much unconfirmed, which bounds the buffers at both ends.
   static constexpr size_t kPaceBytes = size_t{2} << 20U;
 
+  static constexpr std::chrono::microseconds kShortestNap{20};
+
   static uint64_t name_of(int pe, uint32_t port) { return static_cast<uint64_t>(pe) << 32U | port; }
 
   Link& open(int pe);
@@ -128,9 +130,10 @@ class Port final : public Inbox {
 
   // Between the program and the progress thread.
   Presence presence_;
-  bool visited_ = false;    // since the thread's last turn
-  bool unwatched_ = false;  // the thread has no timer running for this port
-  Clock::duration nap_{};
+  bool visited_ = false;                        // since the thread's last turn
+  bool unwatched_ = false;                      // the thread has no timer running for this port
+  std::atomic<Clock::time_point> polled_at_{};  // relaxed: it only decides who does the work
+  Clock::duration nap_ = kShortestNap;          // the thread's own
 };
 
 }  // namespace systole::engine

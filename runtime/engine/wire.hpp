@@ -97,7 +97,7 @@ T take(std::string_view& bytes, int pe) {
   if (bytes.size() < sizeof(T)) [[unlikely]]
     refuse(pe, "is cut short");
   T value;
-  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   bytes.remove_prefix(sizeof value);
   return value;
 }
