@@ -6,7 +6,7 @@ runs together '.*'
 if [ -x "$BIN/unit" ]; then
   while read -r name; do
     eval "test_$name() { expect 0 \"\$BIN/unit\" $name; has out 'All tests passed'; }"
-  done < <(sed -n 's/^TEST_CASE("\(.*\)").*/\1/p' "$SOURCE"/unit/*.cpp)
+  done < <(sed -n 's/^TEST_CASE("\(.*\)").*/\1/p' "$SOURCE"/unit/{,*/}*.cpp)
 else
   test_all() { skip "Catch2 was not found when configure ran"; }
 fi
