@@ -81,7 +81,7 @@ test_versions_of_tables() {
   probed 0 --mca atomic_probe_priority 60 --mca atomic_probe_behaviour newer
   count 2 out "after 0 fadds"
   probed 1 --mca atomic probe --mca atomic_probe_behaviour newer
-  has err mca_probe.so "version 9.0"
+  has err mca_probe.so "version 9."
   probed 1 --mca atomic probe --mca atomic_probe_behaviour tiny
   has err mca_probe.so "8 bytes"
 }

@@ -11,7 +11,9 @@ namespace basic {
 namespace {
 
 // Only what is used of a region takes memory.
-constexpr size_t kRegionBytes = size_t{4} << 20U;
+// Regions double, so that a few small packets take little address space.
+constexpr size_t kFirstRegion = size_t{16} << 10U;
+constexpr size_t kLargestRegion = size_t{4} << 20U;
 
 size_t size_class(size_t bytes) { return std::bit_width(std::max<size_t>(bytes, 64) - 1); }
 
@@ -33,7 +35,8 @@ void* Arena::take(size_t bytes) {
   }
   bytes = size_t{1} << index;
   if (bytes > unused_.size()) {
-    const size_t size = std::max(kRegionBytes, bytes + sizeof(Header));
+    const size_t usual = regions_ != nullptr ? std::min(2 * regions_->bytes, kLargestRegion) : kFirstRegion;
+    const size_t size = std::max(usual, bytes + sizeof(Header));
     void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) fatal("there is no memory for packets that await their receives");
     regions_ = new (memory) Header{regions_, size};

@@ -61,7 +61,9 @@ template <class T, size_t kReduction>
   const auto* a = static_cast<const T*>(left);
   const auto* b = static_cast<const T*>(right);
   // Each element stands alone, also in place, which the compiler cannot know.
+#ifdef SYSTOLE_OPENMP_SIMD  // define it if you compile with -fopenmp-simd
 #pragma omp simd
+#endif
   for (size_t i = 0; i < count; ++i) result[i] = apply<T, kReduction>(a[i], b[i]);
 }
 
