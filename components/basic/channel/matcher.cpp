@@ -35,7 +35,8 @@ void* Arena::take(size_t bytes) {
   }
   bytes = size_t{1} << index;
   if (bytes > unused_.size()) {
-    const size_t usual = regions_ != nullptr ? std::min(2 * regions_->bytes, kLargestRegion) : kFirstRegion;
+    const size_t usual =
+        regions_ != nullptr ? std::min(2 * regions_->bytes, kLargestRegion) : kFirstRegion;
     const size_t size = std::max(usual, bytes + sizeof(Header));
     void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) fatal("there is no memory for packets that await their receives");
