@@ -22,6 +22,7 @@ include runtime/engine/engine.am
 include components/basic/basic.am
 include components/ucx/ucx.am
 include components/mpi/mpi.am
+include components/pmi/pmi.am
 include components/pmix/pmix.am
 include components/staging/staging.am
 include components/cuda/cuda.am

@@ -32,6 +32,13 @@ void Modules::open_boot(const Filter& filter) {
   progress_.boot = stack.table<systole_boot_module_t>(0);
   job_.pe = boot()->pe();
   job_.n_pes = boot()->n_pes();
+  if ((boot()->base.flags & SYSTOLE_BOOT_KEYS_ONLY) != 0) {
+    const Params& params = catalog_.params();
+    control_ = std::make_unique<control::Control>(
+        stack, services_,
+        control::Settings{split(params.find("base_interfaces")->text, ","),
+                          std::chrono::milliseconds(params.find("base_departure_delay")->number)});
+  }
   attach_messages(boot());
   admit(stack);
 }
@@ -90,6 +97,7 @@ void Modules::close_above_boot() {
 void Modules::close_boot() {
   devices_ = nullptr;
   attach_messages(nullptr);
+  control_.reset();
   stacks_.front()->finalize();
   stacks_.clear();
 }

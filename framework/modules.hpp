@@ -7,6 +7,7 @@
 #include "framework/atomic/atomic.hpp"
 #include "framework/base/progress.hpp"
 #include "framework/base/stack.hpp"
+#include "framework/boot/control.hpp"
 #include "framework/channel/channel.hpp"
 #include "framework/rma/rma.hpp"
 
@@ -33,6 +34,8 @@ class Modules {
   // ---- Calling ----
 
   const systole_boot_module_t* boot() const { return progress_.boot; }
+  // Null if the boot module has its own job control.
+  control::Control* control() const { return control_.get(); }
   const systole_rma_module_t& rma(int pe) const { return *rma_->table<systole_rma_module_t>(pe); }
   const systole_atomic_module_t& atomic() const { return *atomic_; }
   const systole_channel_module_t& channel(int pe) const {
@@ -66,7 +69,8 @@ class Modules {
   systole_mca_job_t& job_;
   Progress& progress_;
   Progress device_progress_;
-  std::vector<std::unique_ptr<Stack>> stacks_;   // lowest first
+  std::vector<std::unique_ptr<Stack>> stacks_;  // lowest first
+  std::unique_ptr<control::Control> control_;
   std::atomic<const Stack*> devices_ = nullptr;  // from its modules' enable on
   const Stack* rma_ = nullptr;
   const systole_atomic_module_t* atomic_ = nullptr;

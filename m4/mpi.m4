@@ -7,6 +7,7 @@ AC_DEFUN([SYSTOLE_MPI], [
   AC_ARG_VAR([MPICC], [MPI's C compiler wrapper, which is only asked for its flags])
 
   mpi_problem=
+  AC_SUBST([MPI_SPEAKS_PMI], [0])
   AS_CASE([$with_mpi],
     [no], [mpi_problem="--without-mpi was given"],
     [yes|check], [AC_PATH_PROG([MPICC], [mpicc])],
@@ -44,7 +45,8 @@ AC_DEFUN([SYSTOLE_MPI_FLAGS], [
     AC_LINK_IFELSE(
       [AC_LANG_PROGRAM([[#include <mpi.h>]],
                        [[MPI_Request request; return PMPI_Ibarrier(MPI_COMM_WORLD, &request);]])],
-      [# Open MPI before 5 has C++ bindings, which its mpi.h makes every C++ program need.
+      [AC_CHECK_DECL([MPICH_VERSION], [MPI_SPEAKS_PMI=1], [], [[#include <mpi.h>]])
+       # Open MPI before 5 has C++ bindings, which its mpi.h makes every C++ program need.
        LIBS="-lmpi_cxx $LIBS"
        CPPFLAGS="$mpi_saved_cppflags $MPI_CPPFLAGS"
        AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[MPI::Init();]])],

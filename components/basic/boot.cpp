@@ -41,7 +41,7 @@ std::string refuse_other_launchers() {
   const std::string sign = launcher::sign_of_other_launcher();
   if (sign.empty()) return {};
   return cat("another launcher started this program (", sign,
-             "); use oshrun, or a launcher with PMIx such as mpirun or srun --mpi=pmix");
+             "); use oshrun, or a launcher with PMIx or PMI, such as mpirun or srun --mpi=pmix");
 }
 
 std::string start_alone() {

@@ -8,22 +8,16 @@
 #include <string_view>
 
 #include <systole/mca/support/sigterm.hpp>
-#include "notices.hpp"
+#include "session.hpp"
 
 namespace mpi {
 namespace {
 
-// Most PEs leave together, and then nobody need be told.
-constexpr auto kLateToLeave = 1s;
-
 struct Boot {
   const std::shared_ptr<const Session> session = Session::share();
-  Comm leaving = Comm::duplicate(session->comm);
-  Notices notices{*session};
   FlushOnSigterm flush_on_sigterm;
   std::string unpublished;  // for each entry its key, the value's size in digits, and the value
   std::vector<std::string> published{static_cast<size_t>(session->n_pes)};
-  std::atomic<uint64_t> idle_stamp = 0;
 }* boot = nullptr;
 
 void put(const char* key, const void* value, size_t bytes) {
@@ -69,29 +63,11 @@ void fence() {
   }
 }
 
-int ending(int* status) {
-  boot->notices.poll();
-  return boot->notices.is_ending(status) ? 1 : 0;
-}
-
-// Not the runtime's wait, to which a PE that has left is a fault.
-void leave() {
-  MPI_Request request = MPI_REQUEST_NULL;
-  check(PMPI_Ibarrier(boot->leaving, &request), "start the last barrier");
-  const Clock::time_point late = Clock::now() + kLateToLeave;
-  bool announced = false;
-  for (Backoff backoff; !test(request, "pass the last barrier"); backoff.pause()) {
-    services->still_waiting();
-    if (services->progress() != 0) backoff.reset();
-    if (int status = 0; ending(&status) != 0) services->exit_with_job(status);
-    if (Clock::now() > late && !std::exchange(announced, true)) boot->notices.depart();
-  }
-}
-
-// Only this PE's own waits are known, so a wait on memory is found endless when it alone remains.
-systole_boot_state_t state(int pe, uint64_t* stamp) {
-  *stamp = pe == boot->session->pe ? boot->idle_stamp.load() : 0;
-  return boot->notices.has_departed(pe) ? SYSTOLE_BOOT_LEFT : SYSTOLE_BOOT_RUNNING;
+// Open MPI's launcher needs no more than the exit, unless the status is 0, and then says less.
+int end_job(int status) {
+  if (status == 0 || launcher::variable("OMPI_COMM_WORLD_SIZE").empty())
+    PMPI_Abort(MPI_COMM_WORLD, status);
+  return 1;
 }
 
 // Under a launcher that MPI does not know, there would silently be N jobs of one PE.
@@ -106,17 +82,15 @@ const char* split_job() {
 
 const char* enable() {
   boot = new Boot;
-  lifetime::on_early_exit([] { boot->notices.exit_with_job(); });
   if (launcher::has_pmix_server()) launcher::own_pmix_identity();
   if (boot->session->n_pes > 1) launcher::write_stdout_by_lines();
-  if (const char* reason = split_job()) return reason;
-  if (boot->session->allows_threads && boot->session->n_pes > 1)
-    services->add_duty([] { return boot->notices.attend(), 0; });
-  return nullptr;
+  return split_job();
 }
 
 constexpr systole_boot_module_t kModule = {
-    .base = {.version = SYSTOLE_BOOT_VERSION, .flags = SYSTOLE_MCA_COMPLETE, .enable = enable},
+    .base = {.version = SYSTOLE_BOOT_VERSION,
+             .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_BOOT_KEYS_ONLY,
+             .enable = enable},
     .pe = [] { return boot->session->pe; },
     .n_pes = [] { return boot->session->n_pes; },
     .is_local = [](int pe) { return boot->session->is_local(pe) ? 1 : 0; },
@@ -124,23 +98,9 @@ constexpr systole_boot_module_t kModule = {
     .put = put,
     .fence = fence,
     .get = get,
-    .leave = leave,
-    .abort = [](int status) { return boot->notices.end_job(status) ? 1 : 0; },
-    .ending = ending,
-    .any_departed = [] { return boot->notices.any_departed() ? 1 : 0; },
-    .set_idle = [](uint64_t stamp) { boot->idle_stamp = stamp; },
-    .state = state,
-    .before_exit = [] { boot->notices.exit_with_job(); },
-    .call_roll =
-        [](uint64_t topic) {
-          boot->notices.call_roll(topic);
-          return 1;
-        },
-    .chair = [](uint64_t topic) { return boot->notices.chair(topic); },
-    .answer = [](uint64_t topic, const char* text,
-                 size_t bytes) { boot->notices.answer(topic, {text, bytes}); },
-    .heard = [](uint64_t topic, int pe,
-                char* text) { return boot->notices.heard(topic, pe, text); },
+    .leave = fence,
+    .abort = end_job,
+    .before_exit = launcher::leave_pmix_server,
     .allows_thread = [] { return boot->session->allows_threads ? 1 : 0; }};
 
 // With more PEs there, split_job has declined.

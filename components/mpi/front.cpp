@@ -4,11 +4,16 @@
 #include <systole/mca/support/deferred.hpp>
 #include "settings.hpp"
 
+#ifndef SYSTOLE_MPI_SPEAKS_PMI
+#define SYSTOLE_MPI_SPEAKS_PMI 0
+#endif
+
 namespace mpi {
 namespace {
 
 constexpr int kDataPriority = 30;
 constexpr int kBootPriority = 80;
+constexpr int kAbovePmi = 65;
 
 Settings settings;
 
@@ -64,7 +69,7 @@ constexpr auto kForward = [](auto... arguments) { return (real->*kEntry)(argumen
 
 using Boot = systole_boot_module_t;
 constexpr Boot kStandIn = {.base = {.version = SYSTOLE_BOOT_VERSION,
-                                    .flags = SYSTOLE_MCA_COMPLETE,
+                                    .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_BOOT_KEYS_ONLY,
                                     .enable = enable_stand_in},
                            .pe = kForward<&Boot::pe>,
                            .n_pes = kForward<&Boot::n_pes>,
@@ -75,16 +80,13 @@ constexpr Boot kStandIn = {.base = {.version = SYSTOLE_BOOT_VERSION,
                            .get = kForward<&Boot::get>,
                            .leave = kForward<&Boot::leave>,
                            .abort = kForward<&Boot::abort>,
-                           .ending = kForward<&Boot::ending>,
-                           .any_departed = kForward<&Boot::any_departed>,
-                           .set_idle = kForward<&Boot::set_idle>,
-                           .state = kForward<&Boot::state>,
                            .before_exit = kForward<&Boot::before_exit>,
-                           .call_roll = kForward<&Boot::call_roll>,
-                           .chair = kForward<&Boot::chair>,
-                           .answer = kForward<&Boot::answer>,
-                           .heard = kForward<&Boot::heard>,
                            .allows_thread = kForward<&Boot::allows_thread>};
+
+// boot/pmi would take the one connection to the launcher, and so keep MPI from starting.
+bool is_launchers_own_mpi() {
+  return SYSTOLE_MPI_SPEAKS_PMI != 0 && !launcher::variable("PMI_FD").empty();
+}
 
 const char* init_boot(const systole_mca_services_t* services, int slot) {
   boot_services = services;
@@ -100,7 +102,7 @@ const systole_mca_module_t* query_boot(int* priority, const char** reason) {
     return nullptr;
   }
   if (program_leaves_start_to_us()) return load_boot(priority, reason);
-  *priority = kFallbackPriority;
+  *priority = is_launchers_own_mpi() ? kAbovePmi : kFallbackPriority;
   return &kStandIn.base;
 }
 

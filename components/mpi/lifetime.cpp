@@ -17,7 +17,6 @@ constexpr const char* kRemedy =
 
 pid_t owner = 0;
 bool exit_is_clean = false;
-void (*early_exit_hook)() = nullptr;
 
 Dl_info file_of(const void* symbol) {
   Dl_info file{};
@@ -65,9 +64,7 @@ void at_exit(int status, void* /*unused*/) {
 
 // After the program's exit handlers, and before the destructors of MPI's library.
 [[gnu::destructor]] void at_unload() {
-  if (getpid() != owner || ledger().systole_uses == 0) return;
-  services->before_unload();
-  if (ledger().systole_uses != 0 && early_exit_hook != nullptr) early_exit_hook();
+  if (getpid() == owner && ledger().systole_uses != 0) services->before_unload();
 }
 
 // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, while MPI still works.
@@ -153,11 +150,8 @@ void acquire() {
 
 void release() {
   ledger().systole_uses = 0;
-  early_exit_hook = nullptr;
   // The runtime's exit handler comes after ours if an earlier shmem_init did without MPI.
   finalize_if_due();
 }
-
-void on_early_exit(void (*hook)()) { early_exit_hook = hook; }
 
 }  // namespace mpi::lifetime

@@ -13,7 +13,4 @@ const char* obstacle();
 void acquire();
 void release();
 
-// `hook` runs if the process exits between acquire and release.
-void on_early_exit(void (*hook)());
-
 }  // namespace mpi::lifetime

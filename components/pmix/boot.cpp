@@ -2,12 +2,9 @@
 #include <systole/mca/boot.h>
 
 #include <cstdio>
-#include <thread>
-
 #include <systole/mca/support/launcher.hpp>
 #include <systole/mca/support/sigterm.hpp>
-#include "oob_gathers.hpp"
-#include "poller.hpp"
+
 #include "rounds.hpp"
 #include "settings.hpp"
 
@@ -24,35 +21,25 @@ struct Session {
   Client client;
   std::vector<int> hosts = client.hosts();
   Rounds rounds{client, hosts};
-  Ending ending{client};
-  Departures departures{client};
-  Poller poller{client, ending, departures};
-  OobGathers gathers{client};
   pid_t process = getpid();
-  bool in_job = false;
-  uint32_t barriers = 0;
+  std::atomic<bool> in_job = false;
+  std::atomic<int> aborted_with = -1;
   std::optional<FlushOnSigterm> flush_on_sigterm;
-  int (*flush_streams)(int) = services->flush_streams;
 };
 
 Session* session = nullptr;
 
-template <class Step>
-auto or_fatal(const Step& step) noexcept {
-  try {
-    return step();
-  } catch (const std::exception& error) {
-    fatal(error.what());
-  }
-}
-
-// Nobody is left to end this process, or to pass a claim on.
+// Nobody is left to end this process.
 void on_lost_server() {
-  if (!session->ending.status()) {
-    dprintf(STDERR_FILENO, "systole: error on PE %d: the launcher's PMIx server is gone\n",
-            session->client.pe());
-  }
-  _exit(session->ending.status().value_or(1));
+  int status = session->aborted_with;
+  const auto* boot = session->in_job
+                         ? static_cast<const systole_boot_module_t*>(services->table("boot", 0))
+                         : nullptr;
+  if (status >= 0 || (boot != nullptr && boot->ending != nullptr && boot->ending(&status) != 0))
+    _exit(status);
+  dprintf(STDERR_FILENO, "systole: error on PE %d: the launcher's PMIx server is gone\n",
+          session->client.pe());
+  _exit(1);
 }
 
 const char* enable() {
@@ -60,18 +47,13 @@ const char* enable() {
     if (session == nullptr) {
       session = new Session;
       session->client.on_lost_server(on_lost_server);
-      session->ending.publish_token();
       launcher::own_pmix_identity();
       if (session->client.n_pes() > 1) launcher::write_stdout_by_lines();
     }
     const auto& settings = *static_cast<const Settings*>(mca_impl_settings);
-    const std::chrono::milliseconds patience(settings.patience_ms);
     session->rounds.begin({.collect = settings.collect != 0,
                            .peer_timeout = std::chrono::seconds(services->job->peer_timeout)});
-    session->departures.begin(patience);
-    session->gathers.begin();
     session->in_job = true;
-    session->barriers = 0;
     session->flush_on_sigterm.emplace();
     return nullptr;
   } catch (const std::exception& error) {
@@ -83,60 +65,16 @@ const char* enable() {
 [[gnu::destructor]] void at_unload() {
   if (session == nullptr || session->process != getpid()) return;
   if (session->in_job) services->before_unload();
-  if (session->ending.status()) {
-    session->flush_streams(0);
-    session->ending.finish();
-  } else if (!session->in_job) {
-    try {
-      session->rounds.announce_exit();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then there is nobody to tell
-    }
-    session->client.disconnect();
+  if (session->in_job) return;
+  try {
+    session->rounds.announce_exit();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then there is nobody to tell
   }
-}
-
-void between_naps() {
-  services->still_waiting();
-  session->poller.poll(Poller::For::kEnding);
-  // Someone else reports why, so this only exits.
-  if (session->ending.status()) throw Error("the job has ended");
+  session->client.disconnect();
 }
 
 void fence() {
-  session->rounds.fence([] {
-    between_naps();
-    return false;
-  });
-}
-
-// A host's PMIx server goes with its last PE, and the other hosts could then read nothing from it.
-// So between hosts this is a barrier over the channels.
-void leave() {
-  const auto meanwhile = [since = Clock::now()] {
-    between_naps();
-    session->departures.leaving(since);
-    return services->progress() != 0;
-  };
-  const auto barrier = [&](Clock::time_point deadline) {
-    const uint32_t number = session->barriers++;
-    const Clock::time_point sleep_from = Clock::now() + std::chrono::milliseconds(2);
-    while (services->all_have_met(number) == 0 && Clock::now() < deadline) {
-      if (meanwhile()) continue;
-      Clock::now() < sleep_from ? std::this_thread::yield()
-                                : std::this_thread::sleep_for(kShortNap);
-    }
-  };
-  if (session->client.on_one_host()) {
-    session->rounds.leave(meanwhile);
-  } else {
-    session->rounds.announce_leave();
-    barrier(Clock::time_point::max());
-    // A connection that closes can lose its last packet. So all stay until the others are through
-    // the first barrier, and none depends on the second.
-    barrier(Clock::now() + std::chrono::seconds(1));
-  }
-  session->poller.settle();
-  session->departures.end();
+  or_fatal([] { session->rounds.fence(); });
 }
 
 void put(const char* key, const void* value, size_t bytes) {
@@ -150,44 +88,30 @@ long get(int pe, const char* key, void* value, size_t capacity) {
   return static_cast<long>(found->size());
 }
 
-int ending(int* status) {
-  const std::optional<int> found = session->ending.status();
-  *status = found.value_or(0);
-  return found ? 1 : 0;
-}
-
-// The runtime asks only in a wait that has lasted, so a busy job never polls the launcher.
-int any_departed() {
-  or_fatal([] { session->poller.poll(Poller::For::kDepartures); });
-  return session->departures.any() ? 1 : 0;
-}
-
-long heard(uint64_t topic, int pe, char* text) {
-  const std::optional<std::string> found = session->gathers.contribution(topic, pe);
-  return found ? static_cast<long>(found->copy(text, SYSTOLE_BOOT_ANSWER_BYTES)) : -1;
+int end_job(int status) {
+  session->aborted_with = status;
+  session->client.abort(status);
+  return 1;
 }
 
 constexpr systole_boot_module_t kModule = {
-    .base = {.version = SYSTOLE_BOOT_VERSION, .flags = SYSTOLE_MCA_COMPLETE, .enable = enable},
+    .base = {.version = SYSTOLE_BOOT_VERSION,
+             .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_BOOT_KEYS_ONLY,
+             .enable = enable},
     .pe = [] { return session->client.pe(); },
     .n_pes = [] { return session->client.n_pes(); },
     .is_local = [](int pe) { return session->client.is_local(pe) ? 1 : 0; },
     .host_of = [](int pe) { return session->hosts[static_cast<size_t>(pe)]; },
     .put = put,
-    .fence = [] { or_fatal(fence); },
+    .fence = fence,
     .get = get,
-    .leave = [] { or_fatal(leave); },
-    .abort = [](int status) { return session->ending.claim(status) ? 1 : 0; },
-    .ending = ending,
-    .any_departed = any_departed,
-    .set_idle = [](uint64_t stamp) { or_fatal([&] { session->departures.set_idle(stamp); }); },
-    .state = [](int pe, uint64_t* stamp) { return session->departures.state(pe, stamp); },
-    .before_exit = [] { session->ending.finish(); },
-    .call_roll = [](uint64_t topic) { return session->gathers.offer_root(topic) ? 1 : 0; },
-    .chair = [](uint64_t topic) { return session->gathers.root(topic); },
-    .answer = [](uint64_t topic, const char* text,
-                 size_t bytes) { session->gathers.contribute(topic, {text, bytes}); },
-    .heard = heard,
+    .leave = fence,
+    .abort = end_job,
+    .before_exit =
+        [] {
+          session->client.disconnect();
+          launcher::leave_pmix_server();
+        },
     .allows_thread = [] { return 1; }};
 
 void finalize() {

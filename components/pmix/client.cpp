@@ -8,10 +8,11 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <map>
 #include <memory>
-#include <mutex>
 #include <numeric>
 #include <sstream>
+#include <utility>
 
 namespace pmix {
 namespace {
@@ -67,7 +68,7 @@ template <class Result>
 struct Call {
   std::promise<Result> result;
   pmix_proc_t proc{};
-  std::array<pmix_info_t, 2> infos{};
+  std::array<pmix_info_t, 1> infos{};
   std::string text;
 
   static std::unique_ptr<Call> take(void* argument) {
@@ -94,36 +95,6 @@ void on_get(pmix_status_t status, pmix_value_t* value, void* argument) {
   } else {
     call->result.set_value(std::nullopt);
   }
-}
-
-// Each key has a request of its own. Given several, Open MPI 4 returns only the last that it finds,
-// and Open MPI 5 none unless it finds all.
-struct Lookup {
-  std::promise<std::optional<Published>> result;
-  std::mutex mutex;
-  Published published;
-  size_t pending = 0;
-};
-
-struct LookupCall {
-  std::shared_ptr<Lookup> lookup;
-  std::string key;
-  std::string full_key;
-  std::array<char*, 2> keys{full_key.data(), nullptr};
-};
-
-void on_lookup(pmix_status_t status, pmix_pdata_t* found, size_t count, void* argument) {
-  const std::unique_ptr<LookupCall> call(static_cast<LookupCall*>(argument));
-  Lookup& lookup = *call->lookup;
-  const std::scoped_lock lock(lookup.mutex);
-  if (found != nullptr && count != 0 && found->value.type == PMIX_STRING) {
-    lookup.published.emplace(call->key, found->value.data.string);
-  } else if (status != PMIX_ERR_NOT_FOUND) {
-    lookup.published.partial = true;
-  }
-  if (--lookup.pending != 0) return;
-  lookup.result.set_value(status == PMIX_ERR_NOT_SUPPORTED ? std::nullopt
-                                                           : std::optional(lookup.published));
 }
 
 void on_lost_connection(size_t /*handler*/, pmix_status_t /*code*/, const pmix_proc_t* /*source*/,
@@ -166,7 +137,7 @@ void Client::on_lost_server(void (*function)()) {
 }
 
 void Client::disconnect() {
-  if (handler_) PMIx_Deregister_event_handler(*handler_, nullptr, nullptr);
+  if (handler_) PMIx_Deregister_event_handler(*std::exchange(handler_, {}), nullptr, nullptr);
   PMIx_Finalize(nullptr, 0);
 }
 
@@ -220,32 +191,6 @@ std::future<void> Client::collect() const {
   auto result = call->result.get_future();
   const pmix_status_t status = PMIx_Fence_nb(&call->proc, 1, call->infos.data(), 1, on_done, call);
   if (status != PMIX_SUCCESS) on_done(status, call);
-  return result;
-}
-
-std::future<void> Client::publish(const std::string& key, const std::string& text,
-                                  Readers readers) const {
-  auto* call = new PlainCall{.infos = {info_of(full_key(key).c_str(), PMIX_STRING),
-                                       info_of(PMIX_PERSISTENCE, PMIX_PERSIST)},
-                             .text = text};
-  call->infos[0].value.data.string = call->text.data();
-  call->infos[1].value.data.persist =
-      readers == Readers::kAll ? PMIX_PERSIST_APP : PMIX_PERSIST_FIRST_READ;
-  auto result = call->result.get_future();
-  const pmix_status_t status = PMIx_Publish_nb(call->infos.data(), 2, on_done, call);
-  if (status != PMIX_SUCCESS) on_done(status, call);
-  return result;
-}
-
-std::future<std::optional<Published>> Client::lookup(const std::vector<std::string>& keys) const {
-  const auto all = std::make_shared<Lookup>();
-  all->pending = keys.size();
-  auto result = all->result.get_future();
-  for (const std::string& key : keys) {
-    auto* call = new LookupCall{.lookup = all, .key = key, .full_key = full_key(key)};
-    const pmix_status_t status = PMIx_Lookup_nb(call->keys.data(), nullptr, 0, on_lookup, call);
-    if (status != PMIX_SUCCESS) on_lookup(status, nullptr, 0, call);
-  }
   return result;
 }
 

@@ -1,9 +1,9 @@
 // The connection to the launcher's PMIx server. No other file calls PMIx.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <future>
-#include <map>
 #include <optional>
 #include <string>
 #include <systole/mca/support/services.hpp>
@@ -13,11 +13,6 @@ namespace pmix {
 
 using Clock = std::chrono::steady_clock;
 using namespace systole::support;
-
-// What a lookup found, by key.
-struct Published : std::map<std::string, std::string> {
-  bool partial = false;  // a request failed, so an absent key may still have been published
-};
 
 template <class Result>
 bool ready(const std::future<Result>& result, Clock::duration within = {}) {
@@ -52,20 +47,9 @@ class Client {
   // Collective: brings what all PEs have put to every host.
   std::future<void> collect() const;
 
-  // PMIx publish and lookup, which Slurm lacks. Events would need no polling, but one from a
-  // client deadlocks the server of PMIx 4.2.2 under Open MPI 4.
-  enum class Readers { kAll, kFirstOnly };
-  std::future<void> publish(const std::string& key, const std::string& text,
-                            Readers readers = Readers::kAll) const;
-  // Yields nothing if the launcher lacks lookup.
-  std::future<std::optional<Published>> lookup(const std::vector<std::string>& keys) const;
-
   void abort(int status) const noexcept;
 
  private:
-  // A launcher may have one key space for several jobs.
-  std::string full_key(const std::string& key) const { return "systole." + nspace_ + "." + key; }
-
   std::string nspace_;
   int pe_ = 0;
   int n_pes_ = 0;

@@ -13,20 +13,12 @@ namespace {
 
 Settings settings{};
 
-constexpr std::array<systole_mca_param_t, 3> kParams = {{
+constexpr std::array<systole_mca_param_t, 2> kParams = {{
     {.name = "collect",
      .type = SYSTOLE_MCA_BOOLEAN,
      .default_value = "0",
      .help = "Send every PE's addresses to every host at start-up, instead of on first use",
      .number = &settings.collect},
-    {.name = "patience",
-     .type = SYSTOLE_MCA_INTEGER,
-     .default_value = "2000",
-     .help = "Milliseconds that a PE waits in its last finalize before it tells the others, who "
-             "end the job if they wait for it. Data in flight must arrive within this time",
-     .number = &settings.patience_ms,
-     .min = 1,
-     .max = 86'400'000},
     {},
 }};
 

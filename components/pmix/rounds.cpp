@@ -11,6 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kHostsBelowHost = 8;
+constexpr auto kShortNap = 500us;
 
 std::string name_of(uint64_t round) { return "systole." + std::to_string(round); }
 // Put by a parent once all have come to the round.
@@ -93,53 +94,40 @@ void Rounds::put_record(Purpose purpose) {
   client_.put(name_of(passed_), static_cast<char>(purpose) + std::exchange(next_record_, {}));
 }
 
-void Rounds::check(int pe, const std::string& record, Purpose purpose) const {
-  const auto theirs = static_cast<Purpose>(record[0]);
-  if (theirs == purpose) return;
-  if (theirs == Purpose::kExit) {
-    throw Error(client_.name(pe) + " exited while this PE waits for it to call shmem_init");
-  }
-  const bool leaving = purpose == Purpose::kLeave;
-  throw Error(client_.name(leaving ? client_.pe() : pe) +
-              " is exiting or has called shmem_finalize, while " +
-              client_.name(leaving ? pe : client_.pe()) + " waits for it in a boot fence");
-}
-
-void Rounds::await(int pe, const std::string& key, Purpose purpose,
-                   const std::function<bool()>& meanwhile) const {
-  const Clock::time_point since = Clock::now();
-  for (;;) {
+void Rounds::await(int pe, const std::string& key) const {
+  for (const Clock::time_point since = Clock::now();;) {
     auto answer = client_.get(pe, key, client_.is_local(pe));
-    while (!ready(answer, kShortNap)) meanwhile();
-    if (const auto found = answer.get()) return check(pe, *found, purpose);
-    const Clock::time_point now = Clock::now();
-    const auto again = now + std::clamp<Clock::duration>((now - since) / 4, kShortNap, 50ms);
-    while (Clock::now() < again) {
-      if (!meanwhile()) std::this_thread::sleep_for(kShortNap);
+    do {
+      services->still_waiting();
+    } while (!ready(answer, 10ms));
+    if (const auto found = answer.get()) {
+      if (static_cast<Purpose>(found->front()) == Purpose::kFence) return;
+      throw Error(client_.name(pe) + " exited while this PE waits for it to call shmem_init");
     }
+    std::this_thread::sleep_for(
+        std::clamp<Clock::duration>((Clock::now() - since) / 4, kShortNap, 50ms));
   }
 }
 
-void Rounds::pass(Purpose purpose, const std::function<bool()>& meanwhile) {
-  for (const int child : children_) await(child, name_of(passed_), purpose, meanwhile);
-  put_record(purpose);
-  if (parent_ >= 0) await(parent_, release_of(passed_), purpose, meanwhile);
+void Rounds::release(Purpose purpose) {
   if (!children_.empty()) client_.put(release_of(passed_), {static_cast<char>(purpose)});
   ++passed_;
 }
 
-void Rounds::fence(const std::function<bool()>& meanwhile) {
-  pass(Purpose::kFence, meanwhile);
+void Rounds::fence() {
+  for (const int child : children_) await(child, name_of(passed_));
+  put_record(Purpose::kFence);
+  if (parent_ >= 0) await(parent_, release_of(passed_));
+  release(Purpose::kFence);
   if (!limits_.collect || client_.on_one_host()) return;
   std::future<void> collected = client_.collect();
-  while (!ready(collected, kShortNap)) meanwhile();
+  while (!ready(collected, 10ms)) services->still_waiting();
   collected.get();
 }
 
-void Rounds::announce(Purpose purpose) {
-  put_record(purpose);
-  if (!children_.empty()) client_.put(release_of(passed_), {static_cast<char>(purpose)});
-  ++passed_;
+void Rounds::announce_exit() {
+  put_record(Purpose::kExit);
+  release(Purpose::kExit);
 }
 
 }  // namespace pmix

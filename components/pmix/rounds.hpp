@@ -9,14 +9,11 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <mutex>
 
 #include "client.hpp"
 
 namespace pmix {
-
-constexpr std::chrono::microseconds kShortNap{500};
 
 class Rounds {
  public:
@@ -33,21 +30,15 @@ class Rounds {
   void put(const std::string& key, std::string_view value);
   std::optional<std::string> get(int pe, const std::string& key);
 
-  // These call `meanwhile` while they wait, and nap unless it returns true.
-  void fence(const std::function<bool()>& meanwhile);
-  void leave(const std::function<bool()>& meanwhile) { pass(Purpose::kLeave, meanwhile); }
-  // In place of a round, for PEs that come to one when this PE leaves, or init again when it exits.
-  void announce_leave() { announce(Purpose::kLeave); }
-  void announce_exit() { announce(Purpose::kExit); }
+  void fence();
+  // In place of a round, for PEs that init again when this one exits.
+  void announce_exit();
 
  private:
-  enum class Purpose : char { kFence = 'f', kLeave = 'l', kExit = 'x' };
+  enum class Purpose : char { kFence = 'f', kExit = 'x' };
 
-  void pass(Purpose purpose, const std::function<bool()>& meanwhile);
-  void await(int pe, const std::string& key, Purpose purpose,
-             const std::function<bool()>& meanwhile) const;
-  void announce(Purpose purpose);
-  void check(int pe, const std::string& record, Purpose purpose) const;
+  void await(int pe, const std::string& key) const;
+  void release(Purpose purpose);
   void put_record(Purpose purpose);
   std::string record(int pe, uint64_t round);
 

@@ -7,7 +7,6 @@ namespace pmix {
 
 struct Settings {
   int64_t collect;
-  int64_t patience_ms;
 };
 
 }  // namespace pmix

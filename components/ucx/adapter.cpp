@@ -125,17 +125,16 @@ class Adapter final : public engine::Adapter {
   bool enable_rma() override { return is_native(settings().rma_path); }
   bool wants_native_atomics() const override { return is_native(settings().atomic_path); }
 
-  // If any two PEs differ, some PE differs from the next.
   void enable_atomics() override {
     const bool own = wants_native_atomics();
-    bool theirs = own;
-    const int next = (services->job->pe + 1) % services->job->n_pes;
-    engine::boot().put("ucx.atomics", &own, sizeof own);
+    bool first = own;
+    if (services->job->pe == 0) engine::boot().put("ucx.atomics", &own, sizeof own);
     engine::boot().fence();
-    engine::boot().get(next, "ucx.atomics", &theirs, sizeof theirs);
-    if (theirs == own) return;
-    fatal("atomics are native on only one of this PE and PE ", next,
-          "; give all PEs the same atomic_ucx_path");
+    engine::boot().get(0, "ucx.atomics", &first, sizeof first);
+    if (first == own) return;
+    fatal(
+        "atomics are native on only one of this PE and PE 0; give all PEs the same "
+        "atomic_ucx_path");
   }
 
  private:

@@ -113,6 +113,20 @@ Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
                            "that is silent for about twice as long ends it. 0 for no limit",
                    .number = &peer_timeout_,
                    .max = INT_MAX});
+  params_.declare("base_", {.name = "interfaces",
+                            .type = SYSTOLE_MCA_STRING,
+                            .default_value = "",
+                            .help = "The network interfaces, separated by commas, at which PEs on "
+                                    "other hosts reach this one for job control; by default all"});
+  params_.declare(
+      "base_", {.name = "departure_delay",
+                .type = SYSTOLE_MCA_INTEGER,
+                .default_value = "2000",
+                .help = "Milliseconds that a PE under another launcher waits in its last finalize "
+                        "before it tells the others, who end the job if they wait for it",
+                .old_names = "boot_pmix_patience",
+                .min = 1,
+                .max = 86'400'000});
   for (const systole_mca_param_t& spec : kDebuggingParams) params_.declare("base_", spec);
   scratch_size_ = &params_.declare(
       "base_", {.name = "scratch_size",

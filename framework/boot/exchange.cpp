@@ -48,7 +48,8 @@ void compare(const systole_boot_module_t& boot, const std::string& key, const st
   }
 }
 
-Neighbours meet_neighbours(const systole_boot_module_t& boot, bool threads) {
+Neighbours meet_neighbours(const systole_boot_module_t& boot, control::Control* control,
+                           bool threads) {
   struct Card {
     cpu_set_t cpus;
     bool cpus_known;
@@ -73,7 +74,9 @@ Neighbours meet_neighbours(const systole_boot_module_t& boot, bool threads) {
     all.cpus_known &= card.cpus_known;
     CPU_OR(&all.cpus, &all.cpus, &card.cpus);
   }
-  if (count < boot.n_pes()) all.threads = on_any_pe(boot, "threads", threads);
+  if (count < boot.n_pes())
+    all.threads =
+        control != nullptr ? control->on_any_pe(threads) : on_any_pe(boot, "threads", threads);
   return {count, all.cpus_known && CPU_COUNT(&all.cpus) < count, all.threads, share};
 }
 

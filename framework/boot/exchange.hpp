@@ -5,6 +5,8 @@
 
 #include <string>
 
+#include "framework/boot/control.hpp"
+
 namespace systole {
 
 // Collective. Throws, showing both texts, on each PE whose text differs from PE 0's.
@@ -26,7 +28,8 @@ struct Neighbours {
   CpuShare share;
 };
 
-// Collective.
-Neighbours meet_neighbours(const systole_boot_module_t& boot, bool threads);
+// Collective. `control` may be null.
+Neighbours meet_neighbours(const systole_boot_module_t& boot, control::Control* control,
+                           bool threads);
 
 }  // namespace systole

@@ -9,9 +9,10 @@ namespace {
 
 uint64_t wait_of(uint64_t stamp) { return stamp >> 32U; }
 
-const char* how_it_went(systole_boot_state_t state) {
-  return state == SYSTOLE_BOOT_EXITED ? "exited with status 0"
-                                      : "is exiting or has called shmem_finalize";
+const char* how_it_went(const systole_boot_module_t& boot, systole_boot_state_t state) {
+  if (state != SYSTOLE_BOOT_EXITED) return "is exiting or has called shmem_finalize";
+  // Only oshrun is sure to have ended the job otherwise.
+  return boot.activity != nullptr ? "exited with status 0" : "has exited or been killed";
 }
 
 }  // namespace
@@ -60,7 +61,8 @@ void DepartureWatch::check(const Awaited& awaited, bool is_settled) {
     const Peer& was = before_[pe];
     const Peer& is = now[pe];
     if (was.awaited && is.awaited) {
-      fail(awaited.function, "PE ", pe, " ", how_it_went(is.state), " while this PE waits for it");
+      fail(awaited.function, "PE ", pe, " ", how_it_went(boot_, is.state),
+           " while this PE waits for it");
     }
     if (was.state != SYSTOLE_BOOT_RUNNING && is.state != SYSTOLE_BOOT_RUNNING) {
       departed = std::min(departed, pe);
@@ -71,7 +73,7 @@ void DepartureWatch::check(const Awaited& awaited, bool is_settled) {
     }
   }
   if (all_stuck && departed < now.size()) {
-    fail(awaited.function, "PE ", departed, " ", how_it_went(now[departed].state),
+    fail(awaited.function, "PE ", departed, " ", how_it_went(boot_, now[departed].state),
          ", and all the PEs that remain are waiting, so this wait can never end");
   }
   before_ = std::move(now);

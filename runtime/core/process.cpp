@@ -52,9 +52,11 @@ void finalize_at_exit() {
   if (exiting_with_job() && process.exit_status == 0 && process.phase != Phase::kForked)
     await_own_helpers(Descriptors::kKeep);
   if (process.phase != Phase::kRunning || !can_finalize_at_exit()) {
+    if (process.owner == nullptr || process.phase == Phase::kForked) return;
     // The destructors of a network library would crash the thread, and so hide the status.
-    if (process.owner != nullptr && process.phase != Phase::kForked)
-      process.owner->progress().thread.halt();
+    process.owner->progress().thread.halt();
+    if (control::Control* control = process.owner->modules().control())
+      control->exit(process.exit_status);
     return;
   }
   Runtime& runtime = *process.runtime;
@@ -187,6 +189,8 @@ void not_running(const char* function) {
       fatal(error.what());
     }
     process.owner->join_for_error();
+    if (control::Control* control = process.owner->modules().control())
+      control->connect_if_all_come();
   }
   fail(function, process.phase == Phase::kFresh ? "called before shmem_init"
                  : process.phase == Phase::kFinalized

@@ -77,6 +77,9 @@ void Runtime::start(Globals& globals) {
   meet();
   make_memory(globals, environment);
   open_data_frameworks();
+  // Release: the progress thread then uses what the modules have set up.
+  __atomic_store_n(&job_.has_started, 1, __ATOMIC_RELEASE);
+  progress_.thread.wake_now();
   if (observer_) observer_->started();
   watch_waits();
   if (modules_.are_concurrent()) {
@@ -133,7 +136,7 @@ void Runtime::meet() {
   const std::string aids = "the debugging aids that are on";
   const std::string observed = Observer::wanted(catalog_.params());
   propose(boot, aids, observed);
-  neighbours_ = meet_neighbours(boot, thread_level_ == SHMEM_THREAD_MULTIPLE);
+  neighbours_ = meet_neighbours(boot, modules_.control(), thread_level_ == SHMEM_THREAD_MULTIPLE);
   hang_detector_->note_neighbours();
   for (const std::string& warning : catalog_.warnings()) warn(warning);
   compare(boot, aids, observed);

@@ -126,8 +126,6 @@ systole_mca_services_t make_services(Runtime& to_serve) {
             return 1;
           },
       .stay_awake = [] { runtime().progress().stays_awake.store(true, std::memory_order_relaxed); },
-      .all_have_met =
-          [](uint32_t number) { return runtime().shutdown().all_have_met(number) ? 1 : 0; },
       .check_descriptors = check_descriptors,
       .add_duty = [](int (*duty)()) { runtime().progress().thread.add_duty(duty); },
       .wake_on = [](int descriptor) { runtime().progress().thread.wake_on(descriptor); },

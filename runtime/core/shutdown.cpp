@@ -18,8 +18,6 @@ OrAllreduce& Shutdown::vote(uint64_t number, bool yes) {
   return votes_.try_emplace(number, messages_, *modules_.boot(), number, yes).first->second;
 }
 
-bool Shutdown::all_have_met(uint32_t number) { return vote(number, false).advance(); }
-
 bool Shutdown::any_yes(OrAllreduce& vote) const {
   Waiter waiter(progress_, kAllPes);
   while (!vote.advance()) waiter.after_poll(progress_.run());
@@ -43,7 +41,7 @@ void Shutdown::complete_operations() const {
 
 void Shutdown::arrive() {
   // A PE whose packets have callbacks may yet answer the others, and must not count as gone.
-  OrAllreduce& arrivals = vote(kFirstOwnVote, false);
+  OrAllreduce& arrivals = vote(kArrivals, false);
   arriving_ = std::this_thread::get_id();
   const WaitScope scope("shmem_finalize", [&] {
     return describe_job_wait("shmem_finalize", modules_.boot()->n_pes());
@@ -59,7 +57,7 @@ void Shutdown::arrive() {
 
 void Shutdown::finish() {
   complete_operations();
-  constexpr uint64_t kListeners = kFirstOwnVote + 1;
+  constexpr uint64_t kListeners = kArrivals + 1;
   if (any_yes(vote(kListeners, requests_.any_listening()))) run_late_callbacks(kListeners);
 }
 

@@ -34,14 +34,11 @@ class Shutdown {
     // Relaxed: a thread finds its own id here only if it has stored it.
     const std::thread::id arriving = arriving_.load(std::memory_order_relaxed);
     if (arriving != std::thread::id() && arriving == std::this_thread::get_id())
-      votes_.at(kFirstOwnVote).advance();
+      votes_.at(kArrivals).advance();
   }
-  // As in mca.h.
-  bool all_have_met(uint32_t number);
 
  private:
-  // The lower numbers are the boot module's.
-  static constexpr uint64_t kFirstOwnVote = uint64_t{1} << 32U;
+  static constexpr uint64_t kArrivals = 0;  // the first vote
 
   void settle() const;
   bool any_yes(OrAllreduce& vote) const;

@@ -39,7 +39,6 @@ Heartbeat::Heartbeat(Network& network)
 }
 
 void Heartbeat::start() {
-  if (!port_) return;
   if (listens_) previous_host_ = network_.look_up(previous_, "host");
   listens_ = !previous_host_.empty();
   const std::string listener = beats_ ? network_.look_up(next_, "listener") : "";
@@ -48,7 +47,9 @@ void Heartbeat::start() {
 }
 
 void Heartbeat::attend() {
-  if (!port_) return;
+  // Acquire: the fence that brings the neighbours' addresses came before.
+  if (!port_ || __atomic_load_n(&services->job->has_started, __ATOMIC_ACQUIRE) == 0) return;
+  if (!std::exchange(has_started_, true)) start();
   const auto now = Clock::now();
   const bool ticks = now >= next_tick_;
   if (ticks) {

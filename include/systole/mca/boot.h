@@ -7,6 +7,11 @@
 
 #define SYSTOLE_BOOT_VERSION {sizeof(systole_boot_module_t), 1, 2}
 
+/* A flag of the module: it only names the job and exchanges keys, and the runtime supplies `leave`
+ * and the entries from `ending` to `heard`, over TCP. `abort` then has the launcher end all PEs
+ * with that status, and `before_exit` tells it that this one exits in good order. */
+#define SYSTOLE_BOOT_KEYS_ONLY 0x10000U
+
 typedef enum systole_boot_state {
   SYSTOLE_BOOT_RUNNING,
   SYSTOLE_BOOT_LEFT,  /* it is in its last finalize */

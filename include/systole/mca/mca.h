@@ -97,6 +97,8 @@ typedef struct systole_mca_job {
   /* Since 1.2. Whether coll requests have their `signature`; valid from team_create on. It is 0
    * while a coll module of version 1.0 is in use, as that may pass on a shorter request. */
   int signed_collectives;
+  /* All modules are enabled, and a fence has followed the last. Read it with __atomic_load_n. */
+  int has_started;
 } systole_mca_job_t;
 
 /* A range of memory that every PE has, at an address of its own. */
@@ -226,9 +228,6 @@ typedef struct systole_mca_services {
   int (*flush_streams)(int signal);
   /* From a progress call: the caller's wait should poll again soon, though nothing has moved. */
   void (*stay_awake)(void);
-  /* For a boot module's leave, where the launcher has no barrier to trust. The first call with a
-   * number joins a barrier over the channels; the result is nonzero once every PE has joined it. */
-  int (*all_have_met)(uint32_t number);
   /* Ends the job if the program has closed the library's descriptors. Long waits call it; so may a
    * helper thread, for a network library that would never return from a call without them. */
   void (*check_descriptors)(void);

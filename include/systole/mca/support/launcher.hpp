@@ -1,6 +1,7 @@
 // What boot components can tell from the environment about the launcher that started the process.
 #pragma once
 
+#include <dlfcn.h>
 #include <stdio_ext.h>
 #include <unistd.h>
 
@@ -65,7 +66,7 @@ inline void own_pmix_identity() {
 // Whether the launcher's variables were only inherited from a PE, so that this is a separate job.
 inline bool is_child_of_pe() {
   const std::string owner = variable(kOwnerVariable);
-  return has_pmix_server() && owner.ends_with(pmix_identity()) &&
+  return (has_pmix_server() || variable("PMI_FD").empty()) && owner.ends_with(pmix_identity()) &&
          std::strtol(owner.c_str(), nullptr, 10) != getpid();
 }
 
@@ -76,6 +77,28 @@ inline std::string sign_of_other_launcher() {
     if (std::strtol(value.c_str(), nullptr, 10) >= least) return name + ("=" + value);
   }
   return {};
+}
+
+// Whether srun started this process itself, and not the daemon of another launcher.
+inline bool is_srun() {
+  return !variable("SLURM_STEP_ID").empty() && variable("OMPI_COMM_WORLD_SIZE").empty() &&
+         variable("MPI_LOCALNRANKS").empty();
+}
+
+// Whoever has connected to it, such as MPI. Slurm kills a job in which a PE exits without this.
+inline void leave_pmix_server() {
+  void* library = dlopen("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return;
+  const auto is_connected = reinterpret_cast<int (*)()>(dlsym(library, "PMIx_Initialized"));
+  const auto finalize = reinterpret_cast<int (*)(void*, size_t)>(dlsym(library, "PMIx_Finalize"));
+  while (is_connected() != 0 && finalize(nullptr, 0) == 0) {
+  }
+}
+
+// For a PE that has taken the one connection to its PMI server.
+inline void hide_pmi_server() {
+  for (const char* name : {"PMI_FD", "PMI_RANK", "PMI_SIZE"}) unsetenv(name);
+  own_pmix_identity();
 }
 
 // Through a pipe, a PE's output would come late, and not at all if it crashed.
