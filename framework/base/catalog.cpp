@@ -272,11 +272,21 @@ void Catalog::check_named(const Framework& framework, const Filter& filter,
   if (skipped != skipped_.end()) {
     // Even if a later folder has one of that name: it is not the one that the user meant.
     if (!filter.excludes) errors_.push_back(filter.refusal(skipped->file, skipped->reason));
-  } else if (std::ranges::count(names, name) == 0) {
-    errors_.push_back(cat(filter.param->describe(), ": there is no ", framework.name,
-                          " component named '", excerpt(name),
-                          "'; those that exist are: ", names.empty() ? "(none)" : join(names)));
+    return;
   }
+  if (std::ranges::count(names, name) != 0) return;
+  const std::string absence = cat(filter.param->describe(), ": there is no ", framework.name,
+                                  " component named '", excerpt(name), "'; ");
+  if (!filter.excludes) {
+    errors_.push_back(
+        cat(absence, "those that exist are: ", names.empty() ? "(none)" : join(names)));
+    return;
+  }
+  // Excluding what is not installed is harmless, unless it is a typo. A short name is no sign of
+  // one: mpi, pmi and pmix are all real.
+  if (name.size() <= 4 || warnings_.size() >= kMostMistakesShown) return;
+  if (const std::string near = nearest(name, names); !near.empty())
+    warnings_.push_back(cat(absence, "did you mean ", near, "?"));
 }
 
 const Skipped* Catalog::skipped_owner_of(const std::string& parameter) const {
@@ -320,11 +330,12 @@ void Catalog::warn_of_unknown_names() {
                              !is_one_edit_from_any(setting.name, known);
     if (is_harmless || ++unknown > kMostMistakesShown) continue;
     const std::string what = cat(excerpt(setting.name), " (from ", setting.source, ")");
+    const std::string near = nearest(setting.name, known);
     warnings_.push_back(
         owner != nullptr
             ? cat("ignoring ", what, ": skipped ", owner->file.string(), ": ", owner->reason)
-            : cat("ignoring the unknown parameter ", what, "; did you mean ",
-                  nearest(setting.name, known), "?"));
+            : cat("ignoring the unknown parameter ", what, "; ",
+                  near.empty() ? "systole_info lists them all" : cat("did you mean ", near, "?")));
   }
   if (unknown > kMostMistakesShown) {
     warnings_.push_back(

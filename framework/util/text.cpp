@@ -72,7 +72,8 @@ std::string nearest(std::string_view text, const std::vector<std::string>& candi
   text = text.substr(0, 256);  // no name is longer, and the time grows with the length
   const auto best = std::ranges::min_element(
       candidates, {}, [&](const std::string& candidate) { return edit_distance(text, candidate); });
-  return best == candidates.end() ? std::string() : *best;
+  const size_t most_edits = std::min<size_t>((text.size() + 1) / 4, 3);
+  return best != candidates.end() && edit_distance(text, *best) <= most_edits ? *best : "";
 }
 
 }  // namespace systole

@@ -25,6 +25,7 @@ size_t utf8_length(std::string_view text);
 
 // Insertions, deletions, replacements and swaps of neighbours that turn one text into the other.
 size_t edit_distance(std::string_view a, std::string_view b);
+// Empty if none is near enough to be what was meant.
 std::string nearest(std::string_view text, const std::vector<std::string>& candidates);
 
 }  // namespace systole

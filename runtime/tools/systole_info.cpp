@@ -105,9 +105,10 @@ void show_wanted(const Params& params, const std::string& name, const Options& o
       found = true;
     }
   }
-  if (!found)
-    throw Error(cat("there is no parameter or framework '", name, "'; did you mean ",
-                    nearest(name, params.names()), "?"));
+  if (found) return;
+  const std::string near = nearest(name, params.names());
+  throw Error(cat("there is no parameter or framework '", name, "'; ",
+                  near.empty() ? "--param all lists them" : cat("did you mean ", near, "?")));
 }
 
 int run(const cli::Words& arguments) {

@@ -76,6 +76,21 @@ test_a_misspelt_name_gets_one_warning() {
   done
 }
 
+test_a_name_that_is_near_none_gets_no_suggestion() {
+  expect 0 oshrun -n 2 --mca btl self --mca plm_base_verbose 1 "$BIN/calls"
+  count 2 err "systole_info lists them all"
+  lacks err "did you mean"
+  expect 2 systole_info --param btl
+  lacks err "did you mean"
+}
+
+test_excluding_an_absent_component_is_harmless() {
+  expect 0 oshrun -n 2 --mca coll ^hcoll,ucc "$BIN/calls"
+  [ ! -s err ] || fail "a complaint"
+  expect 0 oshrun -n 2 --mca coll ^basci "$BIN/calls"
+  count 1 err "no coll component named 'basci'; did you mean basic?"
+}
+
 test_a_component_that_is_not_in_use_gets_none() {
   with_probe
   expect 0 oshrun -n 2 --mca atomic basic --mca atomic_probe_size 4k --mca rma_portals_depth 3 "$BIN/calls"

@@ -62,4 +62,5 @@ TEST_CASE("the_nearest_name_counts_a_swap_as_one_edit") {
   CHECK(edit_distance("", "abc") == 3);
   CHECK(edit_distance("kitten", "sitting") == 3);
   CHECK(nearest("base_verbos", {"boot", "base_verbose", "base_scratch_size"}) == "base_verbose");
+  CHECK(nearest("btl_base_verbose", {"boot", "base_verbose"}).empty());
 }
