@@ -69,14 +69,17 @@ write_counter() {
 }
 
 # mock NAME: a launcher that keeps its arguments and environment, and runs the command as PE 3.
+# MOCK_VERSION and MOCK_PLUGINS hold what it says of itself.
 mock() {
   mkdir -p mocks
   cat >"mocks/$1" <<-'END'
 	#!/bin/sh
+	[ "$1" != --version ] || exec echo "${MOCK_VERSION-}"
+	[ "$1" != --mpi=list ] || exec printf "${MOCK_PLUGINS-pmix}" >&2
 	echo "${0##*/} $*" >called
 	env >environment
 	while [ "$1" != /bin/sh ]; do shift; done
-	PMIX_RANK=3 SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=4 exec "$@"
+	PMIX_RANK=3 PMI_RANK=3 SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=4 exec "$@"
 	END
   chmod +x "mocks/$1"
   PATH=$PWD/mocks:$PATH

@@ -12,7 +12,8 @@ pattern=${3:-}
 export SOURCE PREFIX BIN PATH=$PREFIX/bin:$PATH
 
 # The user's own settings must not reach the jobs, nor those of the make that runs this script.
-for name in $(compgen -e | grep -E '^(SYSTOLE_|SHMEM_|SMA_|SLURM_|PMIX?_|OMPI_|MAKE|MFLAGS$)'); do
+for name in $(compgen -e |
+  grep -E '^(SYSTOLE_|SHMEM_|SMA_|SLURM_|SRUN_|PBS_|LSB_|PE_HOSTFILE$|HYDRA_|PMIX?_|OMPI_|MAKE|MFLAGS$)'); do
   unset "$name"
 done
 

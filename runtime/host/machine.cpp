@@ -69,6 +69,22 @@ Topology load_topology(bool only_thread) {
   return topology;
 }
 
+// The CPUs in each object of this type. One that is in none joins a last group, and one that is in
+// several, as beside high-bandwidth memory, belongs to the first.
+std::vector<Cpus> group_by(const Topology& topology, hwloc_obj_type_t type, Cpus left) {
+  std::vector<Cpus> groups;
+  hwloc_obj_t object = nullptr;
+  while (topology &&
+         (object = hwloc_get_next_obj_by_type(topology.get(), type, object)) != nullptr) {
+    const auto inside = std::ranges::stable_partition(
+        left, [&](unsigned cpu) { return hwloc_bitmap_isset(object->cpuset, cpu) == 0; });
+    if (!inside.empty()) groups.emplace_back(inside.begin(), inside.end());
+    left.erase(inside.begin(), inside.end());
+  }
+  if (!left.empty()) groups.push_back(left);
+  return groups;
+}
+
 // Part `index` of `parts` contiguous ones, whose sizes differ by one at most.
 template <typename Item>
 std::span<const Item> share(const std::vector<Item>& items, size_t index, size_t parts) {
@@ -134,6 +150,8 @@ const std::vector<Cpus>& Machine::cores() {
     if (!topology || hwloc_get_pu_obj_by_os_index(topology.get(), cpu) == nullptr)
       cores_.push_back({cpu});
   }
+  sockets_ = group_by(topology, HWLOC_OBJ_PACKAGE, allowed_);
+  numa_nodes_ = group_by(topology, HWLOC_OBJ_NUMANODE, allowed_);
   return cores_;
 }
 

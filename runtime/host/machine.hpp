@@ -17,6 +17,9 @@ class Machine {
   const Cpus& cpus() const { return allowed_; }
   // Discovery is a large part of a short job's time, so it is done only when it matters.
   const std::vector<Cpus>& cores();
+  // The same CPUs by socket, and by NUMA node.
+  const std::vector<Cpus>& sockets() { return cores(), sockets_; }
+  const std::vector<Cpus>& numa_nodes() { return cores(), numa_nodes_; }
 
   // `count` sets that share no CPU, and no core if there are enough. They are all empty, for no
   // binding, if there is just one or there are too few CPUs.
@@ -26,6 +29,8 @@ class Machine {
   bool only_thread_;
   Cpus allowed_;
   std::vector<Cpus> cores_;
+  std::vector<Cpus> sockets_;
+  std::vector<Cpus> numa_nodes_;
 };
 
 // Binds the calling thread. Returns false, with errno set, if it cannot.

@@ -49,8 +49,14 @@ void check_hosts(const oshrun::Hosts& hosts, int n_pes) {
   const auto shares = unless_refused<systole::Error>([&] { return hosts.shares_of(n_pes); });
   EXPECT(shares.value_or(std::vector<int>()) == dealt(all, n_pes));
   if (shares) {
-    const std::string list = oshrun::slurm_node_list(all, *shares).value_or("");
-    EXPECT(list.empty() || std::ssize(split(list, ",", systole::Parts::kAsTheyAre)) == n_pes);
+    for (const bool in_turn : {false, true}) {
+      const std::vector<int> placed = hosts.place(n_pes, in_turn);
+      EXPECT(std::ssize(placed) == n_pes);
+      for (int i = 0; i < std::ssize(all); ++i) {
+        const auto pes = std::ranges::count(placed, i);
+        EXPECT(in_turn ? pes <= std::max(all[i].slots, (*shares)[i]) : pes == (*shares)[i]);
+      }
+    }
   }
 
   int slots = 0;
@@ -82,10 +88,10 @@ void hosts(std::string_view input) {
   for (const bool is_file : {false, true}) {
     if (const auto hosts = hosts_in(input, is_file)) check_hosts(*hosts, n_pes);
   }
-  if (const std::optional<int> cpus = oshrun::parse_slurm_cpus(input)) {
-    EXPECT(*cpus >= 1 && *cpus <= oshrun::kMostPes);
-    EXPECT(oshrun::parse_slurm_cpus(systole::cat(input, ",3(x2)")) ==
-           std::min(*cpus + 6, oshrun::kMostPes));
+  if (std::vector<int> counts = oshrun::parse_slurm_counts(input, kLimits); !counts.empty()) {
+    EXPECT(std::ssize(counts) <= kLimits.hosts && std::ranges::min(counts) >= 1);
+    counts.insert(counts.end(), 2, 3);
+    EXPECT(oshrun::parse_slurm_counts(systole::cat(input, ",3(x2)")) == counts);
   }
 }
 
@@ -97,19 +103,20 @@ void command_line(std::string_view input) {
   std::vector<std::string> arguments = split(input, "\n", systole::Parts::kAsTheyAre);
   const auto options = options_in(arguments);
   if (!options || options->wants_help || options->wants_version) return;
-  EXPECT(options->n_pes.value_or(1) >= 1 && options->n_pes.value_or(1) <= oshrun::kMostPes);
+  const oshrun::Part& last = options->parts.back();
+  EXPECT(last.n_pes.value_or(1) >= 1 && last.n_pes.value_or(1) <= oshrun::kMostPes);
   EXPECT(!options->timeout || (options->timeout->count() > 0 && options->timeout->count() <= 1e9));
   for (const auto& [name, value] : options->variables) {
     EXPECT(!name.empty() && name.find('=') == std::string::npos);
   }
 
-  // The program gets its words as they were typed, and they change nothing else.
-  const std::vector<std::string>& command = options->command;
+  // The last program gets its words as they were typed, and they change nothing else.
+  const std::vector<std::string>& command = last.command;
   EXPECT(!command.empty() && command.size() <= arguments.size());
   EXPECT(std::equal(command.rbegin(), command.rend(), arguments.rbegin()));
   arguments.insert(arguments.end(), {"-n", "0"});
   const auto longer = options_in(arguments);
-  EXPECT(longer && longer->command.size() == command.size() + 2 && longer->n_pes == options->n_pes);
+  EXPECT(longer && longer->parts.back().command.size() == command.size() + 2 && longer->parts.back().n_pes == last.n_pes);
 }
 
 void program_file(std::string_view input) {

@@ -49,6 +49,47 @@ test_what_a_list_cannot_say_goes_in_a_file() {
   handed "node300*128" --launcher srun --host 'node[1-300]:128'
 }
 
+test_host_selects_among_a_hostfile() {
+  mock mpirun
+  printf '%s\n' "a.site slots=2" "b slots=3 max_slots=4" "me@c" >hosts
+  handed "-n 5 --map-by slot:oversubscribe --host b:3,a.site:2 " --host b,a --hostfile hosts
+  handed "--host b:1 " --hostfile hosts --host b:1
+  handed "me@c slots=2" --hostfile hosts --host c:2
+  refused 1 "'d' is not one of them" --hostfile hosts --host a,d true
+  refused 1 "its max_slots is 4" --hostfile hosts --host b:5 true
+  refused 1 "its max_slots is 4" --hostfile hosts -N 5 true
+  refused 1 "its max_slots is 4" --hostfile hosts -H b -n 3 true : -H b -n 2 true
+}
+
+test_a_batch_job_gives_the_hosts() {
+  local both="-n 3 --map-by slot:oversubscribe --host b:2,a:1 "
+  mock mpirun
+  printf 'b\r\na \r\nb\r\n' >nodes
+  PBS_NODEFILE=nodes handed "$both"
+  PBS_NODEFILE=nodes handed "--host c:1 " --host c
+  LSB_MCPU_HOSTS="b 1 a 1 b 1 " handed "$both"
+  printf '%s\n' "b 2 all.q@b UNDEFINED" "a 1 all.q@a 0,1:0,2" >nodes
+  PE_HOSTFILE=nodes handed "$both"
+  SLURM_JOB_NODELIST='n[1-3]' SLURM_TASKS_PER_NODE='2(x2),1' handed "--host n1:2,n2:2,n3:1 "
+}
+
+test_a_batch_job_on_this_host_needs_no_launcher() {
+  mock mpirun
+  uname -n >nodes
+  PBS_NODEFILE=nodes expect 0 oshrun echo pe
+  is out pe
+  [ ! -e called ] || fail "mpirun ran"
+}
+
+test_a_batch_job_that_cannot_be_read_starts_nothing() {
+  PBS_NODEFILE=absent refused 1 "from PBS_NODEFILE: cannot read the hostfile 'absent'" true
+  PBS_NODEFILE=absent expect 0 oshrun --launcher local true
+  LSB_MCPU_HOSTS="a 2 b" refused 1 "expected a number after 'b'" true
+  echo a >nodes
+  PE_HOSTFILE=nodes refused 1 "nodes:1: expected a host and its slots" true
+  SLURM_JOB_NODELIST=a,b SLURM_TASKS_PER_NODE=2 refused 1 "names 2 hosts" true
+}
+
 test_mpirun_reads_that_file() {
   # shellcheck disable=SC2016 # for the PEs' shells
   among 2 0 oshrun --bind-to none --host "h1:2,h2,$(id -un)@localhost" sh -c 'echo "on $(uname -n)"'

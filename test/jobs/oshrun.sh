@@ -18,7 +18,19 @@ define refuses_a_missing_value refused 1 "--mca NAME VALUE" --mca rma
 define refuses_a_needless_value refused 1 "takes no value" --tag-output=1 true
 define refuses_a_joined_parameter refused 1 "two words" --mca rma=basic true
 define refuses_no_program refused 1 "no program" -n 2
-define refuses_a_bad_binding refused 1 "not 'socket'" --bind-to socket true
+define refuses_a_bad_binding refused 1 "not 'board'" --bind-to board true
+define refuses_a_bad_mapping refused 1 "--launcher-args" --map-by socket:span true
+define refuses_half_a_mapping refused 1 "not 'ppr:2'" --map-by ppr:2 true
+define refuses_two_counts_for_a_host refused 1 "drop one" -N 2 --map-by ppr:1:node true
+define refuses_cores_with_a_socket refused 1 "drop --bind-to" --map-by slot:pe=2 --bind-to numa true
+define refuses_more_than_fit refused 1 "room for 2, not 3" -N 2 -n 3 true
+define refuses_a_part_without_a_size refused 1 "'false' has none" -n 1 true : false
+define refuses_an_empty_part refused 1 "no program after ':'" -n 1 true :
+define refuses_a_part_without_hosts refused 1 "'true' has none" -n 1 true : -n 1 -H localhost false
+define refuses_a_missing_part refused 127 "'absent'" -n 1 echo : -n 1 absent
+define refuses_a_missing_folder refused 1 "cannot enter 'absent'" --wdir absent true
+define refuses_an_impossible_output refused 1 "cannot make '/dev/null/1'" --output-filename /dev/null true
+define refuses_arguments_for_nobody refused 1 "another launcher" --launcher local --launcher-args -v true
 define refuses_a_bad_timeout refused 1 "not 'nan'" --timeout nan true
 define refuses_another_launcher refused 1 "not 'slurm'" --launcher slurm true
 define refuses_another_host refused 1 "another host" --launcher local \
@@ -35,6 +47,14 @@ test_refuses_what_cannot_be_executed() {
   refused 126 "Exec format error" -n 4 ./foreign
   refused 127 "interpreter" -n 4 ./orphan
   expect 0 oshrun -n 2 plain
+}
+
+test_other_options_of_open_mpi_get_no_false_advice() {
+  local option
+  for option in -c --rank-by --nooversubscribe --npersocket; do
+    refused 1 "--launcher-args 'WORDS' passes" "$option" 2 true
+    lacks err nearest
+  done
 }
 
 test_help_and_version() {
@@ -80,6 +100,27 @@ test_hosts_give_the_size() {
   count 6 out pe
   printf 'localhost\nlocalhost slot=2\n' >hosts
   refused 1 "hosts:2: unexpected 'slot=2'" --hostfile hosts true
+}
+
+test_pes_for_each_host() {
+  local option
+  for option in "-N 3" "--npernode 3" "-ppn 3" "--map-by ppr:3:node"; do
+    # shellcheck disable=SC2086 # two words
+    expect 0 oshrun $option echo pe
+    count 3 out pe
+  done
+}
+
+test_parts_are_one_job() {
+  expect 0 oshrun -n 1 "$BIN/calls" : -n 2 "$BIN/calls"
+  count 3 out "checks passed"
+}
+
+test_a_failure_points_to_the_output_files() {
+  expect 3 oshrun -n 10 --output-filename logs:nojobid,nocopy sh -c 'echo why >&2; exit 3'
+  has err "output is in logs"
+  cat logs/rank.0?/stderr >all
+  has all why
 }
 
 test_descriptor_limit() {

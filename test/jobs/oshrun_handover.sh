@@ -13,11 +13,10 @@ test_other_hosts_go_to_mpirun() {
   mock mpirun
   SYSTOLE_MCA_a=1 SHMEM_B=2 SMA_C=3 KEPT=4 OTHER=5 expect 9 oshrun --host h1:2,h2,h1 --tag-output \
     --bind-to none --mca d 6 -x KEPT -x E=7 \
-    sh -c 'echo "$SYSTOLE_PE/$SYSTOLE_N_PES $0 $1"; exit 9' : "it's"
-  is out "3/4 : it's"
-  has called "mpirun --allow-run-as-root -n 4 --map-by slot:oversubscribe --tag-output" \
-    "--bind-to none --host h1:3,h2:1" "-x SYSTOLE_MCA_a" "-x SHMEM_B" "-x SMA_C" "-x KEPT" "-x E=7" \
-    "-x SYSTOLE_ARG_d=6"
+    -x odd.name=8 sh -c 'echo "$SYSTOLE_PE/$SYSTOLE_N_PES $SYSTOLE_ARG_d $E $0"; exit 9' "it's"
+  is out "3/4 6 7 it's"
+  has called "mpirun --allow-run-as-root -n 4 --map-by slot:oversubscribe --host h1:3,h2:1" \
+    "--tag-output --bind-to none" "-x SYSTOLE_MCA_a" "-x SHMEM_B" "-x SMA_C" "-x KEPT" odd.name=8
   lacks called OTHER
   expect 0 oshrun -n 5000 --host h1 true
   has called "-n 5000"
@@ -32,7 +31,7 @@ test_launcher_by_name_or_path() {
   has called "srun --mpi=pmix"
 }
 
-# As under PBS or LSF, where mpirun finds the hosts.
+# As where mpirun finds the hosts in a hostfile of its own.
 test_large_job_needs_descriptors_only_for_this_host() {
   mock mpirun
   ulimit -n $((5 * $(getconf _NPROCESSORS_ONLN) + 100))
@@ -48,13 +47,71 @@ test_slurm_allocation_goes_to_srun() {
   expect 9 oshrun -n 5 --host a:2,b --tag-output --bind-to core --mca d 6 \
     sh -c 'echo "$SYSTOLE_PE/$SYSTOLE_N_PES $SYSTOLE_ARG_d"; exit 9'
   is out "3/4 6"
-  has called "srun --mpi=pmix --kill-on-bad-exit=1 --export=ALL --input=0 -n 5 --label" \
-    "--cpu-bind=cores --distribution=arbitrary --nodelist=a,a,a,b,b"
+  has called "srun --mpi=pmix --kill-on-bad-exit=1 --export=ALL --input=0" \
+    "--distribution=arbitrary --nodelist=a,a,a,b,b -n 5 --label --cpu-bind=cores"
   expect 0 oshrun -n 6 true
   has called --overcommit
   rm called
   expect 0 oshrun -n 2 --launcher local true
   [ ! -e called ] || fail "--launcher local used srun"
+}
+
+test_a_launcher_is_known_by_what_it_is() {
+  mock mpirun
+  MOCK_VERSION="HYDRA build details:" expect 0 oshrun --host h1 -n 4 --tag-output printenv SYSTOLE_PE
+  has called "mpirun -f /proc/" "-prepend-rank -n 4 /bin/sh"
+  is out 3
+  MOCK_VERSION="prte (PRRTE) 3.0" expect 0 oshrun --host h1 --tag-output true
+  has called "--output tag"
+  MOCK_VERSION="slurm 23.02" expect 0 oshrun --host h1 true
+  has called --nodelist=h1
+  mock mpiexec.hydra
+  ln -sf mpiexec.hydra mocks/mpirun
+  HYDRA_ENV=none SHMEM_A=1 expect 0 oshrun --host h1 true
+  has called "-f /proc/" "-genvlist SHMEM_A"
+}
+
+# plugin_is OPTION PLUGINS [ARGUMENT]...
+plugin_is() {
+  MOCK_PLUGINS=$2 expect 0 oshrun --launcher srun "${@:3}" true
+  has called "srun $1--kill"
+}
+
+test_srun_gets_a_plugin_that_it_has() {
+  local both='MPI plugin types are...\n\tpmix\n\tnone\n\tpmi2\n'
+  mock srun
+  if is_built pmix; then plugin_is "--mpi=pmix " "$both"; fi
+  plugin_is "--mpi=pmi2 " "$both" --mca boot ^pmix
+  plugin_is "--mpi=pmi2 " 'srun: MPI types are...\nsrun: pmi2\nsrun: none\n'
+  plugin_is "" 'none\ncray_shasta\n'
+  SLURM_MPI_TYPE=pmi2 plugin_is "" "$both"
+  plugin_is "" "$both" -x SLURM_MPI_TYPE=pmi2
+  has environment SLURM_MPI_TYPE=pmi2
+}
+
+test_srun_binds_and_keeps_its_settings() {
+  mock srun
+  export SLURM_JOB_ID=1
+  expect 0 oshrun --map-by socket:PE=4 true
+  has called --distribution=block:cyclic "--cpus-per-task=4 --cpu-bind=cores"
+  expect 0 oshrun --bind-to numa --launcher-args "--mem-bind=local -v" true
+  has called "--cpu-bind=ldoms --mem-bind=local -v /bin/sh"
+  SLURM_KILL_BAD_EXIT=0 SLURM_STDINMODE=all SRUN_EXPORT_ENV=A SHMEM_B=1 expect 0 oshrun true
+  has called "srun --mpi=pmix --export=A,SHMEM_B /bin/sh"
+}
+
+test_mpirun_keeps_its_settings() {
+  mock mpirun
+  expect 0 oshrun --launcher-args "--rankfile ranks" true
+  has called "--oversubscribe --rankfile ranks /bin/sh"
+  lacks called --map-by
+  expect 0 oshrun --host h1 -x OMPI_MCA_rmaps_base_no_oversubscribe=1 true
+  lacks called :oversubscribe
+  mkdir .openmpi
+  printf '# ours\r\noob_tcp_keepalive_time = 99 \r\n' >.openmpi/mca-params.conf
+  expect 0 oshrun --host h1 true
+  lacks environment keepalive_time
+  has environment keepalive_probes
 }
 
 # goes_to LAUNCHER ARGUMENT...

@@ -2,8 +2,8 @@
 // one host, and so that a launcher that hangs is ended.
 #pragma once
 
-#include "runtime/tools/oshrun/command.hpp"
 #include "runtime/tools/oshrun/keeper.hpp"
+#include "runtime/tools/oshrun/launch.hpp"
 #include "runtime/tools/oshrun/signals.hpp"
 #include "runtime/tools/oshrun/silence.hpp"
 

@@ -9,8 +9,6 @@ namespace systole::oshrun {
 namespace {
 
 constexpr size_t kMostHostfileBytes = size_t{64} << 20U;
-// Linux takes 128 KiB in one argument, and the launcher may pass the list on with more.
-constexpr size_t kMostListBytes = size_t{32} << 10U;
 constexpr size_t kMostNameBytes = 255;
 // These two bound the work for each name that a pattern stands for.
 constexpr int kMostBrackets = 4;
@@ -156,15 +154,24 @@ void add_hostfile_line(Hosts& hosts, std::string_view line) {
   add_host(hosts, std::move(host));
 }
 
+// Visits each series of equal numbers, with its length.
+void each_run(const std::vector<int>& numbers, const auto& visit) {
+  for (auto first = numbers.begin(); first != numbers.end();) {
+    const auto last = std::find_if(first, numbers.end(), [&](int each) { return each != *first; });
+    visit(*first, last - first);
+    first = last;
+  }
+}
+
 }  // namespace
 
-void add_host_list(Hosts& hosts, std::string_view list) {
+void add_host_list(Hosts& hosts, std::string_view list, const std::string& place) {
   try {
     do {
       add_host(hosts, parse_host(take_item(list, ","), hosts.limits()));
     } while (!list.empty());
   } catch (const Error& error) {
-    throw Error(cat("--host: ", error.what()));
+    throw Error(cat(place, ": ", error.what()));
   }
 }
 
@@ -181,30 +188,32 @@ void add_hostfile_text(Hosts& hosts, std::string_view text, const std::string& p
     throw Error("the hostfile " + quote(path) + " names no host with a slot");
 }
 
-void read_hostfile(Hosts& hosts, const std::string& path) {
-  std::string text;
+std::string hostfile_text(const std::string& path) {
   try {
-    text = read_text_file(path, kMostHostfileBytes, Pipes::kRead);
+    return read_text_file(path, kMostHostfileBytes, Pipes::kRead);
   } catch (const systole::Error& error) {
     throw Error(cat("cannot read the hostfile ", quote(path), ": ", error.what()));
   }
-  add_hostfile_text(hosts, text, path);
 }
 
-std::optional<int> parse_slurm_cpus(std::string_view list) {
-  const auto number = [](std::string_view text) {
-    return std::min<int64_t>(parse_integer(text).value_or(0), kMostPes);
-  };
-  int64_t total = 0;
+void read_hostfile(Hosts& hosts, const std::string& path) {
+  add_hostfile_text(hosts, hostfile_text(path), path);
+}
+
+std::vector<int> parse_slurm_counts(std::string_view list, const HostLimits& limits) {
+  std::vector<int> counts;
   for (const std::string_view item : split(list, ",", Parts::kAsTheyAre)) {
     const size_t times = item.ends_with(')') ? item.find("(x") : kNowhere;
-    const int64_t cpus = number(item.substr(0, times));
+    const int64_t count = parse_integer(item.substr(0, times)).value_or(0);
     const int64_t nodes =
-        times == kNowhere ? 1 : number(item.substr(times + 2, item.size() - times - 3));
-    if (cpus < 1 || nodes < 1) return std::nullopt;
-    total = std::min<int64_t>(total + cpus * nodes, kMostPes);
+        times == kNowhere ? 1 : parse_integer(item.substr(times + 2, item.size() - times - 3)).value_or(0);
+    if (count < 1 || count > limits.slots_of_one || nodes < 1 ||
+        nodes > limits.hosts - std::ssize(counts)) {
+      return {};
+    }
+    counts.insert(counts.end(), static_cast<size_t>(nodes), static_cast<int>(count));
   }
-  return static_cast<int>(total);
+  return counts;
 }
 
 std::optional<std::string> open_mpi_host_list(const std::vector<Host>& hosts) {
@@ -228,23 +237,30 @@ std::string open_mpi_hostfile(const std::vector<Host>& hosts) {
   return text;
 }
 
-std::optional<std::string> slurm_node_list(const std::vector<Host>& hosts,
-                                           const std::vector<int>& shares) {
-  std::string list;
-  for (size_t i = 0; i < hosts.size(); ++i) {
-    for (int pe = 0; pe < shares[i]; ++pe) {
-      list += cat(list.empty() ? "" : ",", hosts[i].name);
-      if (list.size() > kMostListBytes) return std::nullopt;
-    }
-  }
-  return list;
+std::string host_sequence(const std::vector<Host>& hosts, const std::vector<int>& host_of_pe,
+                          char separator) {
+  std::string text;
+  for (const int host : host_of_pe) text.append(hosts[host].name).push_back(separator);
+  if (separator != '\n') text.pop_back();
+  return text;
 }
 
-std::string slurm_hostfile(const std::vector<Host>& hosts, const std::vector<int>& shares) {
+std::string slurm_hostfile(const std::vector<Host>& hosts, const std::vector<int>& host_of_pe) {
   std::string text;
-  for (size_t i = 0; i < hosts.size(); ++i) {
-    if (shares[i] != 0) text += cat(hosts[i].name, "*", shares[i], "\n");
-  }
+  each_run(host_of_pe, [&](int host, auto pes) { text += cat(hosts[host].name, "*", pes, "\n"); });
+  return text;
+}
+
+std::string hydra_hostfile(const std::vector<Host>& hosts, const std::vector<int>& host_of_pe) {
+  std::string text;
+  each_run(host_of_pe, [&](int index, auto pes) {
+    const Host& host = hosts[index];
+    if (host.port || !is_plain_word(host.name)) {
+      throw Error("Hydra takes no port and no IPv6 address; give " + quote(host.name) +
+                  " an entry in ~/.ssh/config");
+    }
+    text += cat(host.name, ":", pes, host.user.empty() ? "" : " user=", host.user, "\n");
+  });
   return text;
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/tools/oshrun/hosts.hpp"
 
+#include <numeric>
+
 #include "framework/util/text.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
@@ -17,7 +19,7 @@ void merge_setting(const Host& host, const char* what, Setting& known, const Set
 
 }  // namespace
 
-void Hosts::add(const Host& host) {
+int Hosts::add(const Host& host) {
   const auto [entry, is_new] = index_.try_emplace(lower(host.name), all_.size());
   if (is_new && std::ssize(all_) == limits_.hosts) {
     throw Error(cat("there are more than ", limits_.hosts, " hosts"));
@@ -38,6 +40,7 @@ void Hosts::add(const Host& host) {
   slots_ += host.slots;
   if (slots_ > limits_.slots)
     throw Error(cat("the hosts have more than ", limits_.slots, " slots"));
+  return static_cast<int>(entry->second);
 }
 
 std::optional<int> Hosts::pes_asked_for() const {
@@ -83,6 +86,23 @@ std::vector<int> Hosts::shares_of(int n_pes) const {
     shares.push_back(sure + more);
   }
   return shares;
+}
+
+std::vector<int> Hosts::place(int n_pes, bool in_turn) const {
+  std::vector<int> room = shares_of(std::max(n_pes, in_turn ? slots_ : 0));
+  std::vector<int> open(all_.size());
+  std::iota(open.begin(), open.end(), 0);
+  std::vector<int> host_of_pe;
+  while (std::ssize(host_of_pe) < n_pes) {
+    for (const int host : open) {
+      const int pes = in_turn ? 1 : room[host];
+      host_of_pe.insert(host_of_pe.end(), static_cast<size_t>(pes), host);
+      room[host] -= pes;
+    }
+    std::erase_if(open, [&](int host) { return room[host] == 0; });
+  }
+  host_of_pe.resize(static_cast<size_t>(n_pes));
+  return host_of_pe;
 }
 
 }  // namespace systole::oshrun

@@ -35,7 +35,8 @@ class Hosts {
 
   // A name that comes again adds its slots: batch systems write one for each slot. Throws if that
   // passes a limit, or contradicts what was said of the host before.
-  void add(const Host& host);
+  // Returns the host's index.
+  int add(const Host& host);
 
   // Each once, in the order of first mention.
   const std::vector<Host>& all() const { return all_; }
@@ -44,11 +45,13 @@ class Hosts {
 
   // Nothing if the hosts leave that to the number of cores.
   std::optional<int> pes_asked_for() const;
-  void check_room_for(int n_pes) const;
   // The PEs of each host. They fill the slots in order, and any more are shared out evenly.
   std::vector<int> shares_of(int n_pes) const;
+  // The index of each PE's host. In turn, each host with room gets one PE before any gets another.
+  std::vector<int> place(int n_pes, bool in_turn) const;
 
  private:
+  void check_room_for(int n_pes) const;
   int room_on(const Host& host) const { return host.max_slots.value_or(limits_.slots_of_one); }
 
   HostLimits limits_;

@@ -43,12 +43,12 @@ rlimit make_room_for_pes(size_t n_pes) {
   return demand_descriptors(n_pes, 2 * n_pes + kOwnDescriptors, RLIM_INFINITY);
 }
 
-void make_room_for_launcher(const Options& options) {
+void make_room_for_launcher(const Layout& layout) {
   const auto descriptors_for = [](size_t pes) -> rlim_t { return 5 * pes + 40; };
-  const size_t most_here = other_host(options.hosts) ? 1 : options.n_pes.value_or(1);
+  const size_t most_here = other_host(layout.hosts) ? 1 : layout.n_pes.value_or(1);
   // Given no hosts, the launcher may find some: in a batch system, or in a hostfile of its own.
   const size_t cpus = std::max(std::thread::hardware_concurrency(), 1U);
-  const size_t here = options.hosts.all().empty() ? std::min(most_here, cpus) : most_here;
+  const size_t here = layout.hosts.all().empty() ? std::min(most_here, cpus) : most_here;
   // Not all the way: the PEs inherit this one.
   demand_descriptors(here, descriptors_for(here), 2 * descriptors_for(most_here));
   demand_mib(RLIMIT_AS, 256, "of address space", "-v");

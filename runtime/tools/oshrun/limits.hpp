@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-#include "runtime/tools/oshrun/options.hpp"
+#include "runtime/tools/oshrun/layout.hpp"
 
 namespace systole::oshrun {
 
@@ -13,6 +13,6 @@ namespace systole::oshrun {
 rlimit make_room_for_pes(size_t n_pes);
 
 // mpirun and prterun hang or crash when they run out, so this refuses limits that are too low.
-void make_room_for_launcher(const Options& options);
+void make_room_for_launcher(const Layout& layout);
 
 }  // namespace systole::oshrun

@@ -15,6 +15,9 @@ namespace systole::oshrun {
 namespace {
 
 bool is_own_address(const std::string& name) {
+  // Listing the interfaces is slow, and a job may have many hosts.
+  if (name.find(':') == std::string::npos && name.find_first_not_of("0123456789.") != std::string::npos)
+    return false;
   in_addr address{};
   if (inet_pton(AF_INET, name.c_str(), &address) == 1 &&
       ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET) {
@@ -35,7 +38,8 @@ bool is_own_address(const std::string& name) {
   return false;
 }
 
-// A name without a domain matches the same name in any domain.
+}  // namespace
+
 bool same_name(const std::string& a, const std::string& b) {
   const auto equal = [](const std::string& x, const std::string& y) {
     return strcasecmp(x.c_str(), y.c_str()) == 0;
@@ -43,15 +47,22 @@ bool same_name(const std::string& a, const std::string& b) {
   return equal(a, b) || equal(a.substr(0, a.find('.')), b) || equal(a, b.substr(0, b.find('.')));
 }
 
-}  // namespace
+bool is_this_host(const std::string& name) {
+  return same_name(name, "localhost") || same_name(name, support::launcher::host_name()) ||
+         name == "::1" || is_own_address(name);
+}
+
+std::vector<Host> with_own_name(const Hosts& hosts) {
+  std::vector<Host> all = hosts.all();
+  for (Host& host : all) {
+    if (is_this_host(host.name)) host.name = support::launcher::host_name();
+  }
+  return all;
+}
 
 std::optional<std::string> other_host(const Hosts& hosts) {
-  const std::string own = support::launcher::host_name();
   for (const Host& host : hosts.all()) {
-    if (!same_name(host.name, "localhost") && !same_name(host.name, own) && host.name != "::1" &&
-        !is_own_address(host.name)) {
-      return host.name;
-    }
+    if (!is_this_host(host.name)) return host.name;
   }
   return std::nullopt;
 }

@@ -25,27 +25,41 @@ void survive_sigusr1() {
 void forget_outer_job() {
   for (const std::string& name : variables_from(SYSTOLE_LAUNCH_ENV_MCA)) unsetenv(name.c_str());
   forget_launcher();
+  for (const char* name : {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"}) unsetenv(name);
 }
 
-int run(const Options& options) {
+int run_job(const Options& options) {
+  Machine machine;
+  std::optional<Launcher> launcher = given_launcher(options);
+  const bool is_srun = launcher && launcher->kind == Launcher::Kind::srun;
+  const Layout layout = lay_out(options, machine, is_srun);
+  if (!launcher) launcher = needed_launcher(options, layout);
+  if (launcher) {
+    if (!is_srun) make_room_for_launcher(layout);
+    return Handover(options, launch_for(*launcher, options, layout)).run();
+  }
+  const int n_pes = layout.n_pes.value_or(1);
+  if (n_pes > SYSTOLE_LAUNCH_MAX_PES) {
+    throw Error("oshrun starts 1 to " + std::to_string(SYSTOLE_LAUNCH_MAX_PES) +
+                " PEs on one host, not " + std::to_string(n_pes));
+  }
+  return Supervisor(options, place(machine, n_pes, options.binding)).run();
+}
+
+int run(const Words& arguments) {
+  if (!arguments.empty() && arguments[0].starts_with(kBindPe)) bind_and_run(arguments);
+  const Options options = parse_options(arguments);
   if (options.wants_help || options.wants_version) {
     std::fputs(options.wants_help ? kUsage : "oshrun (Systole) " SYSTOLE_VERSION "\n", stdout);
     return 0;
   }
   open_standard_streams();
   forget_outer_job();
-  if (const std::optional<Launcher> launcher = choose_launcher(options)) {
-    if (launcher->kind != Launcher::Kind::srun) make_room_for_launcher(options);
-    return Handover(options, launch_for(*launcher, options)).run();
-  }
-  Machine machine;
-  const int n_pes = options.n_pes.value_or(
-      std::min(static_cast<int>(machine.cores().size()), SYSTOLE_LAUNCH_MAX_PES));
-  if (n_pes > SYSTOLE_LAUNCH_MAX_PES) {
-    throw Error("oshrun starts 1 to " + std::to_string(SYSTOLE_LAUNCH_MAX_PES) +
-                " PEs on one host, not " + std::to_string(n_pes));
-  }
-  return Supervisor(options, place(machine, n_pes, options.bind_to)).run();
+  const int status = run_job(options);
+  // The reason is in those files, and nothing else may have been said.
+  if (status != 0 && !options.output_folder.empty())
+    std::fprintf(stderr, "oshrun: the PEs' output is in %s\n", options.output_folder.c_str());
+  return status;
 }
 
 }  // namespace
@@ -55,7 +69,7 @@ int main(int argc, char** argv) {
   namespace oshrun = systole::oshrun;
   oshrun::survive_sigusr1();
   try {
-    return oshrun::run(oshrun::parse_options({argv + 1, argv + argc}));
+    return oshrun::run({argv + 1, argv + argc});
   } catch (const systole::Error& error) {
     std::fprintf(stderr, "oshrun: %s\n", error.what());
     return error.status;

@@ -1,6 +1,7 @@
 #include "runtime/tools/oshrun/parameters.hpp"
 
 #include <systole/private/launch.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -25,6 +26,13 @@ Settings settings_of(const Options& options) {
     }
   }
   return settings;
+}
+
+// For the parameters that the base declares. It gets no folder to load components from.
+Catalog bare_catalog(const Options& options) {
+  Settings settings = settings_of(options);
+  settings.add_option("base_component_path", "");
+  return {std::move(settings), "/dev/null"};
 }
 
 bool affects_selection(const Setting& setting) {
@@ -84,11 +92,15 @@ std::optional<std::string> component_needing_mpirun(const Options& options) {
   return answer;
 }
 
+bool speaks_pmix(const Options& options) {
+  const Catalog catalog = bare_catalog(options);
+  const Filter& boot = catalog.filter(**std::ranges::find(frameworks(), std::string_view("boot"), &Framework::name));
+  return (boot.allows("pmix") || !boot.allows("pmi")) &&
+         access((Paths::of_program().lib / "systole/mca_pmix.so").c_str(), F_OK) == 0;
+}
+
 std::chrono::seconds peer_timeout(const Options& options) {
-  // The base declares this parameter, so the catalog gets no folder to load components from.
-  Settings settings = settings_of(options);
-  settings.add_option("base_component_path", "");
-  return std::chrono::seconds(Catalog(std::move(settings), "/dev/null").peer_timeout());
+  return std::chrono::seconds(bare_catalog(options).peer_timeout());
 }
 
 }  // namespace systole::oshrun

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <filesystem>
+
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
@@ -24,14 +26,15 @@ Error cannot_run(const std::string& path, int error, const char* remedy) {
                error == ENOENT ? kNotFound : kNotExecutable);
 }
 
-std::string find_program(const std::string& name, const std::string& path, bool or_here) {
+std::string find_program(const std::string& name, const std::string& path, const std::string& here) {
   if (name.find('/') != std::string::npos) {
-    if (const int error = obstacle(name)) throw cannot_run(name, error);
-    return name;
+    std::string file = here == "." ? name : (std::filesystem::path(here) / name).string();
+    if (const int error = obstacle(file)) throw cannot_run(file, error);
+    return file;
   }
   std::vector<std::string> folders =
       split(path.empty() ? kDefaultPath : path, ":", Parts::kAsTheyAre);
-  if (or_here) folders.emplace_back(".");  // job scripts commonly say `oshrun -n 2 a.out`
+  if (!here.empty()) folders.push_back(here);  // job scripts commonly say `oshrun -n 2 a.out`
   std::string refused;
   for (const std::string_view folder : folders) {
     std::string file = std::string(folder.empty() ? "." : folder) + "/" + name;
@@ -40,9 +43,20 @@ std::string find_program(const std::string& name, const std::string& path, bool 
     if (error == EACCES && refused.empty() && access(file.c_str(), F_OK) == 0) refused = file;
   }
   if (!refused.empty()) throw cannot_run(refused, EACCES);
-  throw Error("cannot run " + quote(name) + ": not found in PATH" +
-                  (or_here ? " or the current folder" : ""),
+  const std::string also = here == "." ? "the current folder" : quote(here);
+  throw Error("cannot run " + quote(name) + ": not found in PATH" + (here.empty() ? "" : " or " + also),
               kNotFound);
+}
+
+std::string find_program(const std::string& name, const Options& options, const Part& part) {
+  std::string path = variable("PATH");
+  for (const Variables* variables : {&options.variables, &part.variables}) {
+    for (const auto& [each, value] : *variables) {
+      if (each == "PATH") path = value;
+    }
+  }
+  if (part.folder.empty()) return find_program(name, path);
+  return std::filesystem::absolute(find_program(name, path, part.folder));
 }
 
 }  // namespace systole::oshrun

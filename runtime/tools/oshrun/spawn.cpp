@@ -6,13 +6,14 @@
 
 #include "runtime/tools/oshrun/limits.hpp"
 #include "runtime/tools/oshrun/program.hpp"
+#include "runtime/tools/oshrun/script.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
 
 Spawner::Spawner(const Options& options, std::vector<Cpus> places, const std::string& job_path,
                  const JobMark& mark, const Signals& signals)
-    : command_(options.command),
+    : command_(local_command(options)),
       places_(std::move(places)),
       mark_(mark),
       signals_(signals),
