@@ -116,7 +116,8 @@ void command_line(std::string_view input) {
   EXPECT(std::equal(command.rbegin(), command.rend(), arguments.rbegin()));
   arguments.insert(arguments.end(), {"-n", "0"});
   const auto longer = options_in(arguments);
-  EXPECT(longer && longer->parts.back().command.size() == command.size() + 2 && longer->parts.back().n_pes == last.n_pes);
+  EXPECT(longer && longer->parts.back().command.size() == command.size() + 2 &&
+         longer->parts.back().n_pes == last.n_pes);
 }
 
 void program_file(std::string_view input) {

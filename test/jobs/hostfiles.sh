@@ -70,7 +70,9 @@ test_a_batch_job_gives_the_hosts() {
   LSB_MCPU_HOSTS="b 1 a 1 b 1 " handed "$both"
   printf '%s\n' "b 2 all.q@b UNDEFINED" "a 1 all.q@a 0,1:0,2" >nodes
   PE_HOSTFILE=nodes handed "$both"
-  SLURM_JOB_NODELIST='n[1-3]' SLURM_TASKS_PER_NODE='2(x2),1' handed "--host n1:2,n2:2,n3:1 "
+  export SLURM_JOB_ID=1 SLURM_JOB_NODELIST='n[1-3]' SLURM_JOB_CPUS_PER_NODE='4(x3)'
+  SLURM_TASKS_PER_NODE='2(x2),1' handed "--host n1:2,n2:2,n3:1 " --launcher mpirun
+  SLURM_TASKS_PER_NODE=1 handed "--host n1:4,n2:4,n3:4 " --launcher mpirun
 }
 
 test_a_batch_job_on_this_host_needs_no_launcher() {
@@ -87,7 +89,8 @@ test_a_batch_job_that_cannot_be_read_starts_nothing() {
   LSB_MCPU_HOSTS="a 2 b" refused 1 "expected a number after 'b'" true
   echo a >nodes
   PE_HOSTFILE=nodes refused 1 "nodes:1: expected a host and its slots" true
-  SLURM_JOB_NODELIST=a,b SLURM_TASKS_PER_NODE=2 refused 1 "names 2 hosts" true
+  mock srun
+  SLURM_JOB_ID=1 SLURM_JOB_NODELIST=a,b refused 1 "names 2 hosts" -N 1 true
 }
 
 test_mpirun_reads_that_file() {

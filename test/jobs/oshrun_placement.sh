@@ -19,7 +19,7 @@ under() {
     *) command -v "$1" >/dev/null || skip "$1 is missing" ;;
   esac
   problem=$("${cluster[@]}" true) || skip "$problem"
-  [ "$1" != srun ] || cluster+=(salloc -Q -N2 --ntasks-per-node=2)
+  [ "$1" != srun ] || cluster+=(salloc -Q -N2 -n4)
   # Hydra puts ssh's options before the host, unless it takes the program for rsh.
   printf '#!/bin/sh\nexec "$SOURCE/hosts.sh" --on "$@"\n' >rsh
   chmod +x rsh
@@ -71,11 +71,20 @@ takes_a_pbs_job() {
   PBS_NODEFILE=$PWD/nodes prints "0@h2 1@h2 2@h1" "${where[@]}"
 }
 
+# Slurm gives the job three CPUs of h1, and one of h2.
 takes_the_allocation() {
-  prints "0@h1 1@h2" -N 1 "${where[@]}"
-  prints "0@h1 1@h1 2@h1" -N 3 -n 3 "${where[@]}"
-  prints "0@h1 1@h2 2@h1 3@h2" --map-by node "${where[@]}"
+  prints "0@h1 1@h1 2@h2 3@h2" -N 2 "${where[@]}"
+  prints "0@h2 1@h2" --host h2:2 "${where[@]}"
+  prints "0@h1 1@h2 2@h1 3@h1" --map-by node "${where[@]}"
   SLURM_MPI_TYPE=pmi2 prints "0 1 2 3" printenv PMI_RANK
+}
+
+others_run_in_the_allocation() {
+  [ "$(command -v mpirun mpiexec.hydra | wc -l)" = 2 ] || skip "needs mpirun and mpiexec.hydra"
+  unset HYDRA_LAUNCHER HYDRA_LAUNCHER_EXEC
+  launcher=mpirun prints "0@h2 1@h1 2@h1" --host h2,h1:2 "${where[@]}"
+  launcher=mpiexec.hydra prints "0@h1 1@h1 2@h1 3@h2" "${where[@]}"
+  refused 1 "'h1' is out of turn" --launcher mpiexec.hydra --host h2,h1:2 true
 }
 
 keeps_the_users_settings() {
@@ -96,4 +105,5 @@ for each in mpirun prterun mpiexec.hydra srun; do
 done
 define local_runs_parts under local runs_parts
 define srun_takes_the_allocation under srun takes_the_allocation
+define others_run_in_a_slurm_allocation under srun others_run_in_the_allocation
 define mpirun_keeps_the_users_settings under mpirun keeps_the_users_settings

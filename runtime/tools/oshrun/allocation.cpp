@@ -10,11 +10,13 @@ namespace {
 void read_slurm(Hosts& hosts, const std::string& list) {
   Hosts nodes;
   add_host_list(nodes, list, "the list");
-  const std::string text = variable("SLURM_TASKS_PER_NODE");
-  const std::vector<int> tasks = parse_slurm_counts(text);
+  std::vector<int> tasks = parse_slurm_counts(variable("SLURM_TASKS_PER_NODE"));
+  // Inside a step, that variable covers only the step's nodes.
+  if (tasks.size() != nodes.all().size())
+    tasks = parse_slurm_counts(variable("SLURM_JOB_CPUS_PER_NODE"));
   if (tasks.size() != nodes.all().size()) {
     throw Error(cat("it names ", counted(nodes.all().size(), "host"),
-                    ", but SLURM_TASKS_PER_NODE is ", quote(excerpt(text))));
+                    ", and SLURM_TASKS_PER_NODE does not give their slots"));
   }
   for (size_t i = 0; i < tasks.size(); ++i)
     hosts.add({.name = nodes.all()[i].name, .slots = tasks[i], .is_counted = true});
@@ -48,24 +50,38 @@ void read_grid_engine(Hosts& hosts, const std::string& path) {
   });
 }
 
+struct System {
+  const char* sign;  // a variable, like the next
+  const char* hosts;
+  void (*read)(Hosts&, const std::string&);
+};
+
+const System* batch_system() {
+  static constexpr auto kSystems =
+      std::to_array<System>({{"SLURM_JOB_ID", "SLURM_JOB_NODELIST", read_slurm},
+                             {"PBS_NODEFILE", "PBS_NODEFILE", read_pbs},
+                             {"LSB_MCPU_HOSTS", "LSB_MCPU_HOSTS", read_lsf},
+                             {"PE_HOSTFILE", "PE_HOSTFILE", read_grid_engine}});
+  for (const System& system : kSystems) {
+    if (!variable(system.sign).empty() && !variable(system.hosts).empty()) return &system;
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+bool is_batch_job() { return batch_system() != nullptr; }
 
 Hosts allocated_hosts() {
   Hosts hosts;
-  for (const auto& [name, read] : {std::pair{"SLURM_JOB_NODELIST", &read_slurm},
-                                   {"PBS_NODEFILE", &read_pbs},
-                                   {"LSB_MCPU_HOSTS", &read_lsf},
-                                   {"PE_HOSTFILE", &read_grid_engine}}) {
-    const std::string value = variable(name);
-    if (value.empty()) continue;
-    try {
-      read(hosts, value);
-      if (hosts.all().empty()) throw Error("it names no host");
-    } catch (const Error& error) {
-      throw Error(cat("cannot take the batch job's hosts from ", name, ": ", error.what(),
-                      "; name them with --host, or give --launcher local"));
-    }
-    break;
+  const System* system = batch_system();
+  if (system == nullptr) return hosts;
+  try {
+    system->read(hosts, variable(system->hosts));
+    if (hosts.all().empty()) throw Error("it names no host");
+  } catch (const Error& error) {
+    throw Error(cat("cannot take the batch job's hosts from ", system->hosts, ": ", error.what(),
+                    "; name them with --host, or give --launcher local"));
   }
   return hosts;
 }

@@ -5,8 +5,11 @@
 
 namespace systole::oshrun {
 
-// From the variables of Slurm, PBS, LSF or Grid Engine; none outside a batch job. Throws if they
-// cannot be read, because the PEs would otherwise all land on this host.
+// Of Slurm, PBS, LSF or Grid Engine.
+bool is_batch_job();
+
+// None outside a batch job. Throws if they cannot be read, because the PEs would otherwise all land
+// on this host.
 Hosts allocated_hosts();
 
 }  // namespace systole::oshrun

@@ -36,7 +36,8 @@ std::vector<Cpus> seats_in(const Cpus& domain, Machine& machine, const Binding& 
 // Open MPI's rules: the PE is mapped to a domain, takes the next seats there, and is bound to the
 // unit around them.
 Cpus place_one(Machine& machine, const Binding& binding, size_t pe, size_t n_pes) {
-  const auto per_unit = static_cast<size_t>(binding.map_by == Unit::unsaid ? 0 : binding.pes_per_unit);
+  const auto per_unit =
+      static_cast<size_t>(binding.map_by == Unit::unsaid ? 0 : binding.pes_per_unit);
   const bool has_domains = per_unit != 0 || binding.map_by >= Unit::numa;
   const std::vector<Cpus> domains = units_of(machine, has_domains ? binding.map_by : Unit::unsaid);
   const size_t domain = (per_unit != 0 ? pe / per_unit : pe) % domains.size();
@@ -47,8 +48,9 @@ Cpus place_one(Machine& machine, const Binding& binding, size_t pe, size_t n_pes
     if ((turn + 1) * width > seats.size()) {
       const char* seat = counted_unit(binding) == Unit::core ? "core" : "hardware thread";
       throw Error(cat("cannot give ", counted(width, seat), " to each of ", counted(n_pes, "PE"),
-                      " on ", support::launcher::host_name(), ": ", has_domains ? "one of its units for --map-by" : "it",
-                      " has ", seats.size(), "; ask for fewer, or give --bind-to none"));
+                      " on ", support::launcher::host_name(), ": ",
+                      has_domains ? "one of its units for --map-by" : "it", " has ", seats.size(),
+                      "; ask for fewer, or give --bind-to none"));
     }
     Cpus cpus;
     for (size_t i = turn * width; i < (turn + 1) * width; ++i)
@@ -56,7 +58,8 @@ Cpus place_one(Machine& machine, const Binding& binding, size_t pe, size_t n_pes
     return cpus;
   }
   // Told only to bind to sockets, the PEs use them all, and neighbours share one.
-  if (binding.map_by == Unit::unsaid && binding.bind_to >= Unit::numa) turn = pe * seats.size() / n_pes;
+  if (binding.map_by == Unit::unsaid && binding.bind_to >= Unit::numa)
+    turn = pe * seats.size() / n_pes;
   const unsigned cpu = seats[turn % seats.size()][0];
   const std::vector<Cpus> units =
       units_of(machine, binding.bind_to == Unit::unsaid ? binding.map_by : binding.bind_to);
@@ -81,7 +84,8 @@ std::pair<size_t, size_t> local_numbers(const Words& host_of_pe) {
   }
   const int pe = number_from("PMI_RANK", "PMI_ID");
   const std::string& host = host_of_pe.at(static_cast<size_t>(pe));
-  return {std::count(host_of_pe.begin(), host_of_pe.begin() + pe, host), std::ranges::count(host_of_pe, host)};
+  return {std::count(host_of_pe.begin(), host_of_pe.begin() + pe, host),
+          std::ranges::count(host_of_pe, host)};
 }
 
 }  // namespace
@@ -100,8 +104,10 @@ std::vector<Cpus> units_of(Machine& machine, Unit unit) {
 
 int pes_that_fit(Machine& machine, const Binding& binding) {
   const bool counts_threads = binding.cpus_per_pe != 0 || binding.map_by == Unit::hwthread;
-  const auto seats = std::ssize(units_of(machine, counts_threads ? counted_unit(binding) : Unit::core));
-  return std::clamp(static_cast<int>(seats) / std::max(binding.cpus_per_pe, 1), 1, SYSTOLE_LAUNCH_MAX_PES);
+  const auto seats =
+      std::ssize(units_of(machine, counts_threads ? counted_unit(binding) : Unit::core));
+  return std::clamp(static_cast<int>(seats) / std::max(binding.cpus_per_pe, 1), 1,
+                    SYSTOLE_LAUNCH_MAX_PES);
 }
 
 std::vector<Cpus> place(Machine& machine, int n_pes, const Binding& binding) {
@@ -118,15 +124,17 @@ std::vector<Cpus> place(Machine& machine, int n_pes, const Binding& binding) {
 
 Words binding_prefix(const Binding& binding, const std::vector<int>& host_of_pe) {
   if (!binding.is_chosen()) return {};
-  std::string word = cat(kBindPe, static_cast<int>(binding.bind_to), ":", static_cast<int>(binding.map_by), ":",
-              binding.pes_per_unit, ":", binding.cpus_per_pe);
+  std::string word =
+      cat(kBindPe, static_cast<int>(binding.bind_to), ":", static_cast<int>(binding.map_by), ":",
+          binding.pes_per_unit, ":", binding.cpus_per_pe);
   for (const int host : host_of_pe) word += cat(":", host);
   return {std::filesystem::read_symlink("/proc/self/exe"), word};
 }
 
 void bind_and_run(Words arguments) {
   const Words fields = split(arguments[0], ":");
-  if (fields.size() < 5 || arguments.size() < 2) throw Error(cat(kBindPe, " is for oshrun's own use"));
+  if (fields.size() < 5 || arguments.size() < 2)
+    throw Error(cat(kBindPe, " is for oshrun's own use"));
   const auto unit = [](const std::string& text) {
     return static_cast<Unit>(parse_count(text, "a unit", 0, static_cast<int>(Unit::socket)));
   };

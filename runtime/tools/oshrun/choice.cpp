@@ -75,8 +75,8 @@ Launcher find_launcher(const std::string& name, const std::string& why) {
   try {
     path = find_program(name, variable("PATH"), "");
   } catch (const Error& error) {
-    const char* package = name.ends_with("srun") ? "Slurm's client"
-                                                 : "Open MPI (Debian's openmpi-bin) or MPICH";
+    const char* package =
+        name.ends_with("srun") ? "Slurm's client" : "Open MPI (Debian's openmpi-bin) or MPICH";
     throw Error(cat(why, ", but oshrun ", error.what(), "; install ", package,
                     ", or name another launcher with --launcher"),
                 error.status);

@@ -206,7 +206,9 @@ std::vector<int> parse_slurm_counts(std::string_view list, const HostLimits& lim
     const size_t times = item.ends_with(')') ? item.find("(x") : kNowhere;
     const int64_t count = parse_integer(item.substr(0, times)).value_or(0);
     const int64_t nodes =
-        times == kNowhere ? 1 : parse_integer(item.substr(times + 2, item.size() - times - 3)).value_or(0);
+        times == kNowhere
+            ? 1
+            : parse_integer(item.substr(times + 2, item.size() - times - 3)).value_or(0);
     if (count < 1 || count > limits.slots_of_one || nodes < 1 ||
         nodes > limits.hosts - std::ssize(counts)) {
       return {};

@@ -25,13 +25,15 @@ Words variables_to_forward(const Options& options) {
 
 Launch launch_for(const Launcher& launcher, const Options& options, const Layout& layout) {
   for (const auto& [name, value] : options.variables) {
-    for (const char* prefix : {"OMPI_", "PRTE_", "PMIX_MCA_", "SLURM_", "SRUN_", "HYDRA_", "MPIEXEC_", "I_MPI_"}) {
+    for (const char* prefix :
+         {"OMPI_", "PRTE_", "PMIX_MCA_", "SLURM_", "SRUN_", "HYDRA_", "MPIEXEC_", "I_MPI_"}) {
       if (name.starts_with(prefix)) set_variable(name, value);
     }
   }
   Launch launch{.kind = launcher.kind, .command = {launcher.path}};
   using enum Launcher::Kind;
-  const auto tell = launch.kind == srun ? tell_srun : (launch.kind == hydra ? tell_hydra : tell_open_mpi);
+  const auto tell =
+      launch.kind == srun ? tell_srun : (launch.kind == hydra ? tell_hydra : tell_open_mpi);
   tell(launch, options, layout);
   return launch;
 }

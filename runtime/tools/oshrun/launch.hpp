@@ -18,7 +18,8 @@ struct Launch {
   std::string add_hostfile(std::string_view text);
 };
 
-// Also puts those of -x's variables that are meant for the launcher into this process's environment.
+// Also puts those of -x's variables that are meant for the launcher into this process's
+// environment.
 Launch launch_for(const Launcher& launcher, const Options& options, const Layout& layout);
 
 // The variables of oshrun's environment that PEs need even if the launcher passes on no others.

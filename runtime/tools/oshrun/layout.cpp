@@ -40,12 +40,17 @@ Hosts with_pes_per_host(const Hosts& given, int pes, std::optional<int> n_pes) {
   Hosts hosts;
   for (Host host : given.all()) {
     if (host.max_slots.value_or(pes) < pes)
-      throw Error(cat(quote(host.name), " cannot take ", pes, " PEs: its max_slots is ", *host.max_slots));
+      throw Error(
+          cat(quote(host.name), " cannot take ", pes, " PEs: its max_slots is ", *host.max_slots));
     host.slots = pes;
     host.is_counted = true;
     hosts.add(host);
   }
-  if (n_pes) check_pes_per_host(pes, std::ssize(hosts.all()), *n_pes);
+  if (n_pes > hosts.slots()) {
+    throw Error(cat("with ", counted(pes, "PE"), " for each host and ",
+                    counted(hosts.all().size(), "host"), ", the job has room for ", hosts.slots(),
+                    ", not ", *n_pes));
+  }
   return hosts;
 }
 
@@ -77,12 +82,6 @@ void place_each_part(Layout& layout, const Options& options) {
 
 }  // namespace
 
-void check_pes_per_host(int pes, int64_t hosts, int n_pes) {
-  if (n_pes <= pes * hosts) return;
-  throw Error(cat("with ", counted(pes, "PE"), " for each host and ", counted(hosts, "host"),
-                  ", the job has room for ", pes * hosts, ", not ", n_pes));
-}
-
 Layout lay_out(const Options& options, Machine& machine, bool for_srun) {
   const std::vector<Part>& parts = options.parts;
   Layout layout{.pes_per_host = pes_per_host(options, machine)};
@@ -90,15 +89,18 @@ Layout lay_out(const Options& options, Machine& machine, bool for_srun) {
     if (part.n_pes) layout.n_pes = layout.n_pes.value_or(0) + *part.n_pes;
   }
   if (parts.size() > 1 && !parts[1].hosts.all().empty()) {
+    layout.has_named_hosts = true;
     place_each_part(layout, options);
     return layout;
   }
 
   Hosts& hosts = layout.hosts = selected(parts[0].hosts, options.hostfile);
-  if (hosts.all().empty() && !for_srun) {
-    if (options.launcher != "local") hosts = allocated_hosts();
-    if (hosts.all().empty() && layout.pes_per_host != 0) hosts.add({.name = "localhost"});
-  }
+  layout.has_named_hosts = !hosts.all().empty();
+  // In an allocation whose nodes differ, srun ignores its own --ntasks-per-node.
+  if (hosts.all().empty() && options.launcher != "local" && (!for_srun || layout.pes_per_host != 0))
+    hosts = allocated_hosts();
+  if (hosts.all().empty() && !for_srun && layout.pes_per_host != 0)
+    hosts.add({.name = "localhost"});
   if (!layout.n_pes && !for_srun && layout.pes_per_host == 0 && !hosts.pes_asked_for())
     layout.n_pes = pes_that_fit(machine, options.binding);
   if (hosts.all().empty()) return layout;

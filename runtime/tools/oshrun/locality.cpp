@@ -16,7 +16,8 @@ namespace {
 
 bool is_own_address(const std::string& name) {
   // Listing the interfaces is slow, and a job may have many hosts.
-  if (name.find(':') == std::string::npos && name.find_first_not_of("0123456789.") != std::string::npos)
+  if (name.find(':') == std::string::npos &&
+      name.find_first_not_of("0123456789.") != std::string::npos)
     return false;
   in_addr address{};
   if (inet_pton(AF_INET, name.c_str(), &address) == 1 &&

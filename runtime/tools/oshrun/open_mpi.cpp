@@ -3,6 +3,7 @@
 #include <map>
 #include <systole/mca/support/silence.hpp>
 
+#include "runtime/tools/oshrun/allocation.hpp"
 #include "runtime/tools/oshrun/binding.hpp"
 #include "runtime/tools/oshrun/host_syntax.hpp"
 #include "runtime/tools/oshrun/launch.hpp"
@@ -23,10 +24,13 @@ UserSettings user_settings(const std::string& launcher, const Words& arguments) 
   Words files;
   for (const std::string& folder : {etc.ends_with("/usr/etc") ? "/etc/openmpi" : etc,
                                     variable("MPI_SYSCONFIG"), variable("OPAL_SYSCONFDIR")}) {
-    files.insert(files.end(), {folder + "/prte-mca-params.conf", folder + "/openmpi-mca-params.conf"});
+    files.insert(files.end(),
+                 {folder + "/prte-mca-params.conf", folder + "/openmpi-mca-params.conf"});
   }
-  for (const char* folder : {"/.prte", "/.openmpi"}) files.push_back(variable("HOME") + folder + "/mca-params.conf");
-  for (const std::string& file : split(variable("OMPI_MCA_mca_base_param_files"), ",:")) files.push_back(file);
+  for (const char* folder : {"/.prte", "/.openmpi"})
+    files.push_back(variable("HOME") + folder + "/mca-params.conf");
+  for (const std::string& file : split(variable("OMPI_MCA_mca_base_param_files"), ",:"))
+    files.push_back(file);
 
   UserSettings settings;
   for (const std::string& file : files) {
@@ -43,10 +47,13 @@ UserSettings user_settings(const std::string& launcher, const Words& arguments) 
   // An option counts under its name with one dash, and --mca under the parameter's.
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::string& word = arguments[i];
-    const auto after = [&](size_t by) { return i + by < arguments.size() ? arguments[i + by] : ""; };
+    const auto after = [&](size_t by) {
+      return i + by < arguments.size() ? arguments[i + by] : "";
+    };
     if (!word.starts_with('-')) continue;
     if (word.ends_with("mca")) settings[after(1)] = after(2);
-    settings[word.substr(0, word.find('=')).substr(word.starts_with("--") ? 1 : 0)] = word + after(1);
+    settings[word.substr(0, word.find('=')).substr(word.starts_with("--") ? 1 : 0)] =
+        word + after(1);
   }
   std::erase_if(settings, [](const auto& setting) { return setting.second.empty(); });
   return settings;
@@ -56,7 +63,8 @@ bool has_mapping(const UserSettings& settings) {
   return std::ranges::any_of(
       split("rmaps rmaps_base_mapping_policy rmaps_default_mapping_policy rmaps_base_bynode "
             "rmaps_ppr_pattern rmaps_ppr_n_pernode rmaps_rank_file_path orte_rankfile "
-            "-map-by -mapby -rankfile -rf -bynode -bycore -npersocket -ppr -cpu-list -cpu-set", " "),
+            "-map-by -mapby -rankfile -rf -bynode -bycore -npersocket -ppr -cpu-list -cpu-set",
+            " "),
       [&](const std::string& name) { return settings.contains(name); });
 }
 
@@ -70,9 +78,10 @@ bool settles_oversubscription(const UserSettings& settings) {
 }
 
 // Whether mpirun gives the PEs these hosts when it fills their slots. Open MPI 4 starts with its
-// own host, wherever that is in the list.
+// own host, wherever that is in the list, and in a batch job it keeps the allocation's order.
 bool is_plain_order(const Layout& layout) {
   const std::vector<Host>& hosts = layout.hosts.all();
+  if (hosts.size() > 1 && layout.has_named_hosts && is_batch_job()) return false;
   return std::ranges::is_sorted(layout.host_of_pe) &&
          std::none_of(hosts.begin() + 1, hosts.end(),
                       [](const Host& host) { return is_this_host(host.name); });
@@ -97,7 +106,8 @@ void add_host_slots(Launch& launch, const Layout& layout) {
 // and its file cannot hold a user or a port.
 void add_host_sequence(Launch& launch, const Layout& layout) {
   const std::vector<Host> hosts = with_own_name(layout.hosts);
-  if (std::ranges::all_of(hosts, [](const Host& host) { return host.user.empty() && !host.port; })) {
+  if (std::ranges::all_of(hosts,
+                          [](const Host& host) { return host.user.empty() && !host.port; })) {
     launch.add({"--hostfile", launch.add_hostfile(host_sequence(hosts, layout.host_of_pe, '\n'))});
   } else {
     launch.add({"--hostfile", launch.add_hostfile(open_mpi_hostfile(hosts)), "--host",
@@ -118,8 +128,16 @@ void add_mapping(Launch& launch, const Options& options, const Layout& layout,
     // By core, its default, Open MPI 5 puts every PE on the first host if slots outnumber cores.
     const char* policy = in_sequence ? "seq" : (by_node ? "node" : "slot");
     launch.add({"--map-by", cat(policy, oversubscribes ? ":oversubscribe" : "")});
-  } else if (oversubscribes) {
-    launch.add(launch.kind == Launcher::Kind::prterun ? Words{"--map-by", ":oversubscribe"} : Words{"--oversubscribe"});
+  } else {
+    // Open MPI 5 reads only its own name for the policy, and not from every file. It would else
+    // have neither the user's policy nor ours.
+    for (const char* name : {"rmaps_base_mapping_policy", "rmaps_default_mapping_policy"}) {
+      if (settings.contains(name))
+        launch.variables.emplace_back("PRTE_MCA_rmaps_default_mapping_policy", settings.at(name));
+    }
+    if (oversubscribes)
+      launch.add(launch.kind == Launcher::Kind::prterun ? Words{"--map-by", ":oversubscribe"}
+                                                        : Words{"--oversubscribe"});
   }
   if (has_hosts) in_sequence ? add_host_sequence(launch, layout) : add_host_slots(launch, layout);
 }

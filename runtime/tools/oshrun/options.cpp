@@ -136,37 +136,40 @@ std::string advice_for(const std::string& flag, const std::vector<cli::Option>& 
 std::vector<cli::Option> table_for(Options& options) {
   Part& part = options.parts.back();
   Binding& binding = options.binding;
-  return {
-      {"-n -np", "a number of PEs",
-       [&](auto& text) { return (part.n_pes = parse_count(text, "-n", 1, kMostPes)), true; }},
-      {"-N --npernode -ppn", "a number of PEs",
-       [&](auto& text) { return (options.pes_per_host = count_for("-N", text)), true; }},
-      {"--pernode", "", [&](auto&) { return (options.pes_per_host = 1), true; }},
-      cli::mca(options.variables, SYSTOLE_LAUNCH_ENV_MCA),
-      {"-x", "VAR or VAR=VALUE", [&](auto& text) { return export_variable(options, text); }},
-      {"--host -H", "HOST[:N],...", [&](auto& text) { return add_host_list(part.hosts, text), true; }},
-      {"--hostfile --machinefile", "a file's name",
-       [&](auto& text) { return read_hostfile(options.hostfile, text), true; }},
-      {"--map-by",
-       cat("slot, node, socket, numa, core, hwthread or ppr:N:UNIT, and perhaps :PE=N (", kPassItOn, ")"),
-       [&](auto& text) { return set_mapping(options, text); }},
-      {"--bind-to", cat("none, hwthread, core, numa or socket (", kPassItOn, ")"),
-       [&](auto& text) { return set_binding(binding, text); }},
-      {"--cpus-per-proc --cpus-per-rank", "a number of cores",
-       [&](auto& text) { return (binding.cpus_per_pe = count_for("--cpus-per-proc", text)), true; }},
-      cli::toggle("--report-bindings", options.report_bindings),
-      {"--wdir -wd", "a folder", [&](auto& text) { return !(part.folder = text).empty(); }},
-      cli::toggle("--tag-output", options.tag_output),
-      {"--output-filename", "a folder", [&](auto& text) { return set_output(options, text); }},
-      {"--timeout", "a number of seconds above 0",
-       [&](auto& text) { return set_timeout(options, text); }},
-      {"--launcher", "auto, local, mpirun, mpiexec, prterun, srun or a path with a '/'",
-       [&](auto& text) { return set_launcher(options, text); }},
-      {"--launcher-args", "words for the launcher",
-       [&](auto& text) { return add_launcher_arguments(options, text); }},
-      {"--oversubscribe --allow-run-as-root", "", [](auto&) { return true; }},
-      cli::query("--help -h", options.wants_help),
-      cli::query("--version -V", options.wants_version)};
+  return {{"-n -np", "a number of PEs",
+           [&](auto& text) { return (part.n_pes = parse_count(text, "-n", 1, kMostPes)), true; }},
+          {"-N --npernode -ppn", "a number of PEs",
+           [&](auto& text) { return (options.pes_per_host = count_for("-N", text)), true; }},
+          {"--pernode", "", [&](auto&) { return (options.pes_per_host = 1), true; }},
+          cli::mca(options.variables, SYSTOLE_LAUNCH_ENV_MCA),
+          {"-x", "VAR or VAR=VALUE", [&](auto& text) { return export_variable(options, text); }},
+          {"--host -H", "HOST[:N],...",
+           [&](auto& text) { return add_host_list(part.hosts, text), true; }},
+          {"--hostfile --machinefile", "a file's name",
+           [&](auto& text) { return read_hostfile(options.hostfile, text), true; }},
+          {"--map-by",
+           cat("slot, node, socket, numa, core, hwthread or ppr:N:UNIT, and perhaps :PE=N (",
+               kPassItOn, ")"),
+           [&](auto& text) { return set_mapping(options, text); }},
+          {"--bind-to", cat("none, hwthread, core, numa or socket (", kPassItOn, ")"),
+           [&](auto& text) { return set_binding(binding, text); }},
+          {"--cpus-per-proc --cpus-per-rank", "a number of cores",
+           [&](auto& text) {
+             return (binding.cpus_per_pe = count_for("--cpus-per-proc", text)), true;
+           }},
+          cli::toggle("--report-bindings", options.report_bindings),
+          {"--wdir -wd", "a folder", [&](auto& text) { return !(part.folder = text).empty(); }},
+          cli::toggle("--tag-output", options.tag_output),
+          {"--output-filename", "a folder", [&](auto& text) { return set_output(options, text); }},
+          {"--timeout", "a number of seconds above 0",
+           [&](auto& text) { return set_timeout(options, text); }},
+          {"--launcher", "auto, local, mpirun, mpiexec, prterun, srun or a path with a '/'",
+           [&](auto& text) { return set_launcher(options, text); }},
+          {"--launcher-args", "words for the launcher",
+           [&](auto& text) { return add_launcher_arguments(options, text); }},
+          {"--oversubscribe --allow-run-as-root", "", [](auto&) { return true; }},
+          cli::query("--help -h", options.wants_help),
+          cli::query("--version -V", options.wants_version)};
 }
 
 void check_parts(const std::vector<Part>& parts) {
@@ -175,7 +178,8 @@ void check_parts(const std::vector<Part>& parts) {
   int64_t total = 0;
   for (const Part& part : parts) {
     const std::string name = quote(excerpt(part.command[0]));
-    if (!part.n_pes) throw Error("with ':' each program needs its own -n, and " + name + " has none");
+    if (!part.n_pes)
+      throw Error("with ':' each program needs its own -n, and " + name + " has none");
     if (each_needs_hosts && !has_hosts(part)) {
       throw Error("--host goes before the first program or before each, and " + name + " has none");
     }
@@ -220,7 +224,8 @@ Options parse_options(const Words& arguments) {
   return options;
 }
 
-const char* const kUsage = R"(Usage: oshrun [OPTION]... [--] PROGRAM [ARGUMENT]... [: -n N PROGRAM [ARGUMENT]...]...
+const char* const kUsage =
+    R"(Usage: oshrun [OPTION]... [--] PROGRAM [ARGUMENT]... [: -n N PROGRAM [ARGUMENT]...]...
 Runs an OpenSHMEM job. For other hosts or MPI it calls mpirun, and under Slurm srun.
 
   -n N                   run N PEs (default: one for each core, or the hosts' slots)

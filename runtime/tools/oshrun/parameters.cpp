@@ -94,7 +94,8 @@ std::optional<std::string> component_needing_mpirun(const Options& options) {
 
 bool speaks_pmix(const Options& options) {
   const Catalog catalog = bare_catalog(options);
-  const Filter& boot = catalog.filter(**std::ranges::find(frameworks(), std::string_view("boot"), &Framework::name));
+  const Filter& boot =
+      catalog.filter(**std::ranges::find(frameworks(), std::string_view("boot"), &Framework::name));
   return (boot.allows("pmix") || !boot.allows("pmi")) &&
          access((Paths::of_program().lib / "systole/mca_pmix.so").c_str(), F_OK) == 0;
 }

@@ -26,7 +26,8 @@ Error cannot_run(const std::string& path, int error, const char* remedy) {
                error == ENOENT ? kNotFound : kNotExecutable);
 }
 
-std::string find_program(const std::string& name, const std::string& path, const std::string& here) {
+std::string find_program(const std::string& name, const std::string& path,
+                         const std::string& here) {
   if (name.find('/') != std::string::npos) {
     std::string file = here == "." ? name : (std::filesystem::path(here) / name).string();
     if (const int error = obstacle(file)) throw cannot_run(file, error);
@@ -44,8 +45,9 @@ std::string find_program(const std::string& name, const std::string& path, const
   }
   if (!refused.empty()) throw cannot_run(refused, EACCES);
   const std::string also = here == "." ? "the current folder" : quote(here);
-  throw Error("cannot run " + quote(name) + ": not found in PATH" + (here.empty() ? "" : " or " + also),
-              kNotFound);
+  throw Error(
+      "cannot run " + quote(name) + ": not found in PATH" + (here.empty() ? "" : " or " + also),
+      kNotFound);
 }
 
 std::string find_program(const std::string& name, const Options& options, const Part& part) {

@@ -63,16 +63,20 @@ Words script(const Options& options, const std::string& numbering, bool is_here)
   if (!options.output_folder.empty()) {
     const fs::path folder = fs::absolute(options.output_folder);
     if (std::error_code error; is_here && (fs::create_directories(folder, error), error)) {
-      throw Error(cat("--output-filename: cannot make ", quote(options.output_folder), ": ", error.message()));
+      throw Error(cat("--output-filename: cannot make ", quote(options.output_folder), ": ",
+                      error.message()));
     }
-    text += cat("set -- ", for_shell(folder), "/rank.$(printf %0${#" SYSTOLE_LAUNCH_ENV_N_PES "}d ", kPe, "); ",
+    text += cat("set -- ", for_shell(folder), "/rank.$(printf %0${#" SYSTOLE_LAUNCH_ENV_N_PES "}d ",
+                kPe, "); ",
                 R"(command -p mkdir -p "$1" && exec >"$1/stdout" 2>"$1/stderr" || exit 1; )");
   }
   int end = 0;
   for (const Part& part : options.parts) {
     end += part.n_pes.value_or(0);
     const std::string run = run_part(options, part, is_here);
-    text += &part == &options.parts.back() ? run : cat("if [ ", kPe, " -lt ", end, " ]; then ", run, "; fi; ");
+    text += &part == &options.parts.back()
+                ? run
+                : cat("if [ ", kPe, " -lt ", end, " ]; then ", run, "; fi; ");
   }
   return {"/bin/sh", "-c", text};
 }

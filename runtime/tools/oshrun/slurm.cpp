@@ -1,6 +1,7 @@
 // A job for Slurm's srun. Slurm binds the PEs itself, as only it knows which CPUs are the job's.
-#include <numeric>
+#include <set>
 
+#include "runtime/tools/oshrun/allocation.hpp"
 #include "runtime/tools/oshrun/host_syntax.hpp"
 #include "runtime/tools/oshrun/launch.hpp"
 #include "runtime/tools/oshrun/locality.hpp"
@@ -42,35 +43,46 @@ void add_binding(Launch& launch, const Binding& binding) {
   if (unit != Unit::unsaid) launch.add({cat("--cpu-bind=", kNames.at(static_cast<size_t>(unit)))});
 }
 
-// Slurm chooses among the allocation's nodes. Returns the number of PEs, if that is known.
-std::optional<int> add_policy(Launch& launch, const Options& options, const Layout& layout) {
-  std::optional<int> n_pes = layout.n_pes;
-  if (const int each = layout.pes_per_host) {
-    const std::string text = variable("SLURM_JOB_NUM_NODES");
-    const int nodes = text.empty() ? 0 : parse_count(text, "SLURM_JOB_NUM_NODES", 1, kMostPes / each);
-    if (!n_pes) n_pes = each * std::max(nodes, 1);
-    if (nodes != 0) check_pes_per_host(each, nodes, *n_pes);
-    launch.add({cat("--ntasks-per-node=", each)});
-    if (options.order != Options::Order::by_node) launch.add({cat("--nodes=", (*n_pes + each - 1) / each)});
-  }
-  if (options.order != Options::Order::unsaid || layout.pes_per_host != 0) {
-    const Unit unit = options.binding.map_by;
-    launch.add({cat("--distribution=", options.order == Options::Order::by_node ? "cyclic" : "block",
-                    unit == Unit::unsaid ? "" : (unit >= Unit::numa ? ":cyclic" : ":block"))});
-  }
-  return n_pes;
+// Slurm chooses the nodes.
+void add_policy(Launch& launch, const Options& options, const Layout& layout) {
+  if (layout.pes_per_host != 0) launch.add({cat("--ntasks-per-node=", layout.pes_per_host)});
+  if (options.order == Options::Order::unsaid) return;
+  const Unit unit = options.binding.map_by;
+  launch.add({cat("--distribution=", options.order == Options::Order::by_node ? "cyclic" : "block",
+                  unit == Unit::unsaid ? "" : (unit >= Unit::numa ? ":cyclic" : ":block"))});
 }
 
-void add_hosts(Launch& launch, const Layout& layout) {
+std::vector<Host> nodes_of(const Layout& layout) {
   std::vector<Host> hosts = layout.hosts.all();
   for (Host& host : hosts) {
     if (!same_name(host.name, "localhost")) continue;
     host.name = variable("SLURMD_NODENAME");
     if (host.name.empty()) host.name = support::launcher::host_name();
   }
-  if (hosts.size() == 1) return launch.add({"--nodes=1", "--nodelist=" + hosts[0].name});
+  return hosts;
+}
+
+// Whether the PEs outnumber the job's CPUs on the nodes that they use.
+bool is_crowded(const Layout& layout) {
+  const std::vector<Host> hosts = nodes_of(layout);
+  std::set<std::string> used;
+  for (const int host : std::set(layout.host_of_pe.begin(), layout.host_of_pe.end()))
+    used.insert(hosts[host].name);
+  const std::vector<int> cpus = parse_slurm_counts(variable("SLURM_JOB_CPUS_PER_NODE"));
+  const std::vector<Host> nodes = used.empty() ? std::vector<Host>() : allocated_hosts().all();
+  int64_t total = 0;
+  for (size_t i = 0; i < cpus.size(); ++i) {
+    if (nodes.size() != cpus.size() || used.contains(nodes[i].name)) total += cpus[i];
+  }
+  return total != 0 && layout.n_pes > total;
+}
+
+void add_hosts(Launch& launch, const Layout& layout) {
+  const std::vector<Host> hosts = nodes_of(layout);
+  if (layout.host_of_pe.empty()) return launch.add({"--nodes=1", "--nodelist=" + hosts[0].name});
   std::string list = host_sequence(hosts, layout.host_of_pe, ',');
-  if (list.size() > kMostListBytes) list = launch.add_hostfile(slurm_hostfile(hosts, layout.host_of_pe));
+  if (list.size() > kMostListBytes)
+    list = launch.add_hostfile(slurm_hostfile(hosts, layout.host_of_pe));
   launch.add({"--distribution=arbitrary", "--nodelist=" + list});
 }
 
@@ -83,18 +95,9 @@ void tell_srun(Launch& launch, const Options& options, const Layout& layout) {
   if (variable("SLURM_STDINMODE").empty()) launch.add({"--input=0"});
   // Otherwise it would wait for ever for the CPUs of the step that oshrun runs in.
   if (!variable("SLURM_STEP_ID").empty()) launch.add({"--overlap"});
-  std::optional<int> n_pes = layout.n_pes;
-  if (layout.hosts.all().empty()) {
-    n_pes = add_policy(launch, options, layout);
-  } else {
-    add_hosts(launch, layout);
-  }
-  if (n_pes) launch.add({"-n", cat(*n_pes)});
-  const std::vector<int> cpus = parse_slurm_counts(variable("SLURM_JOB_CPUS_PER_NODE"));
-  if (!cpus.empty() && (n_pes > std::accumulate(cpus.begin(), cpus.end(), int64_t{0}) ||
-                        layout.pes_per_host > std::ranges::min(cpus))) {
-    launch.add({"--overcommit"});
-  }
+  layout.hosts.all().empty() ? add_policy(launch, options, layout) : add_hosts(launch, layout);
+  if (layout.n_pes) launch.add({"-n", cat(*layout.n_pes)});
+  if (is_crowded(layout)) launch.add({"--overcommit"});
   if (options.tag_output) launch.add({"--label"});
   add_binding(launch, options.binding);
   launch.add(options.launcher_arguments);
