@@ -67,8 +67,8 @@ test_a_launcher_is_known_by_what_it_is() {
   has called --nodelist=h1
   mock mpiexec.hydra
   ln -sf mpiexec.hydra mocks/mpirun
-  HYDRA_ENV=none SHMEM_A=1 expect 0 oshrun --host h1 true
-  has called "-f /proc/" "-genvlist SHMEM_A"
+  HYDRA_ENV=none LD_LIBRARY_PATH=/absent expect 0 oshrun --host h1 true
+  has called "-f /proc/" "-genvlist LD_LIBRARY_PATH"
 }
 
 # plugin_is OPTION PLUGINS [ARGUMENT]...
@@ -96,14 +96,16 @@ test_srun_binds_and_keeps_its_settings() {
   has called --distribution=block:cyclic "--cpus-per-task=4 --cpu-bind=cores"
   expect 0 oshrun --bind-to numa --launcher-args "--mem-bind=local -v" true
   has called "--cpu-bind=ldoms --mem-bind=local -v /bin/sh"
-  SLURM_KILL_BAD_EXIT=0 SLURM_STDINMODE=all SRUN_EXPORT_ENV=A SHMEM_B=1 expect 0 oshrun true
-  has called "srun --mpi=pmix --export=A,SHMEM_B /bin/sh"
+  SLURM_KILL_BAD_EXIT=0 SLURM_STDINMODE=all SRUN_EXPORT_ENV=A LD_LIBRARY_PATH=/absent \
+    expect 0 oshrun true
+  has called "srun --mpi=pmix --export=A,LD_LIBRARY_PATH"
+  lacks called --input
 }
 
 test_mpirun_keeps_its_settings() {
   mock mpirun
   expect 0 oshrun --launcher-args "--rankfile ranks" true
-  has called "--oversubscribe --rankfile ranks /bin/sh"
+  has called --oversubscribe "--rankfile ranks /bin/sh"
   lacks called --map-by
   expect 0 oshrun --host h1 -x OMPI_MCA_rmaps_base_no_oversubscribe=1 true
   lacks called :oversubscribe

@@ -39,14 +39,14 @@ Hosts selected(const Hosts& named, const Hosts& hostfile) {
 Hosts with_pes_per_host(const Hosts& given, int pes, std::optional<int> n_pes) {
   Hosts hosts;
   for (Host host : given.all()) {
-    if (host.max_slots.value_or(pes) < pes)
+    if (host.max_slots && *host.max_slots < pes)
       throw Error(
           cat(quote(host.name), " cannot take ", pes, " PEs: its max_slots is ", *host.max_slots));
     host.slots = pes;
     host.is_counted = true;
     hosts.add(host);
   }
-  if (n_pes > hosts.slots()) {
+  if (n_pes && *n_pes > hosts.slots()) {
     throw Error(cat("with ", counted(pes, "PE"), " for each host and ",
                     counted(hosts.all().size(), "host"), ", the job has room for ", hosts.slots(),
                     ", not ", *n_pes));

@@ -24,6 +24,7 @@ UserSettings user_settings(const std::string& launcher, const Words& arguments) 
   Words files;
   for (const std::string& folder : {etc.ends_with("/usr/etc") ? "/etc/openmpi" : etc,
                                     variable("MPI_SYSCONFIG"), variable("OPAL_SYSCONFDIR")}) {
+    if (folder.empty()) continue;
     files.insert(files.end(),
                  {folder + "/prte-mca-params.conf", folder + "/openmpi-mca-params.conf"});
   }
@@ -72,8 +73,8 @@ bool has_mapping(const UserSettings& settings) {
 bool settles_oversubscription(const UserSettings& settings) {
   return std::ranges::any_of(settings, [](const auto& setting) {
     const auto& [name, value] = setting;
-    if (name.ends_with("oversubscribe")) return parse_boolean(value).value_or(true);
-    return lower(value).find("oversubscribe") != std::string::npos;
+    if (name.ends_with("no_oversubscribe")) return parse_boolean(value).value_or(true);
+    return lower(name + value).find("oversubscribe") != std::string::npos;
   });
 }
 

@@ -121,7 +121,7 @@ bool add_launcher_arguments(Options& options, const std::string& text) {
 // Another option is suggested only for a slip of the hand, as it may well change the job.
 std::string advice_for(const std::string& flag, const std::vector<cli::Option>& table) {
   const std::string typed = cli::undashed(flag);
-  const std::string advice = cat("--help lists the options, and ", kPassItOn);
+  std::string advice = cat("--help lists the options, and ", kPassItOn);
   if (typed.size() <= 2) return advice;
   for (const cli::Option& option : table) {
     for (const std::string& name : split(option.names, kBlanks)) {
