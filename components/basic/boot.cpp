@@ -1,5 +1,4 @@
 // boot/basic: a job that oshrun started on this host, or a program on its own.
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -14,6 +13,7 @@
 
 #include <systole/mca/support/launcher.hpp>
 #include "common.hpp"
+#include "launcher_link.hpp"
 
 namespace basic {
 namespace {
@@ -21,6 +21,8 @@ namespace {
 // The block stays mapped: a program may init again, or fail after finalize.
 systole_launch_job_t* job = nullptr;
 int me = 0;
+pid_t process = 0;
+constinit LauncherLink oshrun;
 struct sigaction old_end_action;
 
 // Everything here is sequentially consistent: none of it is on a fast path.
@@ -54,18 +56,21 @@ std::string start_alone() {
 }
 
 std::string join(const char* path) {
-  const int fd = open(path, O_RDWR | O_CLOEXEC);
-  if (fd < 0) return cat("cannot open oshrun's memory, ", path, ": ", std::strerror(errno));
+  const char* rank = std::getenv(SYSTOLE_LAUNCH_ENV_PE);
+  const long pe = rank != nullptr ? std::strtol(rank, nullptr, 10) : -1;
+  systole::Fd fd;
+  try {
+    fd = oshrun.join(path, static_cast<int>(pe));
+  } catch (const Error& error) {
+    return error.what();
+  }
   struct stat file{};
-  fstat(fd, &file);
+  fstat(fd.get(), &file);
   const auto size = static_cast<size_t>(file.st_size);
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-  close(fd);
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
   if (memory == MAP_FAILED) return cat("cannot map oshrun's memory, ", path);
 
   auto* block = static_cast<systole_launch_job_t*>(memory);
-  const char* rank = std::getenv(SYSTOLE_LAUNCH_ENV_PE);
-  const long pe = rank != nullptr ? std::strtol(rank, nullptr, 10) : -1;
   if (block->magic != SYSTOLE_LAUNCH_MAGIC || size < systole_launch_bytes(block->n_pes) || pe < 0 ||
       pe >= block->n_pes) {
     munmap(memory, size);
@@ -75,6 +80,7 @@ std::string join(const char* path) {
   me = static_cast<int>(pe);
   // A program that this PE runs is a job of its own.
   unsetenv(SYSTOLE_LAUNCH_ENV_JOB);
+  unsetenv(SYSTOLE_LAUNCH_ENV_SOCKET);
   if (n_pes() > 1) launcher::write_stdout_by_lines();
   return {};
 }
@@ -95,7 +101,7 @@ int end_job(int status) {
 
 // For a PE that is computing when the job ends. A forked child's buffers hold its parent's output.
 void on_end_signal(int signal) {
-  if (shared(record(me).pid) == getpid() && services->flush_streams(signal) == 0) return;
+  if (process == getpid() && services->flush_streams(signal) == 0) return;
   int status = 1;
   ending(&status);
   _exit(status);
@@ -222,9 +228,16 @@ void answer(uint64_t topic, const char* text, size_t bytes) {
 
 bool enabled = false;
 
+std::string& cannot_join() {
+  static auto& reason = *new std::string;
+  return reason;
+}
+
 const char* enable() {
+  if (job == nullptr) return lasting(cannot_join());
   shared(record(me).value_bytes) = 0;
-  shared(record(me).pid) = getpid();
+  process = getpid();
+  if (!oshrun.is_contained()) shared(record(me).pid) = process;
   struct sigaction action{};
   action.sa_handler = on_end_signal;
   action.sa_flags = SA_RESTART;
@@ -254,18 +267,24 @@ constexpr systole_boot_module_t kModule = {
         [](uint64_t topic, int pe, char* text) {
           return systole_launch_heard(job, topic, static_cast<size_t>(pe), text);
         },
-    .activity = [](int pe) { return systole_launch_pe_activity(job, static_cast<size_t>(pe)); },
-    .allows_thread = [] { return 1; }};
+    .activity =
+        [](int pe) {
+          return oshrun.is_contained() ? oshrun.activity(pe)
+                                       : systole_launch_pe_activity(job, static_cast<size_t>(pe));
+        },
+    .allows_thread = [] { return 1; },
+    .host_socket = [](uint64_t* network) { return oshrun.host_socket(network); }};
 
 const systole_mca_module_t* query(int* /*priority*/, const char** reason) {
-  std::string problem;
-  if (job == nullptr) {
-    const char* path = std::getenv(SYSTOLE_LAUNCH_ENV_JOB);
-    problem = refuse_other_launchers();
-    if (problem.empty()) problem = path != nullptr ? join(path) : start_alone();
+  if (job != nullptr) return &kModule.base;
+  if (const std::string problem = refuse_other_launchers(); !problem.empty()) {
+    *reason = lasting(problem);
+    return nullptr;
   }
-  *reason = lasting(problem);
-  return job != nullptr ? &kModule.base : nullptr;
+  // enable reports a failure. If this module declined, another would make each PE a job of its own.
+  const char* path = std::getenv(SYSTOLE_LAUNCH_ENV_JOB);
+  cannot_join() = path != nullptr ? join(path) : start_alone();
+  return &kModule.base;
 }
 
 void finalize() {

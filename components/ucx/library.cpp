@@ -1,5 +1,7 @@
 #include "library.hpp"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <systole/mca/support/limits.hpp>
 #include <systole/mca/support/thread.hpp>
@@ -17,6 +19,18 @@ void suggest_for_tcp(ucp_config_t* config, const std::string& name, const char* 
   const bool prefixed = major > 1 || minor >= 17;
   check(ucp_config_modify(config, (prefixed ? "TCP_" + name : name).c_str(), value),
         "ucp_config_modify");
+}
+
+// UCX's posix and cma transports go through a peer's process. They avoid a peer in another PID
+// namespace, but fail on one that is in another user namespace.
+bool has_closed_neighbour() {
+  for (int pe = 0; pe < services->job->n_pes; ++pe) {
+    const int process = pe != services->job->pe ? services->process_of(pe) : 0;
+    if (process != 0 && access(cat("/proc/", process, "/ns/user").c_str(), F_OK) != 0 &&
+        errno == EACCES)
+      return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -45,6 +59,8 @@ void Library::open(bool tune_tcp) {
   ucp_config_t* config = nullptr;
   check(ucp_config_read(nullptr, nullptr, &config), "ucp_config_read");
   const std::unique_ptr<ucp_config_t, void (*)(ucp_config_t*)> owner(config, ucp_config_release);
+  if (std::getenv("UCX_TLS") == nullptr && has_closed_neighbour())
+    check(ucp_config_modify(config, "TLS", "^posix,cma"), "ucp_config_modify");
   if (tune_tcp) {
     // A full batch is then one system call.
     suggest_for_tcp(config, "TX_SEG_SIZE", "64k");

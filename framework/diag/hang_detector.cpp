@@ -86,8 +86,6 @@ HangDetector::HangDetector(const systole_boot_module_t& boot, std::chrono::secon
   takes_signal_ = !is_seen && std::getenv(SYSTOLE_LAUNCH_ENV_USR1) != nullptr &&
                   swap_sigusr1(SIG_IGN, on_sigusr1);
   watches_neighbours_ = !is_seen && (takes_signal_ || timeout != 0s);
-  if (const pid_t process = getpid(); watches_neighbours_)
-    boot.put("pid", &process, sizeof process);
   // A second thread makes locks dearer, so a PE that is seen from outside has one only to save its
   // trace.
   const bool needs_thread = watches_neighbours_ || (timeout != 0s && trace.on());
@@ -108,10 +106,10 @@ HangDetector::~HangDetector() {
   thread_.join();
 }
 
-void HangDetector::note_neighbours() {
+void HangDetector::note_neighbours(const std::function<pid_t(int)>& process_of) {
   for (int pe = 0; watches_neighbours_ && pe < boot_.n_pes(); ++pe) {
-    pid_t process = 0;
-    if (boot_.is_local(pe) == 0 || boot_.get(pe, "pid", &process, sizeof process) < 0) continue;
+    const pid_t process = process_of(pe);
+    if (process == 0) continue;
     const std::scoped_lock lock(entries_mutex_);
     neighbours_.emplace_back(pe, process);
   }
@@ -236,7 +234,7 @@ std::string HangDetector::own_answer(const Wait* own) {
     std::this_thread::sleep_for(kTimeForThreads);
   std::string answer = take();
   gathering_ = false;
-  if (answer.empty()) answer = hang_entry(systole_launch_activity(getpid()));
+  if (answer.empty()) answer = hang_entry(systole_launch_activity(0));
   const std::scoped_lock lock(entries_mutex_);
   for (const auto& [pe, process] : neighbours_) {
     answer += hang_sighting(pe, systole_launch_activity(process));

@@ -46,8 +46,8 @@ class HangDetector {
   HangDetector(const HangDetector&) = delete;
   HangDetector& operator=(const HangDetector&) = delete;
 
-  // After the first fence that follows its construction.
-  void note_neighbours();
+  // `process_of` gives 0 for a PE whose process cannot be seen from here.
+  void note_neighbours(const std::function<pid_t(int)>& process_of);
 
   // Now and then, from a wait that has lasted.
   void attend(const Awaited& awaited, WaitAge& age);

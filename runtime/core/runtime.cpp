@@ -17,6 +17,7 @@
 #include "runtime/debug/strict.hpp"
 #include "runtime/host/placement.hpp"
 #include "runtime/memory/fingerprint.hpp"
+#include "runtime/memory/sharing.hpp"
 
 namespace systole {
 
@@ -136,8 +137,10 @@ void Runtime::meet() {
   const std::string aids = "the debugging aids that are on";
   const std::string observed = Observer::wanted(catalog_.params());
   propose(boot, aids, observed);
+  sharing_ = std::make_unique<Sharing>(boot);
   neighbours_ = meet_neighbours(boot, modules_.control(), thread_level_ == SHMEM_THREAD_MULTIPLE);
-  hang_detector_->note_neighbours();
+  sharing_->meet();
+  hang_detector_->note_neighbours([&](int pe) { return sharing_->process_of(pe); });
   for (const std::string& warning : catalog_.warnings()) warn(warning);
   compare(boot, aids, observed);
   progress_.crowded = neighbours_.crowded;
@@ -147,6 +150,7 @@ void Runtime::meet() {
 void Runtime::make_memory(Globals& globals, const Environment& environment) {
   memory_ = std::make_unique<Memory>(globals, device_heap_, environment, catalog_.params(),
                                      neighbours_.count);
+  sharing_->offer(memory_->segments());
   agree(*modules_.boot(), "their executable and heap size",
         cat(executable_fingerprint(), ", ", memory_->layout()));
   if (const std::string banner = environment.banner(memory_->heap().memory().size());
@@ -158,6 +162,7 @@ void Runtime::make_memory(Globals& globals, const Environment& environment) {
 
 void Runtime::open_data_frameworks() {
   Stack& rma = modules_.open(kRma);
+  sharing_->close();
   Stack& atomics = modules_.open(kAtomic);
   mappings_ = std::make_unique<Mappings>(modules_, *memory_, job_);
   ordering_ = std::make_unique<Ordering>(rma, atomics, job_);

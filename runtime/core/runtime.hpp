@@ -14,6 +14,7 @@ class DeadlockDetector;
 class DebugMessages;
 class MismatchDetector;
 class Observer;
+class Sharing;
 class Shutdown;
 class Strict;
 
@@ -59,6 +60,7 @@ class Runtime {
   // These appear during `start`, and components may ask before the memory is there.
   bool has_memory() const { return memory_ != nullptr; }
   Memory& memory() const { return *memory_; }
+  Sharing& sharing() const { return *sharing_; }
   const Mappings& mappings() const { return *mappings_; }
   Teams& teams() const { return *teams_; }
   Contexts& contexts() const { return *contexts_; }
@@ -108,6 +110,7 @@ class Runtime {
 
   std::unique_ptr<Observer> observer_;
   std::unique_ptr<HangDetector> hang_detector_;
+  std::unique_ptr<Sharing> sharing_;
   std::unique_ptr<Memory> memory_;
   std::unique_ptr<Mappings> mappings_;
   bool all_direct_ = false;

@@ -1,10 +1,13 @@
 #include "runtime/core/services.hpp"
 
+#include <systole/mca/support/services.hpp>
+
 #include "framework/device/services.hpp"
 #include "framework/diag/hang_detector.hpp"
 #include "framework/diag/messages.hpp"
 #include "framework/util/streams.hpp"
 #include "runtime/core/shutdown.hpp"
+#include "runtime/memory/sharing.hpp"
 
 namespace systole {
 namespace {
@@ -63,6 +66,19 @@ void wait_described(const systole_mca_wait_t* wait, systole_mca_describe_t descr
   }
 }
 
+void still_waiting() {
+  if (HangDetector* hang_detector = runtime().progress().hang_detector) hang_detector->attend();
+}
+
+const char* open_segments(void (*use)(int, int, int)) {
+  try {
+    runtime().sharing().open_all(use, still_waiting);
+    return nullptr;
+  } catch (const Error& error) {
+    return support::lasting(error.what());
+  }
+}
+
 }  // namespace
 
 systole_mca_services_t make_services(Runtime& to_serve) {
@@ -92,11 +108,7 @@ systole_mca_services_t make_services(Runtime& to_serve) {
             if (runtime().has_memory()) runtime().memory().keep_pages();
           },
       .wait_described = wait_described,
-      .still_waiting =
-          [] {
-            if (HangDetector* hang_detector = runtime().progress().hang_detector)
-              hang_detector->attend();
-          },
+      .still_waiting = still_waiting,
       .tracing = [] { return runtime().trace().on() ? 1 : 0; },
       .counting = [] { return runtime().statistics().on() ? 1 : 0; },
       .trace_clock = Trace::now,
@@ -134,7 +146,10 @@ systole_mca_services_t make_services(Runtime& to_serve) {
             runtime().progress().thread.wake_at(Waiter::Clock::now() +
                                                 std::chrono::nanoseconds(nanoseconds));
           },
-      .wake_now = [] { runtime().progress().thread.wake_now(); }};
+      .wake_now = [] { runtime().progress().thread.wake_now(); },
+      .can_map = [](int pe) { return runtime().sharing().reaches(pe) ? 1 : 0; },
+      .open_segments = open_segments,
+      .process_of = [](int pe) { return runtime().sharing().process_of(pe); }};
 }
 
 }  // namespace systole

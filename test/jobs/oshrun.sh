@@ -139,8 +139,10 @@ test_pes_inherit_signals_and_descriptors_as_given() {
   # Here oshrun first asks the components, in a child process.
   expect 0 "${given[@]}" oshrun -n 1 --mca rma basic grep -E '^Sig(Blk|Ign)' /proc/self/status
   cmp out wanted
-  expect 0 ls /proc/self/fd
+  # Except for the socket that leads out of a container.
+  local list='fd=${SYSTOLE_JOB_SOCKET%% *}; [ -z "$fd" ] || exec {fd}>&-; exec ls /proc/self/fd'
+  expect 0 bash -c "$list"
   mv out wanted
-  expect 0 oshrun -n 1 ls /proc/self/fd
+  expect 0 oshrun -n 1 bash -c "$list"
   cmp out wanted
 }

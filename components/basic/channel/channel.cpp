@@ -20,7 +20,7 @@ class Endpoints {
   Endpoints()
       : new_rings_(*new(allocate_shared(kLinePair)) std::atomic<uint64_t>(0)),
         by_peer_(static_cast<size_t>(services->job->n_pes)) {
-    const ChannelAddress address{Location::of(&new_rings_, sizeof new_rings_), getpid()};
+    const Location address = Location::of(&new_rings_, sizeof new_rings_);
     boot().put(kKey, &address, sizeof address);
     boot().fence();
   }
@@ -79,8 +79,8 @@ class Endpoints {
     const std::scoped_lock guard(creating_);
     std::atomic<Endpoint*>& slot = by_peer_[static_cast<size_t>(peer)];
     if (slot == nullptr) {
-      ChannelAddress address{};
-      boot().get(peer, kKey, &address, sizeof address);
+      ChannelAddress address{.pid = services->process_of(peer)};
+      boot().get(peer, kKey, &address.new_rings, sizeof address.new_rings);
       auto* endpoint = new Endpoint(peer, address, tuning);
       endpoint->next = first_;
       first_ = endpoint;

@@ -17,11 +17,11 @@ struct ChannelTuning {
   int64_t cma;
 };
 
-// What each PE publishes.
+// How a peer is reached.
 struct ChannelAddress {
   // A list of new rings for this PE: each is its sender and its offset in the same segment.
   Location new_rings;
-  int64_t pid;
+  int64_t pid;  // 0 if it is in another PID namespace
 };
 
 constexpr unsigned kSenderShift = 44;

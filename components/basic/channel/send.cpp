@@ -6,7 +6,11 @@
 namespace basic {
 
 Endpoint::Endpoint(int peer, const ChannelAddress& address, const ChannelTuning& tuning)
-    : peer_(peer), address_(address), memory_(peer), tuning_(tuning), cma_(tuning.cma != 0) {}
+    : peer_(peer),
+      address_(address),
+      memory_(peer),
+      tuning_(tuning),
+      cma_(tuning.cma != 0 && address.pid != 0) {}
 
 Endpoint::~Endpoint() { services->shared_free(out_); }
 

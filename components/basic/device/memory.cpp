@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -14,7 +13,8 @@ namespace basic {
 namespace {
 
 struct SharedRegion {
-  int64_t pid, fd, offset, size, inode;
+  int64_t pid, fd, offset, size;
+  systole::FileId file;
 };
 static_assert(sizeof(SharedRegion) <= sizeof(systole_device_handle_t::module));
 
@@ -41,10 +41,7 @@ DeviceMemory::~DeviceMemory() {
 }
 
 // The program may have closed the descriptor, and got its number for a file of its own.
-bool DeviceMemory::has_file() const {
-  struct stat now{};
-  return fstat(fd_, &now) == 0 && now.st_ino == file_.st_ino && now.st_dev == file_.st_dev;
-}
+bool DeviceMemory::has_file() const { return file_ && systole::FileId::of(fd_) == file_; }
 
 void DeviceMemory::catch_faults(void (*handler)(int, siginfo_t*, void*)) {
   handler_ = handler;
@@ -100,7 +97,7 @@ void* DeviceMemory::allocate(int device, size_t bytes) {
   if (bytes > limit_ - used) return nullptr;
   if (!has_file()) {
     fd_ = memfd_create("systole-device", MFD_CLOEXEC);
-    fstat(fd_, &file_);
+    file_ = systole::FileId::of(fd_);
     first_offset_ = end_;
   }
   const off_t end = end_ + static_cast<off_t>(whole_pages(bytes));
@@ -150,8 +147,7 @@ void DeviceMemory::share(const void* address, systole_device_handle_t& handle) c
   const std::shared_lock lock(mutex_);
   const Region& region = regions_.at(address);
   const int fd = has_file() && region.offset >= first_offset_ ? fd_ : -1;
-  const SharedRegion shared{getpid(), fd, region.offset, static_cast<int64_t>(region.size),
-                            static_cast<int64_t>(file_.st_ino)};
+  const SharedRegion shared{getpid(), fd, region.offset, static_cast<int64_t>(region.size), file_};
   std::memset(handle.module, 0, sizeof handle.module);
   std::memcpy(handle.module, &shared, sizeof shared);
 }
@@ -159,15 +155,13 @@ void DeviceMemory::share(const void* address, systole_device_handle_t& handle) c
 void* DeviceMemory::map(int device, const systole_device_handle_t& handle) {
   SharedRegion shared{};
   std::memcpy(&shared, handle.module, sizeof shared);
-  const int fd = open(cat("/proc/", shared.pid, "/fd/", shared.fd).c_str(), O_RDWR | O_CLOEXEC);
-  if (fd < 0) return nullptr;
+  const std::string path = cat("/proc/", shared.pid, "/fd/", shared.fd);
+  // In another PID namespace the path may name any file, which must not even be opened.
+  if (systole::FileId::of(path.c_str()) != shared.file) return nullptr;
+  const systole::Fd fd(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  if (!fd || systole::FileId::of(fd.get()) != shared.file) return nullptr;
   const std::scoped_lock lock(mutex_);
-  struct stat file{};
-  void* address = fstat(fd, &file) == 0 && file.st_ino == static_cast<ino_t>(shared.inode)
-                      ? add(device, fd, shared.offset, static_cast<size_t>(shared.size), false)
-                      : nullptr;
-  close(fd);
-  return address;
+  return add(device, fd.get(), shared.offset, static_cast<size_t>(shared.size), false);
 }
 
 }  // namespace basic

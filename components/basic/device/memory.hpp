@@ -3,12 +3,12 @@
 // catches every stray access, on any thread and at any moment.
 #pragma once
 
-#include <sys/stat.h>
 #include <systole/mca/device.h>
 
 #include <csignal>
 #include <map>
 #include <shared_mutex>
+#include <systole/private/descriptors.hpp>
 #include <vector>
 
 namespace basic {
@@ -54,7 +54,7 @@ class DeviceMemory {
   std::vector<size_t> used_;
   const size_t limit_;
   int fd_ = -1;
-  struct stat file_{};
+  systole::FileId file_;
   off_t first_offset_ = 0;  // regions below it lie in a file that the program has closed
   off_t end_ = 0;  // no part of the file is used twice, so a handle never names other memory
   void (*handler_)(int, siginfo_t*, void*) = nullptr;

@@ -90,6 +90,11 @@ typedef struct systole_boot_module {
   /* Whether a thread of the runtime may make out-of-band gathers while the program computes; null
    * for no. */
   int (*allows_thread)(void);
+
+  /* Optional, for a PE whose container has a network namespace of its own. Returns a new, unbound
+   * Unix datagram socket of the launcher's namespace, and that namespace's inode number; or -1. The
+   * caller closes it. Without one, such PEs cannot share memory. */
+  int (*host_socket)(uint64_t* network);
 } systole_boot_module_t;
 
 #endif

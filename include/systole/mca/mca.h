@@ -241,6 +241,18 @@ typedef struct systole_mca_services {
   void (*wake_after)(int64_t nanoseconds);
   /* From any thread: ends that sleep now. */
   void (*wake_now)(void);
+
+  /* These three are not for a boot module.
+   * Whether this PE and `pe` can map each other's segments. Such PEs form disjoint groups, each on
+   * one host; containers may divide a host into several. */
+  int (*can_map)(int pe);
+  /* For the enable of an rma module, on all PEs. Calls `use` with a descriptor for each segment of
+   * each other PE that this one can map, and closes it afterwards. Returns NULL, or the reason
+   * that ends the job. */
+  const char* (*open_segments)(void (*use)(int pe, int segment, int fd));
+  /* The number of a PE's process, for system calls and /proc; 0 if it is on another host or in
+   * another PID namespace. A number that the PE itself sends may name another process here. */
+  int (*process_of)(int pe);
 } systole_mca_services_t;
 
 /* ---- Components ---- */

@@ -1,4 +1,4 @@
-/* What oshrun and the boot component in each PE share: three environment variables and one block
+/* What oshrun and the boot component in each PE share: four environment variables and one block
  * of memory. The block is a memfd that oshrun keeps open, so it vanishes with the job. Every field
  * that changes while the job runs is read and written with atomic operations. */
 #ifndef SYSTOLE_PRIVATE_LAUNCH_H
@@ -13,6 +13,8 @@
 
 /* The block's path, /proc/PID/fd/N. A path survives wrappers that close descriptors. */
 #define SYSTOLE_LAUNCH_ENV_JOB "SYSTOLE_JOB"
+/* For a PE that cannot open that path: see launch_socket.hpp. */
+#define SYSTOLE_LAUNCH_ENV_SOCKET "SYSTOLE_JOB_SOCKET"
 /* For wrapper scripts too: this PE's number and the job's size. */
 #define SYSTOLE_LAUNCH_ENV_PE "SYSTOLE_PE"
 #define SYSTOLE_LAUNCH_ENV_N_PES "SYSTOLE_N_PES"
@@ -61,7 +63,7 @@ typedef struct systole_launch_pe {
   uint32_t left;   /* the PE: it is in its last finalize */
   uint64_t idle;   /* the PE: see set_idle in boot.h */
   uint64_t value_bytes;
-  int32_t pid; /* the PE: set when it joins */
+  int32_t pid; /* in oshrun's PID namespace: set when the PE joins */
   char unused[100];
 } systole_launch_pe_t;
 
@@ -110,10 +112,10 @@ static inline long systole_launch_heard(systole_launch_job_t* job, uint64_t topi
   return -1;
 }
 
-/* What the kernel says of a process's first thread. */
+/* What the kernel says of a process's first thread. 0 is the caller. */
 static inline systole_boot_activity_t systole_launch_activity(int pid) {
-  char text[128];
-  snprintf(text, sizeof text, "/proc/%d/stat", pid);
+  char text[128] = "/proc/self/stat";
+  if (pid) snprintf(text, sizeof text, "/proc/%d/stat", pid);
   FILE* file = fopen(text, "re");
   if (!file) return SYSTOLE_BOOT_GONE;
   text[fread(text, 1, sizeof text - 1, file)] = '\0';

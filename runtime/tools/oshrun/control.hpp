@@ -6,7 +6,7 @@
 #include <string>
 
 #include "runtime/tools/oshrun/posix.hpp"
-#include "systole/private/launch.h"
+#include "systole/private/launch_socket.hpp"
 
 namespace systole::oshrun {
 
@@ -21,6 +21,11 @@ class ControlBlock {
 
   const std::string& path() const { return path_; }
   systole_launch_job_t* job() { return job_.get(); }
+
+  // For PEs in containers. `serve` answers them, and is due when `socket_fd` is readable.
+  LaunchSocket socket() const;
+  int socket_fd() const { return server_.fd(); }
+  void serve();
 
   std::optional<Ending> ending() const;
   // Returns false if the job was already ending.
@@ -38,6 +43,8 @@ class ControlBlock {
   Fd file_;
   std::string path_;
   std::unique_ptr<systole_launch_job_t, Unmap> job_;
+  passing::Server server_;
+  Fd inherited_;
 };
 
 }  // namespace systole::oshrun

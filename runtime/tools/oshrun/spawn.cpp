@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "runtime/tools/oshrun/limits.hpp"
 #include "runtime/tools/oshrun/program.hpp"
@@ -10,10 +11,25 @@
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
+namespace {
 
-Spawner::Spawner(const Options& options, std::vector<Cpus> places, const std::string& job_path,
+// With --cleanenv or --containall, Apptainer passes on only the variables that have this prefix.
+// Each PE would otherwise be a job of its own. Empty for a command without Apptainer.
+std::string container_prefix(const std::vector<std::string>& command) {
+  for (const std::string& word : command) {
+    const std::filesystem::path name = std::filesystem::path(word).filename();
+    if (name == "apptainer") return "APPTAINERENV_";
+    if (name == "singularity") return "SINGULARITYENV_";
+  }
+  return "";
+}
+
+}  // namespace
+
+Spawner::Spawner(const Options& options, std::vector<Cpus> places, const ControlBlock& control,
                  const JobMark& mark, const Signals& signals)
     : command_(local_command(options)),
+      container_prefix_(container_prefix(command_)),
       places_(std::move(places)),
       mark_(mark),
       signals_(signals),
@@ -21,13 +37,21 @@ Spawner::Spawner(const Options& options, std::vector<Cpus> places, const std::st
       no_input_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       reports_(Pipe::open(O_NONBLOCK)) {
   for (const auto& [name, value] : options.variables) set_variable(name, value);
-  set_variable(SYSTOLE_LAUNCH_ENV_JOB, job_path);
-  set_variable(SYSTOLE_LAUNCH_ENV_N_PES, std::to_string(places_.size()));
+  for (const std::string& name : variables_from(SYSTOLE_LAUNCH_ENV_MCA))
+    tell_pes(name, variable(name.c_str()));
+  tell_pes(SYSTOLE_LAUNCH_ENV_JOB, control.path());
+  tell_pes(SYSTOLE_LAUNCH_ENV_SOCKET, control.socket().text());
+  tell_pes(SYSTOLE_LAUNCH_ENV_N_PES, std::to_string(places_.size()));
   program_ = find_program(command_[0], variable("PATH"));
 }
 
+void Spawner::tell_pes(const std::string& name, const std::string& value) const {
+  set_variable(name, value);
+  if (!container_prefix_.empty()) set_variable(container_prefix_ + name, value);
+}
+
 pid_t Spawner::start(int pe, const Output::Ends& ends) {
-  set_variable(SYSTOLE_LAUNCH_ENV_PE, std::to_string(pe));
+  tell_pes(SYSTOLE_LAUNCH_ENV_PE, std::to_string(pe));
   const pid_t pid = checked(fork(), "start a process");
   if (pid > 0) return pid;
   const Step step = become_pe(pe, ends);

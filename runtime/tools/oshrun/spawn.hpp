@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/tools/oshrun/binding.hpp"
+#include "runtime/tools/oshrun/control.hpp"
 #include "runtime/tools/oshrun/options.hpp"
 #include "runtime/tools/oshrun/output.hpp"
 #include "runtime/tools/oshrun/processes.hpp"
@@ -19,7 +20,7 @@ class Spawner {
  public:
   // Finds the program, sets the job's variables in this process's environment, and makes room for
   // the PEs' descriptors.
-  Spawner(const Options& options, std::vector<Cpus> places, const std::string& job_path,
+  Spawner(const Options& options, std::vector<Cpus> places, const ControlBlock& control,
           const JobMark& mark, const Signals& signals);
 
   // Does not wait for the exec, so that PEs load side by side. Must be called before any thread
@@ -37,10 +38,12 @@ class Spawner {
     int error;
   };
 
+  void tell_pes(const std::string& name, const std::string& value) const;
   // Returns only if a step fails.
   Step become_pe(int pe, const Output::Ends& ends);
 
   std::vector<std::string> command_;
+  std::string container_prefix_;
   std::vector<Cpus> places_;
   const JobMark& mark_;
   const Signals& signals_;

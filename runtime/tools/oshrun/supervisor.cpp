@@ -34,7 +34,7 @@ Supervisor::Supervisor(const Options& options, const std::vector<Cpus>& places)
       timeout_(options.timeout),
       control_(n_pes_),
       mark_(control_.path()),
-      spawner_(options, places, control_.path(), mark_, signals_),
+      spawner_(options, places, control_, mark_, signals_),
       keeper_(mark_),
       output_(options.tag_output) {
   // The job's orphans become our children, so having no children means that the job is gone.
@@ -90,12 +90,14 @@ void Supervisor::wait(int other_fd) const {
   const Time until = std::min({now + kTick, timeout_at_, pass_on_at_, grace_over_at_, ask_at_,
                                spared_until_, kill_at_ > now ? kill_at_ : kNever});
   const auto time = std::chrono::ceil<std::chrono::milliseconds>(std::max(until, now) - now);
-  std::array<pollfd, 2> watched{{{.fd = signals_.fd(), .events = POLLIN, .revents = 0},
+  std::array<pollfd, 3> watched{{{.fd = signals_.fd(), .events = POLLIN, .revents = 0},
+                                 {.fd = control_.socket_fd(), .events = POLLIN, .revents = 0},
                                  {.fd = other_fd, .events = POLLIN, .revents = 0}}};
   poll(watched.data(), watched.size(), static_cast<int>(time.count()));
 }
 
 void Supervisor::handle_events() {
+  control_.serve();
   std::vector<std::pair<int, int>> exits;
   for (bool more = true; more;) {
     int wait_status = 0;
