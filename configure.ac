@@ -62,7 +62,8 @@ Systole $PACKAGE_VERSION
   unit tests  $unit_tests
 
 Components
-  basic	yes: boot, device, rma, atomic, channel, sched, coll$component_summary
+  basic	yes: boot, device, rma, atomic, channel, sched, coll
+  pmi	yes: boot$component_summary
 
 Applications$app_summary
 

@@ -13,7 +13,7 @@ optional_packages=("${app_packages[@]}" catch2 libucx-dev libopenmpi-dev openmpi
 # shellcheck disable=SC2034
 test_packages=("${optional_packages[@]}"
   clang-19 libclang-rt-19-dev cmake graphviz groff-base jq libxml2-utils procps util-linux iproute2
-  libtbb-dev python3 slurm-wlm-basic-plugins liblz4-1 libreadline8)
+  libtbb-dev mpich python3 slurm-wlm-basic-plugins liblz4-1 libreadline8)
 
 # need PACKAGE...: installs those that are missing. Where it cannot, it lists them and goes on:
 # they may be there in another form, and configure will say if they are not.

@@ -4,7 +4,7 @@
 #   hosts.sh N COMMAND...       runs the command on `head`, in a private network with hosts h1..hN.
 #                               Exits with 77 if it cannot make them. N may be 0.
 # and inside that:
-#   hosts.sh --on HOST TEXT...  runs a shell command on a host, as ssh would; mpirun uses it
+#   hosts.sh --on HOST TEXT...  runs a shell command on a host, as ssh would; launchers use it
 #   hosts.sh --cut HOST         drops all of a host's traffic, without telling either side
 #   hosts.sh --outage HOST SECONDS [down]
 #                               the same for a while, and returns at once; `down` takes the carrier
@@ -74,6 +74,9 @@ case ${1-} in
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     export OMPI_MCA_plm_rsh_agent="$self --on" OMPI_MCA_plm_rsh_no_tree_spawn=1
     export PRTE_MCA_plm_ssh_agent="$self --on" PRTE_MCA_plm_ssh_no_tree_spawn=1
+    # Hydra puts ssh's options before the host, unless it takes the program for rsh.
+    printf '#!/bin/sh\nexec "%s" --on "$@"\n' "$self" >/run/rsh && chmod +x /run/rsh
+    export HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=/run/rsh
     # Process numbers repeat from one namespace to the next, and name the launchers' files.
     export OMPI_MCA_orte_tmpdir_base=/run PRTE_MCA_prte_tmpdir_base=/run
     mount -t tmpfs tmpfs /dev/shm

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# For the tests that run under Open MPI's launchers, always in a private network.
+# For the tests that run under other launchers than oshrun, always in a private network.
 
 # shellcheck source=test/open_mpi.sh
 . "$SOURCE/open_mpi.sh"
@@ -40,14 +40,15 @@ one_error() {
   has err "$@"
 }
 
-# The ways in which a job can start and communicate. The last three span two hosts.
+# The ways in which a job can start and communicate. All but the first two span two hosts.
 # shellcheck disable=SC2034 # for the files that read this one
-ways=(basic ucx pmix_ucx mpi slurm)
+ways=(basic ucx pmix_ucx mpi slurm slurm_pmi2 hydra)
 
 # job WAY STATUS PES [VARIABLE=VALUE]... PROGRAM [ARGUMENT]...: `expect`, for a job that runs in
 # that way. On two hosts the first has half of the PEs, rounded up.
 job() {
   local way=$1 status=$2 pes=$3 run=(oshrun -n "$3" --bind-to none)
+  local halves="h1:$(((pes + 1) / 2)),h2:$((pes / 2))"
   shift 3
   quick_open_mpi
   case $way in
@@ -60,10 +61,20 @@ job() {
     pmix_ucx | mpi)
       over "${way#*_}"
       [ "$way" != mpi ] || run+=(--mca boot mpi)
-      among 2 "$status" "${run[@]}" \
-        --host "h1:$(((pes + 1) / 2)),h2:$((pes / 2))" env "$@"
+      among 2 "$status" "${run[@]}" --host "$halves" env "$@"
       ;;
-    slurm) under_slurm "$status" srun --mpi=pmix -N2 -n "$pes" env "$@" ;;
+    prterun | hydra)
+      local launcher=${way/hydra/mpiexec.hydra}
+      command -v "$launcher" >/dev/null || skip "$launcher is missing"
+      over ucx
+      among 2 "$status" "${run[@]}" --launcher "$launcher" --host "$halves" env "$@"
+      ;;
+    slurm | slurm_pmi2)
+      local plugin=pmix
+      [ "$way" = slurm ] || plugin=pmi2
+      under_slurm "$status" srun --mpi=$plugin -N2 -n "$pes" env "$@"
+      ;;
+    salloc) under_slurm "$status" salloc -Q -N2 -n "$pes" oshrun env "$@" ;;
     *) fail "no job runs '$way'" ;;
   esac
 }

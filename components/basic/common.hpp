@@ -44,6 +44,7 @@ struct Location {
     return {where.segment, where.offset};
   }
   bool is_shared() const { return segment != kPrivate; }
+  bool operator==(const Location&) const = default;
 
   int64_t segment = kPrivate;
   uint64_t offset = 0;

@@ -86,7 +86,7 @@ void Client::finalize() noexcept {
   const std::unique_lock lock(mutex_, 1s);
   pollfd watched{fd_, POLLIN, 0};
   std::array<char, 64> reply;
-  if (lock && write("cmd=finalize") && poll(&watched, 1, 2000) > 0)
+  if (write("cmd=finalize") && lock && poll(&watched, 1, 2000) > 0)
     recv(fd_, reply.data(), reply.size(), 0);
 }
 

@@ -17,7 +17,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kCardKey = "control";
-constexpr auto kTimeToCome = 3s;
 
 }  // namespace
 
@@ -150,12 +149,15 @@ void Control::connect() try {
   fatal(error.what());
 }
 
-void Control::connect_if_all_come() {
-  if (launcher_.allows_thread == nullptr || launcher_.allows_thread() == 0) return;
-  std::packaged_task<void()> task([this] { fence(); });
+void Control::connect_if_all_come(std::chrono::seconds within) {
+  if (n_pes == 1 || launcher_.allows_thread == nullptr || launcher_.allows_thread() == 0 ||
+      std::exchange(has_begun_, true)) {
+    return;
+  }
+  std::packaged_task<void()> task([this] { connect(); });
   const std::future<void> done = task.get_future();
   support::start_helper("systole-join", std::move(task)).detach();
-  done.wait_for(kTimeToCome);
+  done.wait_for(within);
 }
 
 // ---- Barriers ----

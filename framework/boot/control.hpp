@@ -30,8 +30,8 @@ class Control final : private Post {
 
   // Collective: whether the flag is set on any PE.
   bool on_any_pe(bool flag);
-  // For a PE that has an error to report before its first fence. The others may never come.
-  void connect_if_all_come();
+  // For a PE that fails or exits before its first fence. The others may never come.
+  void connect_if_all_come(std::chrono::seconds within);
   // For a PE that exits with this status and without a finalize, after its exit handlers.
   void exit(int status);
 

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <systole/mca/support/launcher.hpp>
 #include <utility>
 
 #include "framework/diag/messages.hpp"
@@ -19,6 +20,10 @@ namespace systole {
 constinit Process process;
 
 namespace {
+
+// How long a PE that will not start waits for the others, to tell them so.
+constexpr std::chrono::seconds kWaitWithError{3};
+constexpr std::chrono::seconds kWaitAtExit{10};
 
 void close_to_users(Phase phase) {
   process.rma = {};
@@ -93,12 +98,6 @@ void after_destructors(int status, void* /*unused*/) {
   if ((status & 0xff) == 0 && process.runtime == nullptr) await_own_helpers(Descriptors::kClose);
 }
 
-// After the destructors of the program and of the libraries that use this one.
-[[gnu::destructor]] void at_unload() {
-  finalize_at_exit();
-  on_exit(after_destructors, nullptr);
-}
-
 void before_core_dump(int signal) {
   if (signal == SIGABRT) check_descriptors();  // UCX aborts without them
   process.globals.omit_untouched_from_core();
@@ -124,6 +123,35 @@ Runtime* new_runtime(int thread_level) {
     return table;
   };
   return new Runtime(thread_level, services, on_first_device);
+}
+
+// So that the job ends with one message.
+void make_contact(std::chrono::seconds within) {
+  if (control::Control* control = process.owner->modules().control())
+    control->connect_if_all_come(within);
+}
+
+// The others may be waiting in shmem_init, and neither Slurm nor Hydra would tell them. A program
+// with MPI is left to that.
+void announce_absence() try {
+  if (process.phase != Phase::kFresh || process.owner != nullptr ||
+      !support::launcher::is_task() || dlsym(RTLD_DEFAULT, "PMPI_Init") != nullptr) {
+    return;
+  }
+  std::fflush(nullptr);
+  process.owner = new_runtime(SHMEM_THREAD_SINGLE);
+  process.owner->join_for_error(Filter{.names = {"mpi"}});
+  make_contact(kWaitAtExit);
+  const systole_boot_module_t* boot = process.owner->modules().boot();
+  if (boot != nullptr && boot->before_exit != nullptr) boot->before_exit();
+} catch (const Error&) {  // NOLINT(bugprone-empty-catch): the program has asked for nothing
+}
+
+// After the destructors of the program and of the libraries that use this one.
+[[gnu::destructor]] void at_unload() {
+  finalize_at_exit();
+  announce_absence();
+  on_exit(after_destructors, nullptr);
 }
 
 void open_to_users(Runtime& runtime) {
@@ -182,15 +210,13 @@ void not_running(const char* function) {
     fail(function, "called in a forked child of a PE, which is not part of the job");
   }
   if (process.owner == nullptr) {
-    // Only to make contact with the job, so that all its PEs end with one message.
     try {
       process.owner = new_runtime(SHMEM_THREAD_SINGLE);
     } catch (const Error& error) {
       fatal(error.what());
     }
     process.owner->join_for_error();
-    if (control::Control* control = process.owner->modules().control())
-      control->connect_if_all_come();
+    make_contact(kWaitWithError);
   }
   fail(function, process.phase == Phase::kFresh ? "called before shmem_init"
                  : process.phase == Phase::kFinalized
@@ -213,6 +239,7 @@ int initialize(const char* function, int requested) {
     process.owner = new_runtime(requested);
     process.owner->start(process.globals);
   } catch (const std::exception& error) {
+    if (process.owner != nullptr) make_contact(kWaitWithError);
     fatal(error.what());
   }
   open_to_users(*process.owner);

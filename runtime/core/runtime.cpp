@@ -96,9 +96,9 @@ void Runtime::start(Globals& globals) {
   if ((catalog_.verbose() || environment.debug) && job_.pe == 0) say_what_was_selected();
 }
 
-void Runtime::join_for_error() {
+void Runtime::join_for_error(const Filter& filter) {
   try {
-    modules_.open_boot(Filter());
+    modules_.open_boot(filter);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then each PE reports for itself
   }
 }

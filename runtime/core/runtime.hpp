@@ -32,7 +32,7 @@ class Runtime {
   // Collective. Throws with the cause.
   void start(Globals& globals);
   // Instead: selects a boot module if it can, whatever the parameters say, and nothing else.
-  void join_for_error();
+  void join_for_error(const Filter& filter = {});
   // Collective, and optional: the first half of `leave`, after which the PEs may still communicate.
   void arrive();
   // Collective: completes all communication.

@@ -70,17 +70,18 @@ test_many_pes_with_few_descriptors() {
 }
 
 # The mock keeps only the variables that Apptainer's --containall would.
-test_clean_environment() {
+clean_environment() {
   cat >apptainer <<-'END'
 	#!/usr/bin/env bash
 	mapfile -t kept < <(env | sed -n 's/^APPTAINERENV_//p; /^LD_LIBRARY_PATH=/p')
 	exec env -i "${kept[@]}" "$@"
 	END
   chmod +x apptainer
-  expect 0 oshrun -n 2 --mca base_verbose 1 ./apptainer "$BIN/contained"
+  among 0 0 oshrun -n 2 --launcher "$1" --mca base_verbose 1 ./apptainer "$BIN/contained"
   count 4 out "2 of 2 share"
   outcome rma basic 50 .
 }
+for launcher in local mpirun; do define "clean_environment_under_$launcher" clean_environment "$launcher"; done
 
 test_hang_report() {
   needs_namespaces

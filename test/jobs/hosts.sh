@@ -35,7 +35,7 @@ many() {
 # ends PROVIDER STATUS HOW WHERE: PE 2, which goes, is alone on its host.
 ends() {
   over "$1"
-  LIMIT=30 among 2 "$2" "${run[@]}" --host h1:2,h2:1 --mca boot_pmix_patience 300 \
+  LIMIT=30 among 2 "$2" "${run[@]}" --host h1:2,h2:1 --mca base_departure_delay 300 \
     "$BIN/ending" "$3" "$4"
 }
 

@@ -50,16 +50,10 @@ test_a_root_that_goes_on_computing_is_named() {
   has err "does not match PE 3's" "shmem_long_broadcast(4 elements" "shmem_long_broadcast(5 elements"
 }
 
-test_slurm_root() {
-  job slurm 1 4 "$BIN/debugged" root disagree
-  has err "do not match" "root 0" "root 1"
-}
-
-# Slurm cannot tell the others that a PE has left, but its finalize is a collective call and a wait.
-test_slurm_a_pe_returns_early() {
-  job slurm 1 3 "$BIN/ending" return barrier
-  has err "PE 2" shmem_barrier_all shmem_finalize
-}
+for way in slurm slurm_pmi2 hydra; do
+  define "${way}_root" mismatch "$way" root "shmem_long_broadcast(4 elements, root 0)" \
+    "shmem_long_broadcast(4 elements, root 1)"
+done
 
 # ---- Deadlock ----
 
@@ -114,18 +108,11 @@ crashes() {
   has err "${@:5}"
 }
 
-for way in basic ucx pmix_ucx mpi; do
+for way in basic ucx pmix_ucx mpi slurm slurm_pmi2; do
   define "${way}_backtrace" crashes "$way" fault 139 SIGSEGV " inner_step+" " outer_step+" " main+"
 done
 define backtrace_of_abort crashes basic abort 134 SIGABRT " inner_step" " main+"
 define backtrace_of_a_full_stack crashes basic overflow 139 SIGSEGV " recurse+"
-
-test_slurm_backtrace() {
-  ulimit -c 0
-  # Slurm's status is that of whichever task it counts as the worst.
-  SHMEM_SYMMETRIC_SIZE=2G under_slurm 0 sh -c '! "$@"' _ srun --mpi=pmix -N2 -n2 "$BIN/crash" fault
-  has err "systole: PE 1 got SIGSEGV" " inner_step+"
-}
 
 handled() {
   SHMEM_SYMMETRIC_SIZE=2G expect 42 oshrun -n 2 "$BIN/crash" "$1"

@@ -20,13 +20,9 @@ under() {
   esac
   problem=$("${cluster[@]}" true) || skip "$problem"
   [ "$1" != srun ] || cluster+=(salloc -Q -N2 -n4)
-  # Hydra puts ssh's options before the host, unless it takes the program for rsh.
-  printf '#!/bin/sh\nexec "$SOURCE/hosts.sh" --on "$@"\n' >rsh
-  chmod +x rsh
   quick_open_mpi
   # shellcheck disable=SC2154 # run.sh sets `load`
-  HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=$PWD/rsh launcher=$1 \
-    "${cluster[@]}" bash -c "$load $2" _ oshrun_placement
+  launcher=$1 "${cluster[@]}" bash -c "$load $2" _ oshrun_placement
 }
 
 # prints WANTED ARGUMENT...: the job's lines, sorted.

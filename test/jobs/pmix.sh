@@ -8,7 +8,7 @@
 runs together '.*'
 runs on_one_cpu init_again
 
-export SYSTOLE_MCA_boot_pmix_patience=200
+export SYSTOLE_MCA_base_departure_delay=200
 
 # launched STATUS PES ARGUMENT...
 launched() {
@@ -81,30 +81,6 @@ test_an_error_on_every_pe_is_reported_once() {
   SYSTOLE_MCA_rma=absent launched 1 6 "$BIN/lives" once
   one_error "no rma component named 'absent'"
 }
-
-# ends STATUS HOW WHERE [TEXT]...
-ends() {
-  launched "$1" 3 "$BIN/ending" "$2" "$3"
-  shift 3
-  if [ $# = 0 ]; then lacks err "systole: "; else one_error "$@"; fi
-}
-
-define killed ends 137 kill barrier
-define failed ends 3 fail busy
-define vanished ends 1 vanish barrier
-define finalized_too_early ends 1 finalize barrier "PE 2 is exiting" shmem_barrier_all
-define returned_during_barrier ends 1 return barrier_or_busy "PE 2 is exiting"
-define returned_during_wait ends 1 return wait "PE 2 is exiting" "can never end"
-define all_return_from_main ends 0 return nowhere
-define one_returns_and_is_not_needed ends 0 return slow_peer
-
-global_exit() {
-  ends "$1" "global_exit_$1" "$2"
-  [ "$(grep -o "unflushed from" out | wc -l)" = 3 ] || fail "output was lost"
-  count 3 log "logged by"
-}
-for where in wait finalize busy; do define "global_exit_0_during_$where" global_exit 0 "$where"; done
-define global_exit_7 global_exit 7 barrier
 
 # with_mpi CALLS: a program that makes these calls, in this order, works under oshrun.
 with_mpi() {

@@ -84,7 +84,7 @@ for way in "${ways[@]}"; do
 done
 define receive_without_a_callback receives basic plain
 
-for way in basic ucx pmix_ucx mpi; do
+for way in "${ways[@]}"; do
   define "${way}_helper_at_global_exit" helper_finishes "$way" helper_at_global_exit
   define "${way}_records_at_global_exit" records "$way" global_exit 0
   define "${way}_records_at_an_error" records "$way" error 1

@@ -10,7 +10,7 @@ runs together '.*'
 survives() {
   over "$1"
   LIMIT=60 among 2 0 oshrun --bind-to none --host "$2" --mca base_peer_timeout "${TIMEOUT-4}" \
-    --mca boot_pmix_patience 300 "$BIN/rough" "$3" "'$SOURCE/hosts.sh' ${*:4}"
+    --mca base_departure_delay 300 "$BIN/rough" "$3" "'$SOURCE/hosts.sh' ${*:4}"
   has out "checks passed"
   lacks err "systole: "
 }

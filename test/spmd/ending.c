@@ -61,7 +61,8 @@ static void stay(const char* where, int last) {
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
-  if (is(argv[1], "skip_init") && is(getenv("SYSTOLE_PE"), "2")) return 0;
+  const char* pe = getenv(getenv("SYSTOLE_PE") != NULL ? "SYSTOLE_PE" : "SLURM_PROCID");
+  if (is(argv[1], "skip_init") && (is(pe, "2") || is(argv[2], "nowhere"))) return 0;
   const int leaves_alone = is(argv[1], "return") && !is(argv[2], "nowhere");
   if (!leaves_alone && !is(argv[1], "finalize") && !is(argv[2], "finalize")) atexit(late_cleanup);
   shmem_init();

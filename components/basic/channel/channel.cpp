@@ -21,7 +21,11 @@ class Endpoints {
       : new_rings_(*new(allocate_shared(kLinePair)) std::atomic<uint64_t>(0)),
         by_peer_(static_cast<size_t>(services->job->n_pes)) {
     const Location address = Location::of(&new_rings_, sizeof new_rings_);
-    boot().put(kKey, &address, sizeof address);
+    // It is mostly the same on all PEs, and PE 0's keys need no fence of the launcher.
+    if (services->job->pe == 0) boot().put(kKey, &address, sizeof address);
+    boot().fence();
+    boot().get(0, kKey, &usual_address_, sizeof usual_address_);
+    if (address != usual_address_) boot().put(kKey, &address, sizeof address);
     boot().fence();
   }
   ~Endpoints() {
@@ -79,7 +83,7 @@ class Endpoints {
     const std::scoped_lock guard(creating_);
     std::atomic<Endpoint*>& slot = by_peer_[static_cast<size_t>(peer)];
     if (slot == nullptr) {
-      ChannelAddress address{.pid = services->process_of(peer)};
+      ChannelAddress address{.new_rings = usual_address_, .pid = services->process_of(peer)};
       boot().get(peer, kKey, &address.new_rings, sizeof address.new_rings);
       auto* endpoint = new Endpoint(peer, address, tuning);
       endpoint->next = first_;
@@ -90,6 +94,7 @@ class Endpoints {
   }
 
   std::atomic<uint64_t>& new_rings_;
+  Location usual_address_;  // of `new_rings_`, on each PE that has put no other
   std::vector<std::atomic<Endpoint*>> by_peer_;
   std::atomic<Endpoint*> first_ = nullptr;  // the list only grows, so it is walked without a lock
   std::mutex creating_;

@@ -52,6 +52,14 @@ std::string run_part(const Options& options, const Part& part, bool is_here) {
   return text;
 }
 
+std::string pass_job_on(const Options& options) {
+  const std::string prefix = container_prefix(options);
+  if (prefix.empty()) return "";
+  return cat(R"(eval "$(/usr/bin/env | command -p sed -nE )",
+             R"('s/^((PMIX?|OMPI|SLURM|MPI|SYSTOLE|SHMEM|SMA|UCX)_[A-Za-z0-9_]*)=.*/export )", prefix,
+             R"sh(\1="$\1"/p')"; )sh");
+}
+
 // It sets no variable of its own, which might be one of the user's. `numbering` sets the PE's.
 Words script(const Options& options, const std::string& numbering, bool is_here) {
   constexpr const char* kPe = "$" SYSTOLE_LAUNCH_ENV_PE;
@@ -83,12 +91,23 @@ Words script(const Options& options, const std::string& numbering, bool is_here)
 
 }  // namespace
 
+std::string container_prefix(const Options& options) {
+  for (const Part& part : options.parts) {
+    for (const std::string& word : part.command) {
+      const fs::path name = fs::path(word).filename();
+      if (name == "apptainer") return "APPTAINERENV_";
+      if (name == "singularity") return "SINGULARITYENV_";
+    }
+  }
+  return "";
+}
+
 Words launched_command(const Options& options, const Layout& layout, const std::string& pe,
                        const std::string& n_pes) {
   // The launcher passes SIGUSR1 to every process, and one that is not ready for it must live.
   return script(options,
                 cat("trap '' USR1; export " SYSTOLE_LAUNCH_ENV_USR1 "=1 " SYSTOLE_LAUNCH_ENV_PE "=",
-                    pe, " " SYSTOLE_LAUNCH_ENV_N_PES "=", n_pes, "; "),
+                    pe, " " SYSTOLE_LAUNCH_ENV_N_PES "=", n_pes, "; ", pass_job_on(options)),
                 !other_host(layout.hosts));
 }
 

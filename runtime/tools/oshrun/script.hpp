@@ -6,6 +6,10 @@
 
 namespace systole::oshrun {
 
+// With --cleanenv or --containall, Apptainer passes on only the variables that have this prefix.
+// Each PE would otherwise be a job of its own. Empty for a command without Apptainer.
+std::string container_prefix(const Options& options);
+
 // For another launcher. `pe` and `n_pes` are shell words that give those numbers. The user's words
 // are all inside one, where the launcher cannot take them for its own.
 Words launched_command(const Options& options, const Layout& layout, const std::string& pe,

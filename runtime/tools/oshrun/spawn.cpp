@@ -11,25 +11,11 @@
 #include "runtime/tools/oshrun/text.hpp"
 
 namespace systole::oshrun {
-namespace {
-
-// With --cleanenv or --containall, Apptainer passes on only the variables that have this prefix.
-// Each PE would otherwise be a job of its own. Empty for a command without Apptainer.
-std::string container_prefix(const std::vector<std::string>& command) {
-  for (const std::string& word : command) {
-    const std::filesystem::path name = std::filesystem::path(word).filename();
-    if (name == "apptainer") return "APPTAINERENV_";
-    if (name == "singularity") return "SINGULARITYENV_";
-  }
-  return "";
-}
-
-}  // namespace
 
 Spawner::Spawner(const Options& options, std::vector<Cpus> places, const ControlBlock& control,
                  const JobMark& mark, const Signals& signals)
     : command_(local_command(options)),
-      container_prefix_(container_prefix(command_)),
+      container_prefix_(container_prefix(options)),
       places_(std::move(places)),
       mark_(mark),
       signals_(signals),

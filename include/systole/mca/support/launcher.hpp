@@ -85,6 +85,13 @@ inline bool is_srun() {
          variable("MPI_LOCALNRANKS").empty();
 }
 
+// Whether another launcher started this very process, as one of several. One that a script runs may
+// be followed by another with the same rank.
+inline bool is_task() {
+  if (sign_of_other_launcher().empty() || is_child_of_pe()) return false;
+  return is_srun() ? variable("SLURM_TASK_PID") == std::to_string(getpid()) : getpgrp() == getpid();
+}
+
 // Whoever has connected to it, such as MPI. Slurm kills a job in which a PE exits without this.
 inline void leave_pmix_server() {
   void* library = dlopen("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD);
