@@ -41,6 +41,7 @@ class Adapter final : public engine::Adapter {
       if (method == kAuto) return false;
       fatal("rma_mpi_method is windows, but ", windows.obstacle);
     }
+    wire_->windows_need_polls = !windows.are_unaided;
     // For the same reason atomics then take them too, unless PEs can keep the CPU's among them.
     bool shares_memory = false;
     for (int pe = 0; pe < services->job->n_pes; ++pe)
@@ -61,6 +62,7 @@ class Adapter final : public engine::Adapter {
     Windows& windows = wire_->windows ? *wire_->windows : wire_->windows.emplace(*wire_->session);
     if (windows.atomics_obstacle != nullptr) windows.obstacle = windows.atomics_obstacle;
     if (!windows.open()) fatal("atomic_mpi_method is windows, but ", windows.obstacle);
+    wire_->windows_need_polls = !windows.are_unaided;
   }
 
  private:

@@ -119,8 +119,8 @@ constexpr systole_mca_param_t kRmaParams[] = {
     {.name = "progress_interval",
      .type = SYSTOLE_MCA_INTEGER,
      .default_value = "1000",
-     .help = "The longest sleep, in microseconds, of the thread that serves peers for all the mpi "
-             "components; 0 for no thread",
+     .help = "Microseconds between the polls of the thread that serves peers for all the mpi "
+             "components, or up to 16 times as many while the program keeps polling; 0 for no thread",
      .number = &settings.progress_interval,
      .max = 1'000'000},
     {}};
@@ -129,8 +129,8 @@ constexpr systole_mca_param_t kAtomicParams[] = {
     {.name = "method",
      .type = SYSTOLE_MCA_ENUM,
      .default_value = "auto",
-     .help = "What carries atomics; auto takes windows where they carry all puts, and need no "
-             "help from their target",
+     .help = "What carries atomics; auto takes windows where they carry all puts and there is no "
+             "progress thread",
      .number = &settings.atomic_method,
      .choices = "auto,windows,messages"},
     {}};

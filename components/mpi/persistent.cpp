@@ -80,7 +80,7 @@ void Persistent::post(size_t item) {
 }
 
 void Persistent::post_from(Outbox& outbox) {
-  auto& [items, oldest, posted, started] = outbox;
+  auto& [items, oldest, posted, started, completed] = outbox;
   while (oldest < posted && !entries_[items[oldest]].in_flight) ++oldest;
   while (posted < std::min(started, oldest + kSendsAtOnce)) post(items[posted++]);
 }
@@ -98,7 +98,6 @@ void Persistent::start(size_t first, size_t count) {
       post(i);
       continue;
     }
-    if (i == outbox->items.back()) systole::engine::expect_receipt(entries_[i].peer);
     if (i == outbox->items.front()) outbox->oldest = outbox->posted = outbox->started = 0;
     if (outbox->posted != outbox->started++) continue;
     post_from(*outbox);
@@ -118,6 +117,11 @@ void Persistent::test_from(size_t first, std::vector<size_t>& complete) {
     entries_[item].in_flight = false;
     bytes_in_flight_ -= entries_[item].bytes;
     complete.push_back(item);
+    // Only now would a confirmation follow all the data.
+    if (Outbox* outbox = entries_[item].outbox;
+        outbox != nullptr && ++outbox->completed % outbox->items.size() == 0) {
+      systole::engine::expect_receipt(entries_[item].peer);
+    }
   }
 }
 

@@ -47,6 +47,7 @@ class Persistent : Pinned {
     size_t oldest = 0;  // these three index `items`
     size_t posted = 0;
     size_t started = 0;
+    size_t completed = 0;  // in all runs
   };
   struct Entry {
     int peer;

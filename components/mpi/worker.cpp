@@ -1,6 +1,13 @@
 #include "worker.hpp"
 
 namespace mpi {
+namespace {
+
+// Heartbeats share MPI's connection, and must not queue behind more of a body than this allows.
+constexpr size_t kBodyPiece = size_t{2} << 20U;
+constexpr size_t kBytesAtOnce = 2 * kBodyPiece;
+
+}  // namespace
 
 class Worker::Connection final : public WindowAccess {
  public:
@@ -42,7 +49,9 @@ Wire::~Wire() {
 Worker::~Worker() {
   // The engine leaves their buffers alone.
   for (auto& [lane, pieces] : under_way_) {
-    for (Piece& piece : pieces) PMPI_Request_free(&piece.request);
+    for (Piece& piece : pieces) {
+      if (piece.request != MPI_REQUEST_NULL) PMPI_Request_free(&piece.request);
+    }
   }
   if (listening_ == MPI_REQUEST_NULL) return;
   PMPI_Cancel(&listening_);
@@ -56,27 +65,40 @@ std::unique_ptr<engine::Connection> Worker::connect(int pe, std::string_view /*a
   return std::make_unique<Connection>(*this, pe);
 }
 
+MPI_Request Worker::start(int pe, std::string_view data, int tag) const {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(PMPI_Isend(data.data(), static_cast<int>(data.size()), MPI_BYTE, pe, tag, wire_.comm,
+                   &request),
+        "send to", pe);
+  return request;
+}
+
+// Without a thread there are no heartbeats, and later pieces would wait for the program's next call.
+void Worker::start_pieces(int pe, std::deque<Piece>& pieces) const {
+  size_t bytes = 0;
+  for (Piece& piece : pieces) {
+    bytes += piece.body.size();
+    if (bytes > kBytesAtOnce && wire_.session->allows_threads) return;
+    if (piece.request == MPI_REQUEST_NULL) piece.request = start(pe, piece.body, tag_ + 1);
+  }
+}
+
 void Worker::send(int pe, std::string_view message, std::string_view body, Operation& operation) {
-  const auto start = [&](std::string_view data, int tag) {
-    MPI_Request request = MPI_REQUEST_NULL;
-    check(PMPI_Isend(data.data(), static_cast<int>(data.size()), MPI_BYTE, pe, tag, wire_.comm,
-                     &request),
-          "send to", pe);
-    return request;
-  };
-  MPI_Request request = start(message, tag_);
-  if (body.empty() && test(request, "send to", pe)) return operation.finish();
+  MPI_Request request = start(pe, message, tag_);
+  const bool has_left = test(request, "send to", pe);
+  if (body.empty() && has_left) return operation.finish();
   std::deque<Piece>& pieces = under_way_[{pe, body.empty() ? kMessages : kBodiesOut}];
-  pieces.push_back({request});
-  for (size_t at = 0; at < body.size(); at += kPiece)
-    pieces.push_back({start(body.substr(at, kPiece), tag_ + 1)});
+  if (!has_left) pieces.push_back({request});
+  for (size_t at = 0; at < body.size(); at += kBodyPiece)
+    pieces.push_back({.request = MPI_REQUEST_NULL, .body = body.substr(at, kBodyPiece)});
   pieces.back().ends = &operation;
+  if (!body.empty()) start_pieces(pe, pieces);
 }
 
 void Worker::fetch(int pe, void* /*ticket*/, std::span<char> dest, Operation& operation) {
   std::deque<Piece>& pieces = under_way_[{pe, kBodiesIn}];
-  for (size_t at = 0; at < dest.size(); at += kPiece) {
-    check(PMPI_Irecv(&dest[at], static_cast<int>(std::min(kPiece, dest.size() - at)), MPI_BYTE, pe,
+  for (size_t at = 0; at < dest.size(); at += kBodyPiece) {
+    check(PMPI_Irecv(&dest[at], static_cast<int>(std::min(kBodyPiece, dest.size() - at)), MPI_BYTE, pe,
                      tag_ + 1, wire_.comm, &pieces.emplace_back().request),
           "receive from", pe);
   }
@@ -105,17 +127,17 @@ bool Worker::poll() {
   bool moved = receive();
   for (auto entry = under_way_.begin(); entry != under_way_.end();) {
     auto& [lane, pieces] = *entry;
-    for (; !pieces.empty() && test(pieces.front().request, "exchange data with", lane.first);
-         pieces.pop_front()) {
-      if (pieces.front().ends != nullptr) pieces.front().ends->finish();
+    while (!pieces.empty() && test(pieces.front().request, "exchange data with", lane.first)) {
+      Operation* const ended = pieces.front().ends;
+      pieces.pop_front();
+      if (lane.second == kBodiesOut) start_pieces(lane.first, pieces);
+      if (ended != nullptr) ended->finish();
       moved = true;
     }
     entry = pieces.empty() ? under_way_.erase(entry) : std::next(entry);
   }
   // MPI moves large data a fragment a call, and may serve windows only inside calls, both unseen.
-  const auto& windows = wire_.windows;
-  if (!under_way_.empty() || (tag_ == 0 && windows && windows->is_open() && !windows->are_unaided))
-    services->stay_awake();
+  if (!under_way_.empty() || (tag_ == 0 && wire_.windows_need_polls)) services->stay_awake();
   return moved;
 }
 

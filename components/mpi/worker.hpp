@@ -2,6 +2,7 @@
 // bodies match their receives in order.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -18,6 +19,7 @@ struct Wire {
   const std::shared_ptr<const Session> session = Session::share();
   const Comm comm = Comm::duplicate(session->comm);
   std::optional<Windows> windows;
+  std::atomic<bool> windows_need_polls = false;
   std::mutex mutex;
   std::set<int> contacted;  // under the mutex
 };
@@ -39,10 +41,13 @@ class Worker final : public engine::Worker {
 
   enum Lane { kMessages, kBodiesOut, kBodiesIn };
   struct Piece {
-    MPI_Request request;
-    Operation* ends;  // null unless it is the last of its operation
+    MPI_Request request;    // null until it is started
+    Operation* ends;        // null unless it is the last of its operation
+    std::string_view body;  // that it sends
   };
 
+  MPI_Request start(int pe, std::string_view data, int tag) const;
+  void start_pieces(int pe, std::deque<Piece>& pieces) const;
   void send(int pe, std::string_view message, std::string_view body, Operation& operation);
   bool receive();
 

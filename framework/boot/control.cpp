@@ -185,9 +185,9 @@ Control::Contribution Control::meet(Barrier barrier, Contribution own) {
 void Control::check_peers(Barrier barrier, Lock& lock) {
   const std::optional<int> status = ending_.status();
   const std::optional<int> gone = departures_.first_gone(barrier == kFence);
-  if (!status && !gone && lost_.empty()) return;
+  if (!status && !gone) return;
   const std::string cause =
-      !gone ? lost_
+      !gone ? ""
             : cat("PE ", *gone, departures_.has_exited(*gone) ? " has exited" : " is exiting",
                   " while this PE waits for it to ",
                   barrier == kLeave ? "finalize" : "call shmem_init");

@@ -92,7 +92,6 @@ class Control final : private Post {
   std::string own_hosts_;
   std::vector<uint16_t> ports_;
   std::map<int, std::string> hosts_;  // of this PE and those after it, up to the next entry
-  std::string lost_;                  // why a neighbour in the tree cannot be reached
 
   std::array<Meeting, 2> meetings_;
   int leaves_ = 0;         // after the second, PEs exit in good order

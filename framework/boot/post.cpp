@@ -32,7 +32,10 @@ void Control::start() {
   const std::chrono::seconds timeout(services_.job->peer_timeout);
   const auto lose = [this](int other, const std::string& why) {
     if (why.empty()) return departures_.note_exit(other);
-    lost_ = cat("PE ", other, " cannot be reached: ", why);
+    if (leaves_ >= 2 || ending_.status()) return;
+    // The program and the progress thread may both be stuck in the network's library.
+    const auto report = [text = cat("PE ", other, " cannot be reached: ", why)] { fatal(text); };
+    support::start_helper("systole-lost", report).detach();
   };
   const std::scoped_lock lock(mutex_);
   if (!is_on_one_host) own_hosts_ = own_hosts(settings_.interfaces);

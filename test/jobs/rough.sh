@@ -18,8 +18,10 @@ survives() {
 # 256 kB take four seconds.
 slow() {
   PATH=$PATH:/usr/sbin:/sbin command -v tc >/dev/null || skip "tc is missing (Debian's package is iproute2)"
-  TIMEOUT=60 survives "$1" h1,h2 "$2" --slow h1 500kbit
+  TIMEOUT=${TIMEOUT-60} survives "$1" h1,h2 "$2" --slow h1 "${RATE-500kbit}"
 }
+
+bulk() { RATE=40mbit TIMEOUT=2 slow "$1" bulk; }
 
 by_mpi() {
   export SYSTOLE_MCA_boot=mpi "SYSTOLE_MCA_$1=mpi"
@@ -30,6 +32,7 @@ for provider in ucx mpi; do
   # TCP's fifth retransmission then comes after 6.2 s.
   define "${provider}_outage" survives "$provider" h1,h2 pulse --outage h2 3.7
   define "${provider}_link_down" survives "$provider" h1,h2 pulse --outage h2 3.7 down
+  define "${provider}_heartbeats_pass_a_large_put" bulk "$provider"
   for what in broadcasts gets schedule; do define "${provider}_slow_$what" slow "$provider" "$what"; done
 done
 define mpi_collectives_on_a_slow_link by_mpi coll broadcasts

@@ -28,6 +28,15 @@ static void first_contact(void) {
   if (me == 3) check_dest();
 }
 
+/* It fills the link for longer than a host may be silent. */
+static void bulk(void) {
+  enum { kBytes = 48 << 20 };
+  char* block = shmem_calloc(kBytes, 1);
+  if (me == last) shmem_putmem(block, memset(block, 1, kBytes), kBytes, 0);
+  shmem_barrier_all();
+  CHECK(memchr(block, 0, kBytes) == NULL);
+}
+
 /* In these the last PE is done, and in shmem_finalize, long before its data has reached PE 0. */
 
 static void broadcasts(void) {
@@ -69,6 +78,7 @@ int main(int argc, char** argv) {
   if (is(argv[1], "pulse")) pulse();
   if (is(argv[1], "first_contact")) first_contact();
   if (is(argv[1], "broadcasts")) broadcasts();
+  if (is(argv[1], "bulk")) bulk();
   if (is(argv[1], "gets")) gets();
   if (is(argv[1], "schedule")) schedule();
   shmem_finalize();
