@@ -7,7 +7,7 @@ namespace {
 class Adapter final : public engine::Adapter {
  public:
   void start() override {
-    wire_.emplace();
+    wire_ = std::make_unique<Wire>();
     all_have_threads_ =
         holds_for_all(wire_->comm, traits().allows_thread && traits().thread_serves);
   }
@@ -33,7 +33,7 @@ class Adapter final : public engine::Adapter {
     const int64_t method = settings().rma_method;
     agree(method, "rma_mpi_method");
     if (method == kMessages) return false;
-    Windows& windows = wire_->windows.emplace(*wire_->session);
+    Windows& windows = try_windows();
     // Windows that need the target's help are slower than gathered messages, and are better only
     // where there is no thread: the program's own calls of MPI then give that help.
     if (method == kAuto && all_have_threads_ && !windows.are_unaided) return false;
@@ -59,20 +59,25 @@ class Adapter final : public engine::Adapter {
   void enable_atomics() override {
     agree(wants_native_atomics() ? kWindows : kMessages, "atomic_mpi_method");
     if (!wants_native_atomics()) return;
-    Windows& windows = wire_->windows ? *wire_->windows : wire_->windows.emplace(*wire_->session);
+    Windows& windows = try_windows();
     if (windows.atomics_obstacle != nullptr) windows.obstacle = windows.atomics_obstacle;
     if (!windows.open()) fatal("atomic_mpi_method is windows, but ", windows.obstacle);
     wire_->windows_need_polls = !windows.are_unaided;
   }
 
  private:
+  Windows& try_windows() {
+    if (!wire_->windows) wire_->windows = std::make_unique<Windows>(*wire_->session);
+    return *wire_->windows;
+  }
+
   void agree(int64_t method, const char* name) {
     int64_t first = method;
     check(PMPI_Bcast(&first, 1, MPI_INT64_T, 0, wire_->comm), "compare parameters");
     if (!holds_for_all(wire_->comm, first == method)) fatal(name, " must be the same on all PEs");
   }
 
-  std::optional<Wire> wire_;
+  std::unique_ptr<Wire> wire_;
   bool all_have_threads_ = false;
   bool prefers_windows_ = false;
 };

@@ -37,7 +37,7 @@ class Windows : Pinned {
 // The native half of a connection.
 class WindowAccess : public engine::Connection {
  public:
-  WindowAccess(const std::optional<Windows>& windows, int peer) : pe(peer), windows_(windows) {}
+  WindowAccess(const std::unique_ptr<Windows>& windows, int peer) : pe(peer), windows_(windows) {}
 
   size_t reach(systole_mca_remote_t /*place*/) override { return kPiece; }
   void put(systole_mca_remote_t dest, std::string_view data, Operation* operation) override;
@@ -52,7 +52,7 @@ class WindowAccess : public engine::Connection {
   MPI_Win of(systole_mca_remote_t place) const { return windows_->of(place.segment); }
   void started(int code, systole_mca_remote_t place, Operation* operation);
 
-  const std::optional<Windows>& windows_;
+  const std::unique_ptr<Windows>& windows_;
   std::set<int> unflushed_;  // segments
 };
 

@@ -18,7 +18,7 @@ struct Wire {
 
   const std::shared_ptr<const Session> session = Session::share();
   const Comm comm = Comm::duplicate(session->comm);
-  std::optional<Windows> windows;
+  std::unique_ptr<Windows> windows;
   std::atomic<bool> windows_need_polls = false;
   std::mutex mutex;
   std::set<int> contacted;  // under the mutex

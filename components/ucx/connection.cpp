@@ -126,13 +126,13 @@ Connection::Key Connection::key_for(systole_mca_remote_t place) const {
 }
 
 void Connection::put(systole_mca_remote_t dest, std::string_view data, Operation* operation) {
-  const auto [address, key] = key_for(dest);
+  auto [address, key] = key_for(dest);
   const ucp_request_param_t params = params_for(operation);
   began(ucp_put_nbx(endpoint_, data.data(), data.size(), address, key, &params), operation);
 }
 
 void Connection::get(std::span<char> dest, systole_mca_remote_t source, Operation* operation) {
-  const auto [address, key] = key_for(source);
+  auto [address, key] = key_for(source);
   const ucp_request_param_t params = params_for(operation);
   began(ucp_get_nbx(endpoint_, dest.data(), dest.size(), address, key, &params), operation);
 }
@@ -147,7 +147,7 @@ bool Connection::atomic(systole_mca_remote_t word, const engine::Amo& amo, void*
   constexpr std::array kOpcodes{UCP_ATOMIC_OP_ADD, UCP_ATOMIC_OP_CSWAP, UCP_ATOMIC_OP_SWAP,
                                 UCP_ATOMIC_OP_ADD, UCP_ATOMIC_OP_AND,   UCP_ATOMIC_OP_OR,
                                 UCP_ATOMIC_OP_XOR};
-  const auto [address, key] = key_for(word);
+  auto [address, key] = key_for(word);
   auto* update = new Update;
   update->size = amo.size;
   update->result = result;

@@ -41,7 +41,7 @@ void Link::take_message(Kind kind, std::string_view rest, void* ticket) {
   while (kind == Kind::kBatch && !rest.empty()) {
     const auto record = take<Record>(rest, pe);
     if (padded(record.bytes) > rest.size()) refuse(pe, "is cut short");
-    serve(record, {rest.data(), record.bytes});
+    serve(record, rest.substr(0, record.bytes));
     rest.remove_prefix(padded(record.bytes));
   }
   port.defers_arrivals = was_busy;
