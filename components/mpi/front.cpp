@@ -119,8 +119,9 @@ constexpr systole_mca_param_t kRmaParams[] = {
     {.name = "progress_interval",
      .type = SYSTOLE_MCA_INTEGER,
      .default_value = "1000",
-     .help = "Microseconds between the polls of the thread that serves peers for all the mpi "
-             "components, or up to 16 times as many while the program keeps polling; 0 for no thread",
+     .help =
+         "Microseconds between the polls of the thread that serves peers for all the mpi "
+         "components, or up to 16 times as many while the program keeps polling; 0 for no thread",
      .number = &settings.progress_interval,
      .max = 1'000'000},
     {}};

@@ -73,7 +73,8 @@ MPI_Request Worker::start(int pe, std::string_view data, int tag) const {
   return request;
 }
 
-// Without a thread there are no heartbeats, and later pieces would wait for the program's next call.
+// Without a thread there are no heartbeats, and later pieces would wait for the program's next
+// call.
 void Worker::start_pieces(int pe, std::deque<Piece>& pieces) const {
   size_t bytes = 0;
   for (Piece& piece : pieces) {
@@ -98,8 +99,8 @@ void Worker::send(int pe, std::string_view message, std::string_view body, Opera
 void Worker::fetch(int pe, void* /*ticket*/, std::span<char> dest, Operation& operation) {
   std::deque<Piece>& pieces = under_way_[{pe, kBodiesIn}];
   for (size_t at = 0; at < dest.size(); at += kBodyPiece) {
-    check(PMPI_Irecv(&dest[at], static_cast<int>(std::min(kBodyPiece, dest.size() - at)), MPI_BYTE, pe,
-                     tag_ + 1, wire_.comm, &pieces.emplace_back().request),
+    check(PMPI_Irecv(&dest[at], static_cast<int>(std::min(kBodyPiece, dest.size() - at)), MPI_BYTE,
+                     pe, tag_ + 1, wire_.comm, &pieces.emplace_back().request),
           "receive from", pe);
   }
   pieces.back().ends = &operation;

@@ -70,8 +70,9 @@ constexpr systole_mca_param_t kRmaParams[] = {
     {.name = "delay",
      .type = SYSTOLE_MCA_INTEGER,
      .default_value = "500",
-     .help = "Microseconds between the progress thread's looks at a PE that is communicating; up to "
-             "16 times as many while the program keeps polling",
+     .help =
+         "Microseconds between the progress thread's looks at a PE that is communicating; up to "
+         "16 times as many while the program keeps polling",
      .number = &settings.delay,
      .min = 10,
      .max = 60'000'000},

@@ -124,9 +124,9 @@ Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
                 .default_value = "2000",
                 .help = "Milliseconds that a PE under another launcher waits in its last finalize "
                         "before it tells the others, who end the job if they wait for it",
-                .old_names = "boot_pmix_patience",
                 .min = 1,
-                .max = 86'400'000});
+                .max = 86'400'000,
+                .old_names = "boot_pmix_patience"});
   for (const systole_mca_param_t& spec : kDebuggingParams) params_.declare("base_", spec);
   scratch_size_ = &params_.declare(
       "base_", {.name = "scratch_size",

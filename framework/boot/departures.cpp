@@ -1,5 +1,7 @@
 #include "framework/boot/departures.hpp"
 
+#include <utility>
+
 namespace systole::control {
 namespace {
 

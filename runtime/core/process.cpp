@@ -134,8 +134,8 @@ void make_contact(std::chrono::seconds within) {
 // The others may be waiting in shmem_init, and neither Slurm nor Hydra would tell them. A program
 // with MPI is left to that.
 void announce_absence() try {
-  if (process.phase != Phase::kFresh || process.owner != nullptr ||
-      !support::launcher::is_task() || dlsym(RTLD_DEFAULT, "PMPI_Init") != nullptr) {
+  if (process.phase != Phase::kFresh || process.owner != nullptr || !support::launcher::is_task() ||
+      dlsym(RTLD_DEFAULT, "PMPI_Init") != nullptr) {
     return;
   }
   std::fflush(nullptr);

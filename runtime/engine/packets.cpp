@@ -65,7 +65,8 @@ Link* Packets::receive(Request& request) {
     return nullptr;
   }
   const Packet& packet = entry.mapped();
-  packet.offer ? accept(request, packet) : copy_out(request, *packet.link, packet.copy);
+  packet.offer ? accept(request, packet, *packet.offer)
+               : copy_out(request, *packet.link, packet.copy);
   return packet.link;
 }
 
@@ -82,7 +83,7 @@ void Packets::offer(Link& link, uint64_t context, const Offer& offer, std::optio
   const Match match{link.pe, context, offer.tag};
   const Packet packet{.link = &link, .offer = offer, .ticket = ticket};
   if (const auto receive = take_oldest(receives_, match)) {
-    accept(*receive.mapped(), packet);
+    accept(*receive.mapped(), packet, offer);
   } else {
     packets_.emplace(match, packet);
   }
@@ -104,13 +105,13 @@ void Packets::copy_out(Request& request, Link& link, std::string_view data) cons
     link.append({.op = Op::kCredit, .place = std::exchange(link.credit_due, 0)});
 }
 
-void Packets::accept(Request& request, const Packet& packet) {
-  fit(request, packet.offer->bytes);
+void Packets::accept(Request& request, const Packet& packet, const Offer& offer) {
+  fit(request, offer.bytes);
   Link& link = *packet.link;
   if (packet.ticket)
     return link.fetch(*packet.ticket, {static_cast<char*>(request.buffer), request.bytes},
                       &request);
-  link.append({.op = Op::kAccept, .place = packet.offer->number});
+  link.append({.op = Op::kAccept, .place = offer.number});
   link.expect_reply(request.buffer, request.bytes, &request);
   link.unsettle();
 }

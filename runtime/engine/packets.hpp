@@ -40,7 +40,7 @@ class Packets : Pinned {
   };
 
   void copy_out(Request& request, Link& link, std::string_view data) const;
-  static void accept(Request& request, const Packet& packet);
+  static void accept(Request& request, const Packet& packet, const Offer& offer);
 
   const Traits& traits_;
   // Entries with equal keys stay in the order of insertion.

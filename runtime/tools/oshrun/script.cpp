@@ -56,8 +56,8 @@ std::string pass_job_on(const Options& options) {
   const std::string prefix = container_prefix(options);
   if (prefix.empty()) return "";
   return cat(R"(eval "$(/usr/bin/env | command -p sed -nE )",
-             R"('s/^((PMIX?|OMPI|SLURM|MPI|SYSTOLE|SHMEM|SMA|UCX)_[A-Za-z0-9_]*)=.*/export )", prefix,
-             R"sh(\1="$\1"/p')"; )sh");
+             R"('s/^((PMIX?|OMPI|SLURM|MPI|SYSTOLE|SHMEM|SMA|UCX)_[A-Za-z0-9_]*)=.*/export )",
+             prefix, R"sh(\1="$\1"/p')"; )sh");
 }
 
 // It sets no variable of its own, which might be one of the user's. `numbering` sets the PE's.
