@@ -27,11 +27,12 @@ needs_memory() {
 }
 
 # expect STATUS COMMAND...: runs the command into the files `out` and `err`, and checks its status.
+# STATUS may list several, as in `1|137`.
 expect() {
   local wanted=$1 status=0
   shift
   timeout --foreground -k 2 "${LIMIT:-60}" "$@" >out 2>err || status=$?
-  [ "$status" = "$wanted" ] || fail "status $status, not $wanted: $*"
+  [[ $status =~ ^($wanted)$ ]] || fail "status $status, not $wanted: $*"
 }
 
 # has FILE TEXT...: each text is in the file. lacks FILE TEXT: it is not.

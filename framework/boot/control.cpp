@@ -17,6 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kCardKey = "control";
+constexpr auto kTimeForNews = 500ms;
 
 }  // namespace
 
@@ -228,6 +229,20 @@ void Control::exit(int status) {
     say(cat("PE ", pe, " exited with status ", status));
   }
   ending_.finish(lock);
+}
+
+// Those that do start see its links close.
+void Control::exit_unstarted() {
+  connect_if_all_come(10s);
+  if (launcher_.before_exit != nullptr) launcher_.before_exit();
+}
+
+void Control::leave_status_to_lost_pe() {
+  if (!support::launcher::is_srun()) return;
+  for (auto waited = 0ms; waited < kTimeForNews; waited += 10ms) {
+    if (has_lost_a_pe_) _exit(1);
+    std::this_thread::sleep_for(10ms);
+  }
 }
 
 }  // namespace systole::control

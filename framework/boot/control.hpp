@@ -34,6 +34,11 @@ class Control final : private Post {
   void connect_if_all_come(std::chrono::seconds within);
   // For a PE that exits with this status and without a finalize, after its exit handlers.
   void exit(int status);
+  // For a PE that exits without an init.
+  void exit_unstarted();
+  // From the handler of SIGTERM, which Slurm sends once a PE has been killed. It would report that
+  // signal in place of the first, so this exits with 1 if news of such a PE comes.
+  static void leave_status_to_lost_pe();
 
  private:
   enum Barrier : int32_t { kFence, kLeave };
@@ -76,6 +81,8 @@ class Control final : private Post {
   Address address_of(int other) const;
 
   static inline Control* current_ = nullptr;
+  // Sequentially consistent: on no fast path.
+  static inline std::atomic<bool> has_lost_a_pe_ = false;
 
   const systole_boot_module_t launcher_;
   const systole_mca_services_t& services_;

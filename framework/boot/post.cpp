@@ -84,7 +84,6 @@ void Control::wake() {
 
 void Control::run() {
   Clock::time_point next_bulletin;
-  bool has_flushed = false;
   for (Lock lock(mutex_); !stopping_;) {
     std::vector<pollfd> watched = sockets_->watched();
     const bool is_busy =
@@ -105,7 +104,7 @@ void Control::run() {
     news_.notify_all();
     ending_.attend(lock);
     // The launcher may be about to kill this PE.
-    if (departures_.first_exit && leaves_ < 2 && !std::exchange(has_flushed, true)) {
+    if (departures_.first_exit && leaves_ < 2 && !has_lost_a_pe_.exchange(true)) {
       lock.unlock();
       flush_streams();
       lock.lock();

@@ -8,6 +8,8 @@
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <mutex>
+#include <optional>
 #include <thread>
 
 // glibc exports these, but no header declares them.
@@ -77,6 +79,17 @@ void flush_all(bool keep, bool spare_held) {
   });
 }
 
+// Once a thread has kept the locks, there is nothing left for another to flush or to wait for.
+void flush_outside_handler(bool keep) {
+  static constinit std::mutex mutex;
+  static constinit std::optional<pthread_t> keeper;
+  const std::scoped_lock guard(mutex);
+  if (keeper && *keeper != pthread_self()) return;
+  _IO_list_lock();
+  flush_all(keep, false);
+  keep ? void(keeper = pthread_self()) : _IO_list_unlock();
+}
+
 // False once it has done so for too long.
 bool repeat_signal(int signal) {
   static timer_t timer;
@@ -93,16 +106,9 @@ bool repeat_signal(int signal) {
 
 }  // namespace
 
-void flush_streams() {
-  _IO_list_lock();
-  flush_all(false, false);
-  _IO_list_unlock();
-}
+void flush_streams() { flush_outside_handler(false); }
 
-void flush_streams_for_good() {
-  _IO_list_lock();
-  flush_all(true, false);
-}
+void flush_streams_for_good() { flush_outside_handler(true); }
 
 bool flush_streams_in_handler(int signal) {
   const int error = errno;

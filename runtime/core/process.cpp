@@ -21,10 +21,6 @@ constinit Process process;
 
 namespace {
 
-// How long a PE that will not start waits for the others, to tell them so.
-constexpr std::chrono::seconds kWaitWithError{3};
-constexpr std::chrono::seconds kWaitAtExit{10};
-
 void close_to_users(Phase phase) {
   process.rma = {};
   process.atomic = {};
@@ -126,9 +122,9 @@ Runtime* new_runtime(int thread_level) {
 }
 
 // So that the job ends with one message.
-void make_contact(std::chrono::seconds within) {
+void make_contact() {
   if (control::Control* control = process.owner->modules().control())
-    control->connect_if_all_come(within);
+    control->connect_if_all_come(std::chrono::seconds(3));
 }
 
 // The others may be waiting in shmem_init, and neither Slurm nor Hydra would tell them. A program
@@ -140,10 +136,8 @@ void announce_absence() try {
   }
   std::fflush(nullptr);
   process.owner = new_runtime(SHMEM_THREAD_SINGLE);
-  process.owner->join_for_error(Filter{.names = {"mpi"}});
-  make_contact(kWaitAtExit);
-  const systole_boot_module_t* boot = process.owner->modules().boot();
-  if (boot != nullptr && boot->before_exit != nullptr) boot->before_exit();
+  process.owner->join_to_leave();
+  if (control::Control* control = process.owner->modules().control()) control->exit_unstarted();
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the program has asked for nothing
 }
 
@@ -216,7 +210,7 @@ void not_running(const char* function) {
       fatal(error.what());
     }
     process.owner->join_for_error();
-    make_contact(kWaitWithError);
+    make_contact();
   }
   fail(function, process.phase == Phase::kFresh ? "called before shmem_init"
                  : process.phase == Phase::kFinalized
@@ -239,7 +233,7 @@ int initialize(const char* function, int requested) {
     process.owner = new_runtime(requested);
     process.owner->start(process.globals);
   } catch (const std::exception& error) {
-    if (process.owner != nullptr) make_contact(kWaitWithError);
+    if (process.owner != nullptr) make_contact();
     fatal(error.what());
   }
   open_to_users(*process.owner);

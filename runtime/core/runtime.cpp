@@ -96,9 +96,16 @@ void Runtime::start(Globals& globals) {
   if ((catalog_.verbose() || environment.debug) && job_.pe == 0) say_what_was_selected();
 }
 
-void Runtime::join_for_error(const Filter& filter) {
+void Runtime::join_to_leave() {
+  Filter filter = catalog_.filter(kBoot);
+  std::erase(filter.names, "mpi");
+  if (filter.excludes) filter.names.emplace_back("mpi");
+  modules_.open_boot(filter);
+}
+
+void Runtime::join_for_error() {
   try {
-    modules_.open_boot(filter);
+    modules_.open_boot(Filter());
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then each PE reports for itself
   }
 }

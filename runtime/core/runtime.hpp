@@ -32,7 +32,9 @@ class Runtime {
   // Collective. Throws with the cause.
   void start(Globals& globals);
   // Instead: selects a boot module if it can, whatever the parameters say, and nothing else.
-  void join_for_error(const Filter& filter = {});
+  void join_for_error();
+  // The same, but by the parameters, and never through MPI, which would wait for all PEs.
+  void join_to_leave();
   // Collective, and optional: the first half of `leave`, after which the PEs may still communicate.
   void arrive();
   // Collective: completes all communication.

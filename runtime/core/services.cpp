@@ -1,6 +1,6 @@
 #include "runtime/core/services.hpp"
 
-#include <systole/mca/support/services.hpp>
+#include <csignal>
 
 #include "framework/device/services.hpp"
 #include "framework/diag/hang_detector.hpp"
@@ -75,7 +75,8 @@ const char* open_segments(void (*use)(int, int, int)) {
     runtime().sharing().open_all(use, still_waiting);
     return nullptr;
   } catch (const Error& error) {
-    return support::lasting(error.what());
+    static auto& reason = *new std::string;
+    return (reason = error.what()).c_str();
   }
 }
 
@@ -133,8 +134,9 @@ systole_mca_services_t make_services(Runtime& to_serve) {
           },
       .flush_streams =
           [](int signal) {
-            if (signal != 0) return flush_streams_in_handler(signal) ? 1 : 0;
-            flush_streams();
+            if (signal == 0) return flush_streams(), 1;
+            if (!flush_streams_in_handler(signal)) return 0;
+            if (signal == SIGTERM) control::Control::leave_status_to_lost_pe();
             return 1;
           },
       .stay_awake = [] { runtime().progress().stays_awake.store(true, std::memory_order_relaxed); },

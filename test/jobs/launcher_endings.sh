@@ -32,12 +32,18 @@ failed() {
   kept_its_files
 }
 
+# Hydra reports a signal without the 128, or its own failure.
 killed() {
-  LIMIT=40 job "$1" 137 3 "$BIN/ending" kill barrier
+  local status=137
+  [ "$1" != hydra ] || status='9|255'
+  LIMIT=40 job "$1" "$status" 3 "$BIN/ending" kill barrier
 }
 
+# Slurm's PMIx server kills the job of a client that has not said goodbye, and so does Hydra.
 vanished() {
-  LIMIT=40 job "$1" 1 3 "$BIN/ending" vanish barrier
+  local status=1
+  case $1 in slurm | salloc) status='1|137' ;; hydra) status='1|9|255' ;; esac
+  LIMIT=40 job "$1" "$status" 3 "$BIN/ending" vanish barrier
 }
 
 hangs() {
@@ -57,7 +63,7 @@ for way in pmix_ucx mpi prterun slurm slurm_pmi2 salloc hydra; do
   define "${way}_killed" killed "$way"
   define "${way}_vanished" vanished "$way"
   define "${way}_failed" failed "$way" busy
-  define "${way}_returned_during_barrier" ends "$way" 1 return barrier_or_busy "PE 2 is exiting"
+  define "${way}_returned_during_barrier" ends "$way" 1 return barrier "PE 2 is exiting"
   define "${way}_returned_during_wait" ends "$way" 1 return wait "PE 2 is exiting" "can never end"
   define "${way}_one_returns_and_is_not_needed" ends "$way" 0 return slow_peer
   define "${way}_global_exit_0" global_exit "$way" 0 wait

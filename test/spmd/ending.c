@@ -22,6 +22,8 @@ static void late_cleanup(void) {
 static void say_goodbye(void) { puts("exit handler"); }
 
 static void go(const char* how) {
+  /* UCX 1.13 can abort a PE whose peer dies while they connect, as they do for heartbeats. */
+  if (is(how, "kill") || is(how, "vanish")) usleep(300000);
   if (is(how, "kill")) raise(SIGKILL);
   if (is(how, "abort")) abort();
   if (is(how, "fail")) exit(3);
