@@ -27,7 +27,7 @@ needs_memory() {
 }
 
 # expect STATUS COMMAND...: runs the command into the files `out` and `err`, and checks its status.
-# STATUS may list several, as in `1|137`.
+# STATUS may list several, as in 1|137.
 expect() {
   local wanted=$1 status=0
   shift

@@ -111,7 +111,8 @@ void Ending::attend(Lock& lock) {
   const bool is_winner = winner_ == post_.pe;
   if (!is_winner && !has_flushed_ && age > kTimeToNotice && !exiting_with_job()) {
     lock.unlock();
-    flush_streams();
+    // Hydra kills without warning, which would cut a later record.
+    flush_streams_for_good();
     lock.lock();
     report_flushed();
   }

@@ -78,9 +78,6 @@ void Runtime::start(Globals& globals) {
   meet();
   make_memory(globals, environment);
   open_data_frameworks();
-  // Release: the progress thread then uses what the modules have set up.
-  __atomic_store_n(&job_.has_started, 1, __ATOMIC_RELEASE);
-  progress_.thread.wake_now();
   if (observer_) observer_->started();
   watch_waits();
   if (modules_.are_concurrent()) {

@@ -39,6 +39,7 @@ Heartbeat::Heartbeat(Network& network)
 }
 
 void Heartbeat::start() {
+  if (!port_) return;
   if (listens_) previous_host_ = network_.look_up(previous_, "host");
   listens_ = !previous_host_.empty();
   const std::string listener = beats_ ? network_.look_up(next_, "listener") : "";
@@ -47,9 +48,7 @@ void Heartbeat::start() {
 }
 
 void Heartbeat::attend() {
-  // Acquire: the fence that brings the neighbours' addresses came before.
-  if (!port_ || __atomic_load_n(&services->job->has_started, __ATOMIC_ACQUIRE) == 0) return;
-  if (!std::exchange(has_started_, true)) start();
+  if (!port_) return;
   const auto now = Clock::now();
   const bool ticks = now >= next_tick_;
   if (ticks) {

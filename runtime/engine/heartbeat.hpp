@@ -10,17 +10,17 @@ namespace systole::engine {
 
 class Heartbeat : Pinned {
  public:
+  // Before a fence of the boot module.
   explicit Heartbeat(Network& network);
+  // After it.
+  void start();
   // The progress thread's duty.
   void attend();
 
  private:
-  void start();
-
   int previous_;
   int next_;
   Network& network_;
-  bool has_started_ = false;
   bool listens_ = false;
   bool beats_ = false;
   std::string previous_host_;

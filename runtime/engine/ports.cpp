@@ -9,8 +9,9 @@ Ports::Ports(Adapter& started, std::string name)
       ports_{std::make_unique<Port>(network, 0, Purpose::kFirst)},
       has_addresses_(!first().worker().address().empty()),
       heartbeat_(network) {
-  // The runtime makes a fence before any other framework starts.
-  if (has_addresses_) network.publish("address", first().worker().address());
+  network.publish("address", first().worker().address());
+  boot().fence();
+  heartbeat_.start();
 }
 
 // A worker costs a connection to each peer that it uses, and saves only waiting for the lock.

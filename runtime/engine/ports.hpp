@@ -7,6 +7,7 @@ namespace systole::engine {
 
 class Ports : Pinned {
  public:
+  // Collective.
   Ports(Adapter& started, std::string name);
   ~Ports() { network.expect_losses(); }
 

@@ -97,8 +97,6 @@ typedef struct systole_mca_job {
   /* Since 1.2. Whether coll requests have their `signature`; valid from team_create on. It is 0
    * while a coll module of version 1.0 is in use, as that may pass on a shorter request. */
   int signed_collectives;
-  /* All modules are enabled, and a fence has followed the last. Read it with __atomic_load_n. */
-  int has_started;
 } systole_mca_job_t;
 
 /* A range of memory that every PE has, at an address of its own. */
