@@ -32,7 +32,8 @@ void Modules::open_boot(const Filter& filter) {
   progress_.boot = stack.table<systole_boot_module_t>(0);
   job_.pe = boot()->pe();
   job_.n_pes = boot()->n_pes();
-  if ((boot()->base.flags & SYSTOLE_BOOT_KEYS_ONLY) != 0) {
+  // The last is the one below any wrappers.
+  if ((stack.modules().back().as().flags & SYSTOLE_BOOT_KEYS_ONLY) != 0) {
     const Params& params = catalog_.params();
     control_ = std::make_unique<control::Control>(
         stack, services_,

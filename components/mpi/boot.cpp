@@ -70,6 +70,15 @@ int end_job(int status) {
   return 1;
 }
 
+// A peer may be waiting in MPI for a transfer that the program has started here.
+int drive_mpi(int* /*status*/) {
+  int may_call = boot->session->allows_threads ? 1 : 0;
+  if (may_call == 0) PMPI_Is_thread_main(&may_call);
+  if (int found = 0; may_call != 0)
+    PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, boot->session->comm, &found, MPI_STATUS_IGNORE);
+  return 0;
+}
+
 // Under a launcher that MPI does not know, there would silently be N jobs of one PE.
 const char* split_job() {
   int size = 0;
@@ -82,7 +91,7 @@ const char* split_job() {
 
 const char* enable() {
   boot = new Boot;
-  if (launcher::has_pmix_server()) launcher::own_pmix_identity();
+  if (has_mpi_launcher()) launcher::own_pmix_identity();
   if (boot->session->n_pes > 1) launcher::write_stdout_by_lines();
   return split_job();
 }
@@ -100,6 +109,7 @@ constexpr systole_boot_module_t kModule = {
     .get = get,
     .leave = fence,
     .abort = end_job,
+    .ending = drive_mpi,
     .before_exit = launcher::leave_pmix_server,
     .allows_thread = [] { return boot->session->allows_threads ? 1 : 0; }};
 

@@ -80,12 +80,14 @@ constexpr Boot kStandIn = {.base = {.version = SYSTOLE_BOOT_VERSION,
                            .get = kForward<&Boot::get>,
                            .leave = kForward<&Boot::leave>,
                            .abort = kForward<&Boot::abort>,
+                           .ending = kForward<&Boot::ending>,
                            .before_exit = kForward<&Boot::before_exit>,
                            .allows_thread = kForward<&Boot::allows_thread>};
 
 // boot/pmi would take the one connection to the launcher, and so keep MPI from starting.
 bool is_launchers_own_mpi() {
-  return SYSTOLE_MPI_SPEAKS_PMI != 0 && !launcher::variable("PMI_FD").empty();
+  return SYSTOLE_MPI_SPEAKS_PMI != 0 && !launcher::variable("PMI_FD").empty() &&
+         !launcher::is_child_of_pe() && !launcher::sign_of_other_launcher().empty();
 }
 
 const char* init_boot(const systole_mca_services_t* services, int slot) {

@@ -147,6 +147,10 @@ const systole_mca_module_t* query(int* /*priority*/, const char** reason) {
   if (session != nullptr) return &kModule.base;
   if (launcher::variable("PMI_FD").empty()) {
     *reason = "no PMI server started this process";
+  } else if (launcher::is_child_of_pe()) {
+    *reason = "a PE started this process, not the PMI server";
+  } else if (launcher::sign_of_other_launcher().empty()) {
+    *reason = "the job has one PE, and a later program may need the connection to the PMI server";
   } else if (dlsym(RTLD_DEFAULT, "PMPI_Init") != nullptr) {
     *reason = "the program links MPI, which needs the one connection to the PMI server";
   }

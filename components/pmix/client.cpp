@@ -137,7 +137,8 @@ void Client::on_lost_server(void (*function)()) {
 }
 
 void Client::disconnect() {
-  if (handler_) PMIx_Deregister_event_handler(*std::exchange(handler_, {}), nullptr, nullptr);
+  if (handler_) PMIx_Deregister_event_handler(*handler_, nullptr, nullptr);
+  handler_.reset();
   PMIx_Finalize(nullptr, 0);
 }
 

@@ -10,9 +10,10 @@ set -euo pipefail
 
 # tidy CHECKS FILE [COMPILER ARGUMENT]...: CHECKS amends those of .clang-tidy.
 tidy() {
-  local standard=c++20
-  if [[ $2 == *.c ]]; then standard=gnu11; fi
-  clang-tidy-19 --quiet --checks="$1" "$2" -- -std=$standard -ferror-limit=0 "${flags[@]}" "${@:3}" 2>&1 |
+  # A template is then checked in the units that use it, which spares most of the standard library.
+  local language=(-std=c++20 -fdelayed-template-parsing -Wno-delayed-template-parsing-in-cxx20)
+  if [[ $2 == *.c ]]; then language=(-std=gnu11); fi
+  clang-tidy-19 --quiet --checks="$1" "$2" -- "${language[@]}" -ferror-limit=0 "${flags[@]}" "${@:3}" 2>&1 |
     { grep -v ' generated\.$' || true; }
 }
 

@@ -47,6 +47,7 @@ Control::Control(Stack& boot, const systole_mca_services_t& services, Settings s
           },
       .ending =
           [](int* status) {
+            current_->drive_launcher();
             const std::optional<int> found = current_->ending_.status();
             *status = found.value_or(0);
             return found ? 1 : 0;
@@ -165,7 +166,7 @@ void Control::connect_if_all_come(std::chrono::seconds within) {
 
 bool Control::on_any_pe(bool flag) { return meet(kFence, {flag ? 1U : 0U}).flags != 0; }
 
-Control::Contribution Control::meet(Barrier barrier, Contribution own) {
+Control::Contribution Control::meet(Barrier barrier, const Contribution& own) {
   const Clock::time_point since = Clock::now();
   Lock lock(mutex_);
   std::optional<Contribution>& result = meetings_.at(barrier).result;
@@ -176,11 +177,18 @@ Control::Contribution Control::meet(Barrier barrier, Contribution own) {
     check_peers(barrier, lock);
     lock.unlock();
     services_.still_waiting();
+    drive_launcher();
     const bool moved = barrier == kLeave && services_.progress() != 0;
     lock.lock();
     if (!moved && !result) news_.wait_for(lock, barrier == kLeave ? 500us : 10ms);
   }
-  return *std::exchange(result, std::nullopt);
+  Contribution all = std::move(*result);
+  result.reset();
+  return all;
+}
+
+void Control::drive_launcher() const {
+  if (int ignored = 0; launcher_.ending != nullptr) launcher_.ending(&ignored);
 }
 
 void Control::check_peers(Barrier barrier, Lock& lock) {

@@ -59,7 +59,8 @@ class Control final : private Post {
   long get(int from, const char* key, char* value, size_t capacity);
   void fence();
   void connect();
-  Contribution meet(Barrier barrier, Contribution own);
+  Contribution meet(Barrier barrier, const Contribution& own);
+  void drive_launcher() const;
   // These three need the lock.
   void check_peers(Barrier barrier, Lock& lock);
   void arrive(Barrier barrier, const Contribution& part);
@@ -91,7 +92,7 @@ class Control final : private Post {
 
   std::mutex mutex_;
   std::condition_variable news_;
-  std::optional<Sockets> sockets_;
+  std::unique_ptr<Sockets> sockets_;
   int doorbell_ = -1;
   bool stopping_ = false;
   std::thread thread_;

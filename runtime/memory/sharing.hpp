@@ -51,7 +51,7 @@ class Sharing {
   [[noreturn]] void fail(int pe, int error, const std::string& text) const;
 
   const systole_boot_module_t& boot_;
-  std::optional<passing::Server> server_;
+  std::unique_ptr<passing::Server> server_;
   Card mine_{};
   std::map<int, Card> cards_;  // of this host's other PEs
   bool uses_proc_ = true;

@@ -32,7 +32,7 @@ inline void forget_launcher() {
   for (const auto& sign : support::launcher::kSigns) unsetenv(sign.first);
   for (const char* name :
        {SYSTOLE_LAUNCH_ENV_JOB, SYSTOLE_LAUNCH_ENV_SOCKET, SYSTOLE_LAUNCH_ENV_PE,
-        SYSTOLE_LAUNCH_ENV_N_PES, support::launcher::kOwnerVariable, SYSTOLE_LAUNCH_ENV_USR1}) {
+        SYSTOLE_LAUNCH_ENV_N_PES, support::launcher::kOwnerVariable, SYSTOLE_LAUNCH_ENV_USR1, "PMI_FD"}) {
     unsetenv(name);
   }
 }

@@ -121,7 +121,7 @@ void command_line(std::string_view input) {
 }
 
 void program_file(std::string_view input) {
-  const oshrun::Fd file(memfd_create("program", MFD_CLOEXEC));
+  const systole::Fd file(memfd_create("program", MFD_CLOEXEC));
   EXPECT(write(file.get(), input.data(), input.size()) == std::ssize(input));
   systole::ElfFile program(systole::cat("/proc/self/fd/", file.get()));
   EXPECT(program.sections().size() * sizeof(systole::ElfFile::Section) <= input.size());

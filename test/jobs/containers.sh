@@ -80,6 +80,8 @@ clean_environment() {
   among 0 0 oshrun -n 2 --launcher "$1" --mca base_verbose 1 ./apptainer "$BIN/contained"
   count 4 out "2 of 2 share"
   outcome rma basic 50 .
+  B=3 among 0 0 oshrun -n 1 --launcher "$1" -x 'A=1 2' -x B ./apptainer printenv A B SHMEM_SYMMETRIC_SIZE
+  [ "$(xargs <out)" = "1 2 3 32M" ] || fail "a variable was lost"
 }
 for launcher in local mpirun; do define "clean_environment_under_$launcher" clean_environment "$launcher"; done
 

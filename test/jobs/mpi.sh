@@ -141,6 +141,11 @@ test_a_running_mpi_starts_the_job() {
   outcome rma basic 50 selected
 }
 
+test_waits_advance_the_programs_own_sends() {
+  with_mpi
+  passes 2 mpi/pending_send
+}
+
 test_a_world_that_is_not_the_job_is_declined() {
   with_mpi
   export SYSTOLE_MCA_rma=mpi

@@ -25,6 +25,7 @@ define refuses_two_counts_for_a_host refused 1 "drop one" -N 2 --map-by ppr:1:no
 define refuses_cores_with_a_socket refused 1 "drop --bind-to" --map-by slot:pe=2 --bind-to numa true
 define refuses_more_than_fit refused 1 "room for 2, not 3" -N 2 -n 3 true
 define refuses_a_part_without_a_size refused 1 "'false' has none" -n 1 true : false
+define refuses_placement_for_one_part refused 1 "-N applies to the whole job" -n 1 true : -n 1 -N 1 true
 define refuses_an_empty_part refused 1 "no program after ':'" -n 1 true :
 define refuses_a_part_without_hosts refused 1 "'true' has none" -n 1 true : -n 1 -H localhost false
 define refuses_a_missing_part refused 127 "'absent'" -n 1 echo : -n 1 absent

@@ -22,7 +22,7 @@ sample() {
 }
 
 for way in slurm slurm_pmi2 hydra; do
-  for program in atomics locks ordering channel teams reinit; do
+  for program in waits locks ordering channel teams reinit; do
     define "${way}_sample_$program" sample "$way" "$program"
   done
 done
@@ -63,8 +63,24 @@ test_a_program_that_a_pe_runs_is_a_job_of_its_own() {
 }
 
 test_a_script_may_first_run_a_program_that_does_not_start() {
-  hydra 0 0 -n 3 sh -c '"$0"; "$0" once; exit' "$BIN/lives"
+  hydra 0 0 -n 3 bash -c 'set -m; "$0"; "$0" once; exit' "$BIN/lives"
   count 3 out "of 3"
+}
+
+test_oshrun_inside_a_task_starts_a_job_of_its_own() {
+  hydra 0 0 -n 2 oshrun -n 3 "$BIN/lives" once
+  count 6 out "of 3"
+}
+
+test_one_task_runs_several_programs() {
+  hydra 0 0 -n 1 sh -c '"$0" once && "$0" once' "$BIN/lives"
+  count 2 out "of 1"
+}
+
+test_a_wrapper_of_the_boot_module_keeps_job_control() {
+  cc -shared -fPIC -I"$SOURCE/abi/include" "$SOURCE/abi/mca_frozen.c" -o mca_frozen.so
+  SYSTOLE_MCA_base_component_path=$PWD hydra 3 0 -n 3 "$BIN/ending" fail busy
+  has err "PE 2 exited with status 3"
 }
 
 test_a_closed_descriptor_is_named() {

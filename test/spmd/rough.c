@@ -45,7 +45,7 @@ static void broadcasts(void) {
   check_dest();
 }
 
-static void gets(void) {
+static void remote_gets(void) {
   if (me != 0) return;
   shmem_getmem(dest, source, sizeof dest, last);
   check_dest();
@@ -79,7 +79,7 @@ int main(int argc, char** argv) {
   if (is(argv[1], "first_contact")) first_contact();
   if (is(argv[1], "broadcasts")) broadcasts();
   if (is(argv[1], "bulk")) bulk();
-  if (is(argv[1], "gets")) gets();
+  if (is(argv[1], "gets")) remote_gets();
   if (is(argv[1], "schedule")) schedule();
   shmem_finalize();
   return checks_done();

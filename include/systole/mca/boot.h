@@ -9,7 +9,8 @@
 
 /* A flag of the module: it only names the job and exchanges keys, and the runtime supplies `leave`
  * and the entries from `ending` to `heard`, over TCP. `abort` then has the launcher end all PEs
- * with that status, and `before_exit` tells it that this one exits in good order. */
+ * with that status, and `before_exit` tells it that this one exits in good order. Long waits still
+ * call its `ending`, if it has one, and ignore the result. */
 #define SYSTOLE_BOOT_KEYS_ONLY 0x10000U
 
 typedef enum systole_boot_state {

@@ -17,6 +17,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <systole/private/descriptors.hpp>
 #include <vector>
@@ -163,16 +164,16 @@ class Request {
 
 class Server {
  public:
-  // Takes a new socket, and is reached in the network namespace where that was made. Nothing, with
+  // Takes a new socket, and is reached in the network namespace where that was made. Null, with
   // the reason in errno, if it fails.
-  static std::optional<Server> open(Fd socket) {
+  static std::unique_ptr<Server> open(Fd socket) {
     Address address{};
-    if (!socket || getrandom(&address, sizeof address, 0) != sizeof address) return std::nullopt;
+    if (!socket || getrandom(&address, sizeof address, 0) != sizeof address) return nullptr;
     const detail::Name name(address.name);
     const auto* place = reinterpret_cast<const sockaddr*>(&name.address);
     if (!detail::want_senders(socket.get()) || bind(socket.get(), place, detail::Name::kBytes) != 0)
-      return std::nullopt;
-    return Server(std::move(socket), address);
+      return nullptr;
+    return std::unique_ptr<Server>(new Server(std::move(socket), address));
   }
 
   const Address& address() const { return address_; }

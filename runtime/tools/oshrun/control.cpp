@@ -8,11 +8,11 @@
 namespace systole::oshrun {
 namespace {
 
-passing::Server open_server() {
-  std::optional<passing::Server> server = passing::Server::open(passing::new_socket());
+std::unique_ptr<passing::Server> open_server() {
+  std::unique_ptr<passing::Server> server = passing::Server::open(passing::new_socket());
   checked(server ? 0 : -1, "create a Unix socket");
   server->ignore_strangers();
-  return std::move(*server);
+  return server;
 }
 
 }  // namespace
@@ -45,11 +45,11 @@ LaunchSocket ControlBlock::socket() const {
           .inherited_id = FileId::of(inherited_.get()),
           .block = FileId::of(file_.get()),
           .network = FileId::own_network(),
-          .address = server_.address()};
+          .address = server_->address()};
 }
 
 void ControlBlock::serve() {
-  server_.serve([&](const passing::Request& request) {
+  server_->serve([&](const passing::Request& request) {
     const auto pe = static_cast<size_t>(request.question().pe);
     if (pe >= job_->n_pes) return request.refuse(EINVAL);
     switch (request.question().what) {

@@ -24,7 +24,7 @@ class ControlBlock {
 
   // For PEs in containers. `serve` answers them, and is due when `socket_fd` is readable.
   LaunchSocket socket() const;
-  int socket_fd() const { return server_.fd(); }
+  int socket_fd() const { return server_->fd(); }
   void serve();
 
   std::optional<Ending> ending() const;
@@ -43,7 +43,7 @@ class ControlBlock {
   Fd file_;
   std::string path_;
   std::unique_ptr<systole_launch_job_t, Unmap> job_;
-  passing::Server server_;
+  std::unique_ptr<passing::Server> server_;
   Fd inherited_;
 };
 

@@ -14,7 +14,7 @@
 namespace systole::oshrun {
 namespace {
 
-constexpr const char* kPassItOn = "--launcher-args 'WORDS' passes any other on to mpirun";
+constexpr const char* kPassItOn = "--launcher-args 'WORDS' passes any other on to the launcher";
 
 bool export_variable(Options& options, const std::string& text) {
   const size_t equals = text.find('=');
@@ -172,6 +172,17 @@ std::vector<cli::Option> table_for(Options& options) {
           cli::query("--version -V", options.wants_version)};
 }
 
+// Open MPI applies these to one part, so taking them for the whole job would misplace its PEs.
+void refuse_placement(std::vector<cli::Option>& table) {
+  for (cli::Option& option : table) {
+    const std::string name = split(option.names, kBlanks).front();
+    if (name != "--hostfile" && name != "--map-by" && name != "-N" && name != "--pernode") continue;
+    option.set = [name](const std::string&) -> bool {
+      throw Error(name + " applies to the whole job, so it goes before the first program; --host places one part");
+    };
+  }
+}
+
 void check_parts(const std::vector<Part>& parts) {
   const auto has_hosts = [](const Part& part) { return !part.hosts.all().empty(); };
   const bool each_needs_hosts = std::any_of(parts.begin() + 1, parts.end(), has_hosts);
@@ -205,7 +216,8 @@ Options parse_options(const Words& arguments) {
   for (Words rest = arguments;;) {
     Part& part = options.parts.emplace_back();
     part.folder = options.parts[0].folder;
-    const std::vector<cli::Option> table = table_for(options);
+    std::vector<cli::Option> table = table_for(options);
+    if (options.parts.size() > 1) refuse_placement(table);
     rest = cli::parse(rest, table, cli::Operands::kLast,
                       [&](auto& flag) { return advice_for(flag, table); });
     if (options.wants_help || options.wants_version) return options;

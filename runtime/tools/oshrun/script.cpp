@@ -55,8 +55,11 @@ std::string run_part(const Options& options, const Part& part, bool is_here) {
 std::string pass_job_on(const Options& options) {
   const std::string prefix = container_prefix(options);
   if (prefix.empty()) return "";
-  return cat(R"(eval "$(/usr/bin/env | command -p sed -nE )",
-             R"('s/^((PMIX?|OMPI|SLURM|MPI|SYSTOLE|SHMEM|SMA|UCX)_[A-Za-z0-9_]*)=.*/export )",
+  Words names = options.exported;
+  for (const auto& [name, value] : options.variables) names.push_back(name);
+  std::erase_if(names, [](const std::string& name) { return !is_shell_name(name); });
+  names.emplace_back("(PMIX?|OMPI|SLURM|MPI|SYSTOLE|SHMEM|SMA|UCX)_[A-Za-z0-9_]*");
+  return cat(R"(eval "$(/usr/bin/env | command -p sed -nE 's/^()", join(names, "|"), ")=.*/export ",
              prefix, R"sh(\1="$\1"/p')"; )sh");
 }
 

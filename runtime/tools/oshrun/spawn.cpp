@@ -7,6 +7,7 @@
 
 #include "runtime/tools/oshrun/limits.hpp"
 #include "runtime/tools/oshrun/program.hpp"
+#include "runtime/tools/oshrun/launch.hpp"
 #include "runtime/tools/oshrun/script.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
@@ -22,9 +23,12 @@ Spawner::Spawner(const Options& options, std::vector<Cpus> places, const Control
       given_descriptors_(make_room_for_pes(places_.size())),
       no_input_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       reports_(Pipe::open(O_NONBLOCK)) {
-  for (const auto& [name, value] : options.variables) set_variable(name, value);
-  for (const std::string& name : variables_from(SYSTOLE_LAUNCH_ENV_MCA))
-    tell_pes(name, variable(name.c_str()));
+  for (const auto& [name, value] : options.variables) tell_pes(name, value);
+  for (const std::string& name : variables_to_forward(options)) {
+    // A container has libraries of its own.
+    if (const char* value = std::getenv(name.c_str()); value != nullptr && name != "LD_LIBRARY_PATH")
+      tell_pes(name, value);
+  }
   tell_pes(SYSTOLE_LAUNCH_ENV_JOB, control.path());
   tell_pes(SYSTOLE_LAUNCH_ENV_SOCKET, control.socket().text());
   tell_pes(SYSTOLE_LAUNCH_ENV_N_PES, std::to_string(places_.size()));

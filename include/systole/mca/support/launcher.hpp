@@ -15,7 +15,7 @@
 namespace systole::support::launcher {
 
 // Set by a PE that another launcher started, to tell the programs that it runs that they are not
-// PEs of that job. The value is "PID PMIX_RANK PMIX_NAMESPACE".
+// PEs of that job. The value is "PID PMIX_RANK PMIX_NAMESPACE PMI_RANK PMI_FD".
 constexpr const char* kOwnerVariable = "SYSTOLE_PMIX_OWNER";
 
 // Signs of other launchers: a variable, and the least value that means a job of several processes.
@@ -45,17 +45,23 @@ inline bool has_pmix_server() {
   return !variable("PMIX_RANK").empty() && !variable("PMIX_NAMESPACE").empty();
 }
 
+// Whether the process, as /proc names it, had the variable from its start.
+inline bool started_with(const std::string& process, const std::string& name) {
+  std::ifstream at_start("/proc/" + process + "/environ");
+  for (std::string entry; std::getline(at_start, entry, '\0');) {
+    if (entry.starts_with(name + "=")) return true;
+  }
+  return false;
+}
+
 // Whether the process was started without a server, and its own MPI_Init has made one for it alone.
 inline bool made_own_pmix_server() {
-  std::ifstream at_start("/proc/self/environ");
-  for (std::string entry; std::getline(at_start, entry, '\0');) {
-    if (entry.starts_with("PMIX_RANK=")) return false;
-  }
-  return at_start.is_open() && variable("PMIX_RANK") == "0";
+  return variable("PMIX_RANK") == "0" && access("/proc/self/environ", R_OK) == 0 &&
+         !started_with("self", "PMIX_RANK");
 }
 
 inline std::string pmix_identity() {
-  return " " + variable("PMIX_RANK") + " " + variable("PMIX_NAMESPACE");
+  return " " + variable("PMIX_RANK") + " " + variable("PMIX_NAMESPACE") + " " + variable("PMI_RANK") + " " + variable("PMI_FD");
 }
 
 // The launcher's variables have to stay, for an MPI_Init that comes later.
@@ -66,7 +72,7 @@ inline void own_pmix_identity() {
 // Whether the launcher's variables were only inherited from a PE, so that this is a separate job.
 inline bool is_child_of_pe() {
   const std::string owner = variable(kOwnerVariable);
-  return (has_pmix_server() || variable("PMI_FD").empty()) && owner.ends_with(pmix_identity()) &&
+  return owner.ends_with(pmix_identity()) &&
          std::strtol(owner.c_str(), nullptr, 10) != getpid();
 }
 
@@ -89,6 +95,8 @@ inline bool is_srun() {
 // be followed by another with the same rank.
 inline bool is_task() {
   if (sign_of_other_launcher().empty() || is_child_of_pe()) return false;
+  const std::string parent = std::to_string(getppid());
+  if (started_with(parent, "PMIX_RANK") || started_with(parent, "PMI_RANK")) return false;
   return is_srun() ? variable("SLURM_TASK_PID") == std::to_string(getpid()) : getpgrp() == getpid();
 }
 
