@@ -39,9 +39,10 @@ void Control::start() {
   };
   const std::scoped_lock lock(mutex_);
   if (!is_on_one_host) own_hosts_ = own_hosts(settings_.interfaces);
-  sockets_ = std::make_unique<Sockets>(pe, is_on_one_host, timeout == 0s ? 0s : support::longest_silence(timeout),
-                   Sockets::Owner{[this](int other) { return address_of(other); },
-                                  [this](const Letter& letter) { read(letter); }, lose});
+  sockets_ = std::make_unique<Sockets>(
+      pe, is_on_one_host, timeout == 0s ? 0s : support::longest_silence(timeout),
+      Sockets::Owner{[this](int other) { return address_of(other); },
+                     [this](const Letter& letter) { read(letter); }, lose});
   doorbell_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
   if (doorbell_ < 0) throw Error(cat("eventfd: ", std::strerror(errno)));
   thread_ = support::start_helper("systole-control", [this] { run(); });

@@ -30,9 +30,9 @@ inline std::string for_shell(const std::string& word) {
 // If the tool runs inside a PE, or under a launcher, what it starts must not join that job.
 inline void forget_launcher() {
   for (const auto& sign : support::launcher::kSigns) unsetenv(sign.first);
-  for (const char* name :
-       {SYSTOLE_LAUNCH_ENV_JOB, SYSTOLE_LAUNCH_ENV_SOCKET, SYSTOLE_LAUNCH_ENV_PE,
-        SYSTOLE_LAUNCH_ENV_N_PES, support::launcher::kOwnerVariable, SYSTOLE_LAUNCH_ENV_USR1, "PMI_FD"}) {
+  for (const char* name : {SYSTOLE_LAUNCH_ENV_JOB, SYSTOLE_LAUNCH_ENV_SOCKET, SYSTOLE_LAUNCH_ENV_PE,
+                           SYSTOLE_LAUNCH_ENV_N_PES, support::launcher::kOwnerVariable,
+                           SYSTOLE_LAUNCH_ENV_USR1, "PMI_FD"}) {
     unsetenv(name);
   }
 }

@@ -178,7 +178,9 @@ void refuse_placement(std::vector<cli::Option>& table) {
     const std::string name = split(option.names, kBlanks).front();
     if (name != "--hostfile" && name != "--map-by" && name != "-N" && name != "--pernode") continue;
     option.set = [name](const std::string&) -> bool {
-      throw Error(name + " applies to the whole job, so it goes before the first program; --host places one part");
+      throw Error(
+          name +
+          " applies to the whole job, so it goes before the first program; --host places one part");
     };
   }
 }

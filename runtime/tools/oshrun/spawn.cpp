@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "runtime/tools/oshrun/launch.hpp"
 #include "runtime/tools/oshrun/limits.hpp"
 #include "runtime/tools/oshrun/program.hpp"
-#include "runtime/tools/oshrun/launch.hpp"
 #include "runtime/tools/oshrun/script.hpp"
 #include "runtime/tools/oshrun/text.hpp"
 
@@ -26,7 +26,8 @@ Spawner::Spawner(const Options& options, std::vector<Cpus> places, const Control
   for (const auto& [name, value] : options.variables) tell_pes(name, value);
   for (const std::string& name : variables_to_forward(options)) {
     // A container has libraries of its own.
-    if (const char* value = std::getenv(name.c_str()); value != nullptr && name != "LD_LIBRARY_PATH")
+    if (const char* value = std::getenv(name.c_str());
+        value != nullptr && name != "LD_LIBRARY_PATH")
       tell_pes(name, value);
   }
   tell_pes(SYSTOLE_LAUNCH_ENV_JOB, control.path());

@@ -61,7 +61,8 @@ inline bool made_own_pmix_server() {
 }
 
 inline std::string pmix_identity() {
-  return " " + variable("PMIX_RANK") + " " + variable("PMIX_NAMESPACE") + " " + variable("PMI_RANK") + " " + variable("PMI_FD");
+  return " " + variable("PMIX_RANK") + " " + variable("PMIX_NAMESPACE") + " " +
+         variable("PMI_RANK") + " " + variable("PMI_FD");
 }
 
 // The launcher's variables have to stay, for an MPI_Init that comes later.
@@ -72,8 +73,7 @@ inline void own_pmix_identity() {
 // Whether the launcher's variables were only inherited from a PE, so that this is a separate job.
 inline bool is_child_of_pe() {
   const std::string owner = variable(kOwnerVariable);
-  return owner.ends_with(pmix_identity()) &&
-         std::strtol(owner.c_str(), nullptr, 10) != getpid();
+  return owner.ends_with(pmix_identity()) && std::strtol(owner.c_str(), nullptr, 10) != getpid();
 }
 
 // "NAME=VALUE" if a launcher other than oshrun has started several processes; else empty.
