@@ -9,6 +9,7 @@ namespace {
 constexpr int kTicksInSilence = 32;
 // An outage may begin just before a beat, and a beat may wait a tick to be seen.
 constexpr int kMostSilentTicks = kTicksInSilence + 2;
+constexpr std::chrono::seconds kTimeToConnect{2};
 
 bool is_on_one_host() {
   for (int pe = 0; pe < services->job->n_pes; ++pe) {
@@ -45,6 +46,8 @@ void Heartbeat::start() {
   const std::string listener = beats_ ? network_.look_up(next_, "listener") : "";
   beats_ = !listener.empty();
   if (beats_) port_->link_to(next_, 0).connect(listener.substr(1));
+  is_connected_ = port_->worker().address().empty();
+  settles_by_ = Clock::now() + kTimeToConnect;
 }
 
 void Heartbeat::attend() {
@@ -59,13 +62,18 @@ void Heartbeat::attend() {
     if (beats_) port_->link_to(next_, 0).append({.op = Op::kCredit});
   }
   // Setting a connection up takes several steps, which must not wait a tick each.
-  const bool is_connecting = (listens_ && !port_->link_to(previous_, 0).is_open()) ||
-                             (beats_ && !port_->link_to(next_, 0).is_open());
-  if (ticks || is_connecting) {
+  const auto is_connecting = [&] {
+    return (listens_ && !port_->link_to(previous_, 0).is_open()) ||
+           (beats_ && !port_->link_to(next_, 0).is_open());
+  };
+  if (ticks || is_connecting()) {
     while (port_->advance()) {
     }
-    if (is_connecting && !port_->arm())
+    if (!is_connecting()) {
+      is_connected_ = true;
+    } else if (!port_->arm()) {
       wake_after(std::min<Clock::duration>(interval_, network_.traits.delay));
+    }
   }
   if (std::exchange(arrivals_, port_->arrivals) != port_->arrivals) silent_ticks_ = 0;
   if (listens_ && silent_ticks_ > kMostSilentTicks) {

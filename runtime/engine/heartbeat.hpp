@@ -16,6 +16,9 @@ class Heartbeat : Pinned {
   void start();
   // The progress thread's duty.
   void attend();
+  // For any thread. False for a moment after the start: UCX aborts a PE that finalizes while its
+  // connections are being made.
+  bool is_settled() const { return is_connected_ || Clock::now() > settles_by_; }
 
  private:
   int previous_;
@@ -28,6 +31,8 @@ class Heartbeat : Pinned {
   std::unique_ptr<Port> port_;
   Clock::duration interval_{};
   Clock::time_point next_tick_;
+  Clock::time_point settles_by_;
+  std::atomic<bool> is_connected_ = true;  // sequentially consistent: on no fast path
   uint64_t arrivals_ = 0;
   // Ticks are counted, and not seconds, so that a job survives being suspended as a whole.
   int silent_ticks_ = 0;

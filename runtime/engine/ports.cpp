@@ -51,7 +51,7 @@ bool Ports::poll() const {
 }
 
 bool Ports::settle() const {
-  bool settled = true;
+  bool settled = heartbeat_.is_settled();
   for (const auto& port : all()) {
     const std::scoped_lock guard(*port);
     settled = port->settle() && settled;

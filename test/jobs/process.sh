@@ -19,6 +19,9 @@ descriptors() {
   if [ "$1" = basic ]; then
     works basic process descriptors
     [ "$(cat own.* | wc -l)" = 120 ] || fail "the program's own files were emptied"
+  elif [ "$1" = hydra ]; then
+    # It kills the job as soon as a PE closes the connection to it.
+    job hydra '1|9|255' 3 "$BIN/process" descriptors
   else
     job "$1" 1 3 "$BIN/process" descriptors
     has err "the program has closed descriptors"

@@ -66,7 +66,7 @@ sample address 2 globals
 unit_tests() {
   under "$1"
   [ -x "$BIN/unit" ] || skip "Catch2 was not found when configure ran"
-  expect 0 "${fixed[@]}" "$BIN/unit"
+  LIMIT=150 expect 0 "${fixed[@]}" "$BIN/unit"
   has out "All tests passed"
 }
 define address_unit_tests unit_tests address
