@@ -10,7 +10,7 @@ AC_DEFUN([SYSTOLE_MPI], [
   AC_SUBST([MPI_SPEAKS_PMI], [0])
   AS_CASE([$with_mpi],
     [no], [mpi_problem="--without-mpi was given"],
-    [yes|check], [AC_PATH_PROG([MPICC], [mpicc])],
+    [yes|check], [AC_CHECK_PROG([MPICC], [mpicc], [mpicc])],
     [MPICC=$with_mpi/bin/mpicc])
   AS_IF([test -z "$mpi_problem"], [SYSTOLE_MPI_FLAGS])
 

@@ -47,8 +47,8 @@ vanished() {
 }
 
 hangs() {
-  SYSTOLE_MCA_base_hang_timeout=2 job "$1" 1 4 "$BIN/debugged" pe_0
-  one_error "a wait has lasted 2 s"
+  SYSTOLE_MCA_base_hang_timeout=5 job "$1" 1 4 "$BIN/debugged" pe_0
+  one_error "a wait has lasted 5 s"
   row 0 "no wait" "computing outside the library"
   row 1 shmem_long_wait_until "until flag == 42; it is 3"
   row 2-3 shmem_barrier_all "on SHMEM_TEAM_WORLD; never arrived: PEs 0-1"
