@@ -134,6 +134,8 @@ void announce_absence() try {
       dlsym(RTLD_DEFAULT, "PMPI_Init") != nullptr) {
     return;
   }
+  // PRRTE's fence between hosts takes seconds, and it fails a job in which a PE gives up on that.
+  if (std::getenv("PRTE_LAUNCHED") != nullptr) return;
   std::fflush(nullptr);
   process.owner = new_runtime(SHMEM_THREAD_SINGLE);
   process.owner->join_to_leave();

@@ -47,8 +47,10 @@ vanished() {
 }
 
 hangs() {
-  SYSTOLE_MCA_base_hang_timeout=5 job "$1" 1 4 "$BIN/debugged" pe_0
-  one_error "a wait has lasted 5 s"
+  local seconds=5
+  [ "$1" != prterun ] || seconds=20 # it is slow to start
+  SYSTOLE_MCA_base_hang_timeout=$seconds job "$1" 1 4 "$BIN/debugged" pe_0
+  one_error "a wait has lasted $seconds s"
   row 0 "no wait" "computing outside the library"
   row 1 shmem_long_wait_until "until flag == 42; it is 3"
   row 2-3 shmem_barrier_all "on SHMEM_TEAM_WORLD; never arrived: PEs 0-1"
@@ -72,7 +74,7 @@ for way in pmix_ucx mpi prterun slurm slurm_pmi2 salloc hydra; do
   define "${way}_hang_report" hangs "$way"
   define "${way}_all_fail_at_start" all_fail_at_start "$way"
   define "${way}_none_starts" ends "$way" 0 skip_init nowhere
-  [ "$way" = mpi ] || define "${way}_one_never_starts" ends "$way" 1 skip_init barrier "PE 2 has exited" shmem_init
+  [[ $way == mpi || $way == prterun ]] || define "${way}_one_never_starts" ends "$way" 1 skip_init barrier "PE 2 has exited" shmem_init
 done
 
 for way in pmix_ucx slurm_pmi2; do
