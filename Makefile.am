@@ -21,6 +21,7 @@ include runtime/library.am
 include runtime/engine/engine.am
 include components/basic/basic.am
 include components/ucx/ucx.am
+include components/ofi/ofi.am
 include components/mpi/mpi.am
 include components/pmi/pmi.am
 include components/pmix/pmix.am

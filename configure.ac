@@ -43,7 +43,10 @@ PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
 
 SYSTOLE_CATCH2
 
-SYSTOLE_UCX
+SYSTOLE_NETWORK([ucx], [UCX], [UCX 1.13], [libucx-dev], [libucp.so], [-lucp -lucs], [ucp/api/ucp.h],
+  [UCP_API_VERSION < UCP_VERSION(1, 13)], [ucp_get_version_string()])
+SYSTOLE_NETWORK([ofi], [OFI], [libfabric 1.17], [libfabric-dev], [libfabric.so], [-lfabric], [rdma/fabric.h],
+  [FI_MAJOR_VERSION == 1 && FI_MINOR_VERSION < 17], [fi_version()])
 SYSTOLE_MPI
 SYSTOLE_PMIX
 SYSTOLE_CUDA

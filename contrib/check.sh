@@ -7,6 +7,8 @@ set -euo pipefail
 
 need "${build_packages[@]}" "${test_packages[@]}"
 unpack slurmctld slurmd slurm-client
+export TEST_GUEST=$root/build/guest
+"$root/test/rdma.sh" --prepare "$TEST_GUEST" || echo "Going on without an emulated RDMA card."
 
 # The linters use the core that configuring, linking and installing leave idle. They are done before
 # the tests start, as a busy neighbour makes each of a job's waits take a time slice.

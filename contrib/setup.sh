@@ -9,11 +9,13 @@ build_packages=(g++ make autoconf automake libtool pkg-config libltdl-dev libhwl
 lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)
 # shellcheck disable=SC2034
 app_packages=(libfftw3-dev libopenblas-dev liblapacke-dev)
-optional_packages=("${app_packages[@]}" catch2 libucx-dev libopenmpi-dev openmpi-bin libpmix-dev)
+optional_packages=("${app_packages[@]}" catch2 libucx-dev libfabric-dev
+  libopenmpi-dev openmpi-bin libpmix-dev)
 # shellcheck disable=SC2034
 test_packages=("${optional_packages[@]}"
   clang-19 libclang-rt-19-dev cmake graphviz groff-base jq libxml2-utils procps util-linux iproute2
-  libtbb-dev mpich python3 slurm-wlm-basic-plugins liblz4-1 libreadline8)
+  libtbb-dev mpich python3 slurm-wlm-basic-plugins liblz4-1 libreadline8
+  qemu-system-x86 ibverbs-providers)
 
 # need PACKAGE...: installs those that are missing. Where it cannot, it lists them and goes on:
 # they may be there in another form, and configure will say if they are not.

@@ -17,6 +17,8 @@ class Adapter final : public engine::Adapter {
     return {.zero_copy = kLargestInline + 1,
             .eager_limit = static_cast<size_t>(settings().eager_limit),
             .window = static_cast<size_t>(settings().window),
+            .registers_buffers = services->job->fabric != nullptr,
+            .largest_native = kPiece,
             .flush_blocks = true,
             .has_native_updates = false,
             .allows_thread = Session::will_allow_threads(),

@@ -122,7 +122,8 @@ bool Windows::open() {
 
 // ---- Operations. Those that have an `operation` are waited for here. ----
 
-void WindowAccess::put(systole_mca_remote_t dest, std::string_view data, Operation* operation) {
+void WindowAccess::put(const engine::Target& target, std::string_view data, Operation* operation) {
+  const systole_mca_remote_t dest = target.place;
   const auto count = static_cast<int>(data.size());
   started(
       PMPI_Put(data.data(), count, MPI_BYTE, dest.pe, offset_of(dest), count, MPI_BYTE, of(dest)),
@@ -130,7 +131,8 @@ void WindowAccess::put(systole_mca_remote_t dest, std::string_view data, Operati
   unflushed_.insert(dest.segment);
 }
 
-void WindowAccess::get(std::span<char> dest, systole_mca_remote_t source, Operation* operation) {
+void WindowAccess::get(std::span<char> dest, const engine::Target& target, Operation* operation) {
+  const systole_mca_remote_t source = target.place;
   const auto count = static_cast<int>(dest.size());
   started(PMPI_Get(dest.data(), count, MPI_BYTE, source.pe, offset_of(source), count, MPI_BYTE,
                    of(source)),
@@ -146,9 +148,10 @@ void WindowAccess::started(int code, systole_mca_remote_t place, Operation* oper
 
 // MPI promises only that the updates of a word by one operator are atomic with each other and with
 // reads. So every update is a compare-and-swap.
-bool WindowAccess::atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result,
+bool WindowAccess::atomic(const engine::Target& target, const engine::Amo& amo, void* result,
                           Operation* operation) {
   if (amo.op != SYSTOLE_ATOMIC_FETCH && amo.op != SYSTOLE_ATOMIC_CSWAP) return false;
+  const systole_mca_remote_t word = target.place;
   const auto run = [&]<class Word>(Word value, MPI_Datatype type) {
     const auto expected = static_cast<Word>(amo.expected);
     Word old = 0;

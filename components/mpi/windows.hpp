@@ -39,10 +39,9 @@ class WindowAccess : public engine::Connection {
  public:
   WindowAccess(const std::unique_ptr<Windows>& windows, int peer) : pe(peer), windows_(windows) {}
 
-  size_t reach(systole_mca_remote_t /*place*/) override { return kPiece; }
-  void put(systole_mca_remote_t dest, std::string_view data, Operation* operation) override;
-  void get(std::span<char> dest, systole_mca_remote_t source, Operation* operation) override;
-  bool atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result,
+  void put(const engine::Target& target, std::string_view data, Operation* operation) override;
+  void get(std::span<char> dest, const engine::Target& target, Operation* operation) override;
+  bool atomic(const engine::Target& target, const engine::Amo& amo, void* result,
               Operation* operation) override;
   void flush(Operation& operation) override;
 

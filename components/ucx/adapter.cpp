@@ -1,16 +1,18 @@
 // impl_ucx.so: the network engine's adapter for UCX.
 #include <deque>
+#include <systole/mca/support/engine_params.hpp>
 #include <systole/mca/support/limits.hpp>
 #include <systole/mca/support/thread.hpp>
 
 #include "connection.hpp"
-#include "settings.hpp"
 
 extern "C" SYSTOLE_EXPORT const void* mca_impl_settings;
 const void* mca_impl_settings = nullptr;
 
 namespace ucx {
 namespace {
+
+using engine::Settings;
 
 const Settings& settings() { return *static_cast<const Settings*>(mca_impl_settings); }
 
@@ -50,8 +52,7 @@ class Worker final : public engine::Worker {
 
   std::unique_ptr<engine::Connection> connect(int pe, std::string_view address,
                                               engine::Peer& peer) override {
-    return std::make_unique<Connection>(library_, worker_.get(), pe, address,
-                                        peers_.emplace_back(&peer));
+    return std::make_unique<Connection>(worker_.get(), pe, address, peers_.emplace_back(&peer));
   }
 
   void fetch(int pe, void* ticket, std::span<char> dest, Operation& operation) override {
@@ -64,6 +65,7 @@ class Worker final : public engine::Worker {
           &operation);
   }
 
+  std::string expose(std::span<char> range) override { return library_.expose(range); }
   void discard(void* ticket) override { ucp_am_data_release(worker_.get(), ticket); }
   bool poll() override { return ucp_worker_progress(worker_.get()) != 0; }
 
@@ -95,19 +97,24 @@ class Worker final : public engine::Worker {
 class Adapter final : public engine::Adapter {
  public:
   void start() override {
+    if (library_.has_fabric()) demand_locked_memory("UCX", 64);
     // UCX also registers the buffers of a rendezvous, and remembers them.
-    if (library_.has_rdma() || is_native(settings().rma_path)) services->keep_pages();
+    if (registers_buffers()) services->keep_pages();
   }
 
   engine::Traits traits() const override {
-    return {.zero_copy = static_cast<size_t>(settings().zero_copy),
-            .eager_limit = static_cast<size_t>(settings().eager_limit),
-            .window = static_cast<size_t>(settings().window),
-            .workers = static_cast<size_t>(settings().workers),
-            .bodies_can_wait = true,
-            .delay = std::chrono::microseconds(settings().delay),
-            // A job on one host has chosen ucx in order to behave as if each PE had its own.
-            .watches_own_host = true};
+    engine::Traits traits = settings().traits();
+    traits.bodies_can_wait = true;
+    traits.registers_buffers = registers_buffers();
+    traits.key_grain = engine::kUsualKeyGrain;
+    // A job on one host has chosen ucx in order to behave as if each PE had its own.
+    traits.watches_own_host = true;
+    if (library_.has_tcp() && !library_.has_fabric()) {
+      const bool is_chosen =
+          std::getenv("UCX_TLS") != nullptr || std::getenv("UCX_NET_DEVICES") != nullptr;
+      traits.medium = is_chosen ? engine::Medium::kChosenTcp : engine::Medium::kTcp;
+    }
+    return traits;
   }
 
   std::unique_ptr<engine::Worker> make_worker(engine::Inbox& inbox,
@@ -126,20 +133,13 @@ class Adapter final : public engine::Adapter {
   bool wants_native_atomics() const override { return is_native(settings().atomic_path); }
 
   void enable_atomics() override {
-    const bool own = wants_native_atomics();
-    bool first = own;
-    if (services->job->pe == 0) engine::boot().put("ucx.atomics", &own, sizeof own);
-    engine::boot().fence();
-    engine::boot().get(0, "ucx.atomics", &first, sizeof first);
-    if (first == own) return;
-    fatal(
-        "atomics are native on only one of this PE and PE 0; give all PEs the same "
-        "atomic_ucx_path");
+    engine::agree_on_atomics(wants_native_atomics(), "atomic_ucx_path");
   }
 
  private:
-  bool is_native(int64_t path) const {
-    return path == kAuto ? library_.has_rdma() : path == kNative;
+  bool is_native(int64_t path) const { return Settings::is_native(path, library_.has_rdma()); }
+  bool registers_buffers() const {
+    return library_.has_fabric() || is_native(settings().rma_path) || wants_native_atomics();
   }
 
   Library library_;

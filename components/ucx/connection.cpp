@@ -5,11 +5,19 @@
 namespace ucx {
 namespace {
 
-Region region_of(systole_mca_remote_t place) {
-  return {static_cast<uint64_t>(place.segment), place.offset / Region::kBytes};
-}
+struct Key final : engine::Key {
+  ~Key() override {
+    if (handle != nullptr) ucp_rkey_destroy(handle);
+  }
 
-std::string note_for(Region region) { return {reinterpret_cast<char*>(&region), sizeof region}; }
+  uint64_t address = 0;
+  ucp_rkey_h handle = nullptr;
+};
+
+std::pair<uint64_t, ucp_rkey_h> key_for(const engine::Target& target) {
+  const auto& key = static_cast<const Key&>(*target.key);
+  return {key.address + target.offset, key.handle};
+}
 
 void finish(Operation* operation, ucs_status_t status) {
   or_fatal([&] {
@@ -62,9 +70,8 @@ void began(ucs_status_ptr_t result, Operation* operation) {
 // Not UCP_ERR_HANDLING_MODE_PEER, which gives up shared memory and TCP's zero-copy rendezvous for
 // a recovery that we do not attempt. A broken connection still reaches the handler, and the
 // heartbeat covers the rest.
-Connection::Connection(Library& library, ucp_worker_h worker, int pe, std::string_view address,
-                       engine::Peer*& peer)
-    : library_(library), pe_(pe), peer_(peer) {
+Connection::Connection(ucp_worker_h worker, int pe, std::string_view address, engine::Peer*& peer)
+    : worker_(worker), pe_(pe), peer_(peer) {
   const ucp_ep_params_t params{
       .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLER,
       .address = reinterpret_cast<const ucp_address_t*>(address.data()),
@@ -74,13 +81,6 @@ Connection::Connection(Library& library, ucp_worker_h worker, int pe, std::strin
                       },
                       static_cast<void*>(&peer)}};
   if (ucp_ep_create(worker, &params, &endpoint_) != UCS_OK) endpoint_ = nullptr;
-}
-
-Connection::~Connection() {
-  peer_ = nullptr;
-  for (const auto& [region, key] : keys_) {
-    if (key.handle != nullptr) ucp_rkey_destroy(key.handle);
-  }
 }
 
 void Connection::send_message(std::string_view header, std::string_view data, uint32_t protocol,
@@ -96,48 +96,28 @@ void Connection::send_message(std::string_view header, std::string_view data, ui
 
 // ---- Native operations ----
 
-// A note is a region, and in an answer then its key.
-void Connection::read_note(std::string_view bytes) {
-  Region region{};
-  if (bytes.size() == sizeof region) {
-    bytes.copy(reinterpret_cast<char*>(&region), sizeof region);
-    return peer_->note(note_for(region) + library_.key(pe_, region));
-  }
-  const bool is_whole = bytes.size() > sizeof region + sizeof(uint64_t);
-  if (is_whole) bytes.copy(reinterpret_cast<char*>(&region), sizeof region);
-  if (!is_whole || !keys_.contains(region)) fatal("PE ", pe_, " sent a key that was not asked for");
-  Key& key = keys_[region];
-  bytes.copy(reinterpret_cast<char*>(&key.address), sizeof key.address, sizeof region);
-  check(ucp_ep_rkey_unpack(endpoint_, &bytes[sizeof region + sizeof key.address], &key.handle),
+std::unique_ptr<engine::Key> Connection::unpack(std::string_view packed) {
+  auto key = std::make_unique<Key>();
+  if (packed.size() <= sizeof key->address) fatal("PE ", pe_, " sent a key that is cut short");
+  packed.copy(reinterpret_cast<char*>(&key->address), sizeof key->address);
+  check(ucp_ep_rkey_unpack(endpoint_, &packed[sizeof key->address], &key->handle),
         "ucp_ep_rkey_unpack");
+  return key;
 }
 
-size_t Connection::reach(systole_mca_remote_t place) {
-  const auto [entry, is_new] = keys_.try_emplace(region_of(place));
-  if (is_new) peer_->note(note_for(entry->first));
-  if (const Key& key = entry->second; key.handle == nullptr)
-    peer_->wait("a first remote access", [&] { return key.handle != nullptr; });
-  return Region::kBytes - place.offset % Region::kBytes;
-}
-
-Connection::Key Connection::key_for(systole_mca_remote_t place) const {
-  const Key& key = keys_.at(region_of(place));
-  return {key.address + place.offset % Region::kBytes, key.handle};
-}
-
-void Connection::put(systole_mca_remote_t dest, std::string_view data, Operation* operation) {
+void Connection::put(const engine::Target& dest, std::string_view data, Operation* operation) {
   auto [address, key] = key_for(dest);
   const ucp_request_param_t params = params_for(operation);
   began(ucp_put_nbx(endpoint_, data.data(), data.size(), address, key, &params), operation);
 }
 
-void Connection::get(std::span<char> dest, systole_mca_remote_t source, Operation* operation) {
+void Connection::get(std::span<char> dest, const engine::Target& source, Operation* operation) {
   auto [address, key] = key_for(source);
   const ucp_request_param_t params = params_for(operation);
   began(ucp_get_nbx(endpoint_, dest.data(), dest.size(), address, key, &params), operation);
 }
 
-bool Connection::atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result,
+bool Connection::atomic(const engine::Target& word, const engine::Amo& amo, void* result,
                         Operation* operation) {
   // In Debian 12's build of UCX 1.13, the transports within a host ignore the operand of a fetching
   // and, or and xor. Their compare-and-swap is sound.

@@ -16,9 +16,8 @@ void began(ucs_status_ptr_t result, Operation* operation);
 class Connection final : public engine::Connection {
  public:
   // `peer` lives as long as the worker, and is cleared when this connection goes.
-  Connection(Library& library, ucp_worker_h worker, int pe, std::string_view address,
-             engine::Peer*& peer);
-  ~Connection() override;
+  Connection(ucp_worker_h worker, int pe, std::string_view address, engine::Peer*& peer);
+  ~Connection() override { peer_ = nullptr; }
 
   void send(std::string_view message, Operation& operation) override {
     send_message({}, message, UCP_AM_SEND_FLAG_EAGER, operation);
@@ -27,31 +26,24 @@ class Connection final : public engine::Connection {
     send_message(head, body, UCP_AM_SEND_FLAG_RNDV, operation);
   }
 
-  size_t reach(systole_mca_remote_t place) override;
-  void put(systole_mca_remote_t dest, std::string_view data, Operation* operation) override;
-  void get(std::span<char> dest, systole_mca_remote_t source, Operation* operation) override;
-  bool atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result,
+  void put(const engine::Target& dest, std::string_view data, Operation* operation) override;
+  void get(std::span<char> dest, const engine::Target& source, Operation* operation) override;
+  bool atomic(const engine::Target& word, const engine::Amo& amo, void* result,
               Operation* operation) override;
   void flush(Operation& operation) override;
-  void read_note(std::string_view bytes) override;
+  void fence() override { check(ucp_worker_fence(worker_), "ucp_worker_fence"); }
+  std::unique_ptr<engine::Key> unpack(std::string_view packed) override;
 
  private:
-  struct Key {
-    uint64_t address = 0;
-    ucp_rkey_h handle = nullptr;  // null until the peer has answered
-  };
-
   void send_message(std::string_view header, std::string_view data, uint32_t protocol,
                     Operation& operation);
-  Key key_for(systole_mca_remote_t place) const;
 
-  Library& library_;
+  ucp_worker_h worker_;
   const int pe_;
   engine::Peer*& peer_;
   // It goes with the worker. Closing it would flush it, and UCX prints an error for that if the
   // peer has closed first.
   ucp_ep_h endpoint_ = nullptr;
-  std::map<Region, Key> keys_;
 };
 
 }  // namespace ucx

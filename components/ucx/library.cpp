@@ -1,7 +1,9 @@
 #include "library.hpp"
 
+#include <ucs/debug/log_def.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <systole/mca/support/limits.hpp>
 #include <systole/mca/support/thread.hpp>
@@ -33,6 +35,19 @@ bool has_closed_neighbour() {
   return false;
 }
 
+// UCX logs that it cannot pin memory, and then tries again for ever.
+ucs_log_func_rc_t end_if_out_of_locked_memory(const char* /*file*/, unsigned /*line*/,
+                                              const char* /*function*/, ucs_log_level_t level,
+                                              const ucs_log_component_config_t* /*component*/,
+                                              const char* format, va_list arguments) {
+  if (level > UCS_LOG_LEVEL_ERROR) return UCS_LOG_FUNC_RC_CONTINUE;
+  std::array<char, 1024> buffer{};
+  std::vsnprintf(buffer.data(), buffer.size(), format, arguments);
+  const std::string_view text = buffer.data();
+  if (text.find("ulimit -l") != text.npos) fatal("UCX cannot register memory", lock_limit_hint());
+  return UCS_LOG_FUNC_RC_CONTINUE;
+}
+
 }  // namespace
 
 void check(ucs_status_t status, const char* call) {
@@ -46,12 +61,17 @@ Library::Library() {
   const auto has = [&](const char* name) { return resources.find(name) != std::string::npos; };
   has_rdma_ = std::ranges::any_of(
       std::initializer_list{" rc_verbs/", " rc_mlx5/", " dc_mlx5/", " ugni_rdma/"}, has);
+  has_fabric_ = has_rdma_ ||
+                std::ranges::any_of(std::initializer_list{" ud_verbs/", " ud_mlx5/", " srd/"}, has);
+  has_tcp_ = has(" tcp/");
   // UCX warns of settings for a transport that it does not use.
-  if (!has(" tcp/")) open(false);
+  if (!has_tcp_) open(false);
+  if (has_fabric_) ucs_log_push_handler(end_if_out_of_locked_memory);
 }
 
 Library::~Library() {
-  for (const auto& [region, handle] : registered_) ucp_mem_unmap(get(), handle);
+  if (has_fabric_) ucs_log_pop_handler();
+  for (ucp_mem_h handle : registered_) ucp_mem_unmap(get(), handle);
 }
 
 void Library::open(bool tune_tcp) {
@@ -94,22 +114,17 @@ std::string Library::describe() const {
   return {buffer, size};
 }
 
-std::string Library::key(int from, Region region) {
-  const systole_mca_segment_t* segment = services->segment(static_cast<int>(region.segment));
-  if (segment == nullptr || segment->writable == 0 ||
-      region.number > (segment->size - 1) / Region::kBytes)
-    fatal("PE ", from, " asked for the key of memory that this PE lacks or cannot write");
-  const size_t offset = region.number * Region::kBytes;
+std::string Library::expose(std::span<char> range) {
   const ucp_mem_map_params_t params{
       .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
-      .address = static_cast<char*>(segment->base) + offset,
-      .length = std::min(Region::kBytes, segment->size - offset)};
-  ucp_mem_h& handle = registered_[region];
-  if (const ucs_status_t status = handle != nullptr ? UCS_OK : ucp_mem_map(get(), &params, &handle);
-      status != UCS_OK) {
-    fatal("cannot register ", params.length, " bytes for PE ", from, ": ",
-          ucs_status_string(status), "; raise ulimit -l");
+      .address = range.data(),
+      .length = range.size()};
+  ucp_mem_h handle = nullptr;
+  if (const ucs_status_t status = ucp_mem_map(get(), &params, &handle); status != UCS_OK) {
+    fatal("UCX cannot register ", range.size(),
+          " bytes of symmetric memory: ", ucs_status_string(status), lock_limit_hint());
   }
+  registered_.push_back(handle);
   void* packed = nullptr;
   size_t bytes = 0;
   check(ucp_rkey_pack(get(), handle, &packed, &bytes), "ucp_rkey_pack");

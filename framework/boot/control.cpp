@@ -164,7 +164,7 @@ void Control::connect_if_all_come(std::chrono::seconds within) {
 
 // ---- Barriers ----
 
-bool Control::on_any_pe(bool flag) { return meet(kFence, {flag ? 1U : 0U}).flags != 0; }
+uint64_t Control::on_any_pe(uint64_t flags) { return meet(kFence, {flags}).flags; }
 
 Control::Contribution Control::meet(Barrier barrier, const Contribution& own) {
   const Clock::time_point since = Clock::now();

@@ -28,8 +28,8 @@ class Control final : private Post {
   Control(const Control&) = delete;
   Control& operator=(const Control&) = delete;
 
-  // Collective: whether the flag is set on any PE.
-  bool on_any_pe(bool flag);
+  // Collective: the flags that are set on any PE.
+  uint64_t on_any_pe(uint64_t flags);
   // For a PE that fails or exits before its first fence. The others may never come.
   void connect_if_all_come(std::chrono::seconds within);
   // For a PE that exits with this status and without a finalize, after its exit handlers.

@@ -8,22 +8,22 @@ namespace systole {
 namespace {
 
 // Collective. The flags go up a tree, a fence for each level, so that no PE reads many of them.
-bool on_any_pe(const systole_boot_module_t& boot, const std::string& name, bool flag) {
+uint64_t on_any_pe(const systole_boot_module_t& boot, uint64_t flags) {
   constexpr int64_t kChildren = 64;
   const int64_t me = boot.pe();
   for (int64_t stride = 1;; stride *= kChildren) {
-    const std::string key = cat(name, ".", stride);
-    if (me % stride == 0) boot.put(key.c_str(), &flag, sizeof flag);
+    const std::string key = cat("flags.", stride);
+    if (me % stride == 0) boot.put(key.c_str(), &flags, sizeof flags);
     boot.fence();
-    const auto flag_of = [&](int64_t pe) {
-      bool theirs = false;
+    const auto flags_of = [&](int64_t pe) {
+      uint64_t theirs = 0;
       boot.get(static_cast<int>(pe), key.c_str(), &theirs, sizeof theirs);
       return theirs;
     };
-    if (stride >= boot.n_pes()) return flag_of(0);
+    if (stride >= boot.n_pes()) return flags_of(0);
     if (me % (stride * kChildren) != 0) continue;
     const int64_t end = std::min<int64_t>(me + stride * kChildren, boot.n_pes());
-    for (int64_t child = me + stride; child < end && !flag; child += stride) flag = flag_of(child);
+    for (int64_t child = me + stride; child < end; child += stride) flags |= flags_of(child);
   }
 }
 
@@ -49,14 +49,16 @@ void compare(const systole_boot_module_t& boot, const std::string& key, const st
 }
 
 Neighbours meet_neighbours(const systole_boot_module_t& boot, control::Control* control,
-                           bool threads) {
+                           bool threads, bool has_fabric) {
+  constexpr uint64_t kThreads = 1;
+  constexpr uint64_t kNoFabric = 2;
   struct Card {
     cpu_set_t cpus;
     bool cpus_known;
-    bool threads;
+    uint64_t flags;
   } mine{};
   mine.cpus_known = sched_getaffinity(0, sizeof mine.cpus, &mine.cpus) == 0;
-  mine.threads = threads;
+  mine.flags = (threads ? kThreads : 0) | (has_fabric ? 0 : kNoFabric);
   boot.put("card", &mine, sizeof mine);
   boot.fence();
 
@@ -70,14 +72,14 @@ Neighbours meet_neighbours(const systole_boot_module_t& boot, control::Control* 
     ++count;
     if (pe == boot.pe()) share.turn = share.sharers;
     if (pe == boot.pe() || CPU_EQUAL(&card.cpus, &mine.cpus)) ++share.sharers;
-    all.threads |= card.threads;
+    all.flags |= card.flags;
     all.cpus_known &= card.cpus_known;
     CPU_OR(&all.cpus, &all.cpus, &card.cpus);
   }
   if (count < boot.n_pes())
-    all.threads =
-        control != nullptr ? control->on_any_pe(threads) : on_any_pe(boot, "threads", threads);
-  return {count, all.cpus_known && CPU_COUNT(&all.cpus) < count, all.threads, share};
+    all.flags = control != nullptr ? control->on_any_pe(mine.flags) : on_any_pe(boot, mine.flags);
+  return {count, all.cpus_known && CPU_COUNT(&all.cpus) < count, (all.flags & kThreads) != 0,
+          (all.flags & kNoFabric) == 0, share};
 }
 
 }  // namespace systole

@@ -25,11 +25,12 @@ struct Neighbours {
   int count;     // of PEs on this host
   bool crowded;  // they have fewer CPUs between them than that
   bool threads;  // any PE of the job asked for SHMEM_THREAD_MULTIPLE
+  bool fabric;   // every PE of the job sees a fabric device
   CpuShare share;
 };
 
 // Collective. `control` may be null.
 Neighbours meet_neighbours(const systole_boot_module_t& boot, control::Control* control,
-                           bool threads);
+                           bool threads, bool has_fabric);
 
 }  // namespace systole

@@ -15,6 +15,7 @@
 #include "runtime/debug/deadlock.hpp"
 #include "runtime/debug/observer.hpp"
 #include "runtime/debug/strict.hpp"
+#include "runtime/host/fabric.hpp"
 #include "runtime/host/placement.hpp"
 #include "runtime/memory/fingerprint.hpp"
 #include "runtime/memory/sharing.hpp"
@@ -142,7 +143,11 @@ void Runtime::meet() {
   const std::string observed = Observer::wanted(catalog_.params());
   propose(boot, aids, observed);
   sharing_ = std::make_unique<Sharing>(boot);
-  neighbours_ = meet_neighbours(boot, modules_.control(), thread_level_ == SHMEM_THREAD_MULTIPLE);
+  fabric_ = find_fabric();
+  neighbours_ = meet_neighbours(boot, modules_.control(), thread_level_ == SHMEM_THREAD_MULTIPLE,
+                                !fabric_.empty());
+  job_.fabric = fabric_.empty() ? nullptr : fabric_.c_str();
+  job_.fabric_everywhere = neighbours_.fabric ? 1 : 0;
   sharing_->meet();
   hang_detector_->note_neighbours([&](int pe) { return sharing_->process_of(pe); });
   for (const std::string& warning : catalog_.warnings()) warn(warning);

@@ -99,6 +99,7 @@ class Runtime {
   const int thread_level_;
   systole_mca_job_t job_{};
   Neighbours neighbours_{};
+  std::string fabric_;
   Catalog catalog_;
   Progress progress_;
   Trace trace_;

@@ -151,7 +151,8 @@ systole_mca_services_t make_services(Runtime& to_serve) {
       .wake_now = [] { runtime().progress().thread.wake_now(); },
       .can_map = [](int pe) { return runtime().sharing().reaches(pe) ? 1 : 0; },
       .open_segments = open_segments,
-      .process_of = [](int pe) { return runtime().sharing().process_of(pe); }};
+      .process_of = [](int pe) { return runtime().sharing().process_of(pe); },
+      .segment_in_use = [](int index) { return runtime().memory().in_use(index); }};
 }
 
 }  // namespace systole

@@ -7,6 +7,10 @@ namespace {
 constexpr size_t kCostOfBody = 8192;
 constexpr size_t kCostOfNative = 512;
 
+constexpr size_t kLargestCopy = kLargestMessage / 2;
+constexpr size_t kLargestCopiedPut = size_t{1} << 20U;
+constexpr unsigned kNativeInRun = 16;
+
 // Access to memory on this host may be a loop that waits for another host's update.
 void serve_peers(Port& port) {
   if (!port.network.has_thread()) port.poll();
@@ -14,29 +18,37 @@ void serve_peers(Port& port) {
 
 // ---- Native operations ----
 
-// Calls `start(connection, place, bytes done, bytes, operation)` for each piece.
+// Starts one by `start(connection, task)`.
 template <class Start>
-void native(Port& port, systole_mca_remote_t place, size_t bytes, Wait wait, const Start& start) {
-  for (size_t at = 0, piece = 0; at < bytes; at += piece, place.offset += piece) {
-    Connection& connection = port.link(place.pe).connection();
-    piece = std::min(bytes - at, connection.reach(place));
-    Link& link = port.link_for_access(place.pe);
-    bool done = wait == Wait::kNo;
-    Task* task = done ? nullptr : &(new Task(link))->begin();
-    if (task != nullptr) task->done = &done;
-    start(connection, place, at, piece, task);
-    link.owe_native();
-    port.wait("a remote access", [&] { return done; });
-    port.started(link, false, kCostOfNative);
-  }
+void native(Port& port, Link& link, Wait wait, size_t cost, const Start& start) {
+  bool done = wait == Wait::kNo;
+  Task* task = done ? nullptr : &(new Task(link))->begin();
+  if (task != nullptr) task->done = &done;
+  start(link.native(), task);
+  link.owe_native();
+  port.wait("a remote access", [&] { return done; });
+  port.started(link, false, cost);
+}
+
+// Puts and gets go as messages until their key has come, but a card's atomics have to wait.
+Target await_key(Port& port, systole_mca_remote_t word) {
+  Link& link = port.link(word.pe);
+  Target target{};
+  port.wait("a first atomic operation", [&] {
+    const auto reach = link.keys.find(link, word);
+    if (reach) target = reach->target;
+    return reach.has_value();
+  });
+  return target;
 }
 
 // False if the adapter refuses it.
 bool try_native(Port& port, systole_mca_remote_t word, const Amo& amo, void* result, Wait wait) {
+  const Target target = await_key(port, word);
   bool taken = false;
-  native(port, word, amo.size, wait,
-         [&](Connection& connection, systole_mca_remote_t, size_t, size_t, Task* task) {
-           taken = connection.atomic(word, amo, result, task);
+  native(port, port.link_for_access(word.pe), wait, kCostOfNative,
+         [&](Connection& connection, Task* task) {
+           taken = connection.atomic(target, amo, result, task);
            if (!taken && task != nullptr) task->finish();
          });
   return taken;
@@ -60,17 +72,55 @@ void native_atomic(Port& port, systole_mca_remote_t word, const Amo& amo, void* 
   (amo.size == 4 ? by_swapping<uint32_t> : by_swapping<uint64_t>)(port, word, amo, result);
 }
 
-void native_put(Port& port, systole_mca_remote_t dest, std::string_view data, Wait wait) {
-  native(port, dest, data.size(), wait,
-         [&](Connection& connection, systole_mca_remote_t place, size_t at, size_t bytes,
-             Task* task) { connection.put(place, data.substr(at, bytes), task); });
+// Takes what it has put off the front. The rest lacks a key.
+void native_put(Port& port, systole_mca_remote_t& dest, std::string_view& data, Wait wait) {
+  // A small source is copied, because the card releases a buffer only after a round trip. For a
+  // source that can stay, that is still cheaper than asking whether it may be lent.
+  const bool copies = data.size() <= kLargestCopy
+                          ? wait == Wait::kYes || port.network.traits.registers_buffers
+                          : !port.network.can_lend(data);
+  while (!data.empty()) {
+    Link& link = port.link_for_access(dest.pe);
+    const auto reach = link.keys.find(link, dest);
+    if (!reach) return;
+    std::string_view piece =
+        data.substr(0, std::min(reach->bytes, copies ? kLargestCopy : SIZE_MAX));
+    if (copies) piece = link.stage(piece);
+    native(port, link, copies ? Wait::kNo : wait, kCostOfNative + (copies ? piece.size() : 0),
+           [&](Connection& connection, Task* task) { connection.put(reach->target, piece, task); });
+    dest.offset += piece.size();
+    data.remove_prefix(piece.size());
+  }
+}
+
+// The same for a get.
+void native_get(Port& port, std::span<char>& dest, systole_mca_remote_t& source, Wait wait) {
+  while (!dest.empty()) {
+    Link& link = port.link_for_access(source.pe);
+    const auto reach = link.keys.find(link, source);
+    if (!reach) return;
+    const std::span piece = dest.first(std::min(reach->bytes, dest.size()));
+    native(port, link, wait, kCostOfNative,
+           [&](Connection& connection, Task* task) { connection.get(piece, reach->target, task); });
+    source.offset += piece.size();
+    dest = dest.subspan(piece.size());
+  }
+}
+
+// A card starts fewer operations a second than a CPU can pack and serve, but a single one is
+// sooner.
+bool continues_run(Port& port, int pe, size_t bytes) {
+  if (bytes > port.network.traits.aggregate || !port.network.has_thread()) return false;
+  Link& link = port.link_for_access(pe);
+  link.small_puts = std::min(link.small_puts + 1, kNativeInRun + 1);
+  return link.small_puts > kNativeInRun;
 }
 
 // ---- Records ----
 
 // Sets `done`, if given, once the source may be reused. Returns the cost.
 size_t send_put(Link& link, systole_mca_remote_t dest, std::string_view data, bool* done) {
-  const bool as_body = data.size() >= link.port.network.traits.zero_copy;
+  const bool as_body = link.port.network.is_body(data);
   link.owe_message();
   link.send_data(record_for(Op::kPut, dest), data, as_body, done);
   return as_body ? kCostOfBody : sizeof(Record) + data.size();
@@ -93,7 +143,19 @@ size_t send_atomic(Link& link, systole_mca_remote_t word, const Amo& amo, void* 
 void put(Port& port, systole_mca_remote_t dest, std::string_view data, Wait wait) {
   if (dest.pe == my_pe()) return store(port.network.memory.find(dest, data.size(), true), data);
   const std::scoped_lock guard(port);
-  if (port.network.native_rma) return native_put(port, dest, data, wait);
+  if (port.network.native_rma && !continues_run(port, dest.pe, data.size())) {
+    native_put(port, dest, data, wait);
+    if (data.empty()) return;
+  }
+  // A source that has to be copied goes in pieces, so that pacing bounds the copies.
+  while (data.size() > kLargestCopiedPut && !port.network.can_lend(data)) {
+    Link& link = port.link_for_access(dest.pe);
+    link.owe_message();
+    link.send_data(record_for(Op::kPut, dest), data.substr(0, kLargestCopiedPut), false);
+    port.started(link, false, kLargestCopiedPut);
+    dest.offset += kLargestCopiedPut;
+    data.remove_prefix(kLargestCopiedPut);
+  }
 
   Link& link = port.link_for_access(dest.pe);
   const bool is_urgent = port.is_urgent(link, data.size());
@@ -115,11 +177,8 @@ void get(Port& port, std::span<char> dest, systole_mca_remote_t source, Wait wai
     return;
   }
   const std::scoped_lock guard(port);
-  if (is_native) {
-    return native(port, source, dest.size(), wait,
-                  [&](Connection& connection, systole_mca_remote_t place, size_t at, size_t bytes,
-                      Task* task) { connection.get(dest.subspan(at, bytes), place, task); });
-  }
+  if (is_native) native_get(port, dest, source, wait);
+  if (dest.empty()) return;
 
   Link& link = port.link_for_access(source.pe);
   const bool is_urgent = wait == Wait::kNo && port.is_urgent(link, 0);
@@ -156,18 +215,17 @@ void put_signal(Port& port, systole_mca_remote_t dest, std::string_view data,
     return atomic(port, signal.word, amo, nullptr, Wait::kNo);
   }
   const std::scoped_lock guard(port);
-  if (network.native_atomics) port.link(dest.pe).connection().reach(signal.word);
+  const Target word = network.native_atomics ? await_key(port, signal.word) : Target{};
+  // If the target's CPU updates the signal, it may as well store a little data.
+  const bool is_native = network.native_rma && (network.native_atomics || !network.has_thread() ||
+                                                data.size() > kLargestCopy);
+  if (is_native) native_put(port, dest, data, Wait::kNo);  // a blocking signal waits for it
   Link& link = port.link_for_access(dest.pe);
-  bool done = wait == Wait::kNo || data.empty() || network.native_rma;
+  bool done = wait == Wait::kNo || data.empty();
   size_t cost = sizeof(Head);
-  if (network.native_rma) {
-    native_put(port, dest, data, Wait::kNo);
-  } else if (!data.empty()) {
-    cost += send_put(link, dest, data, done ? nullptr : &done);
-  }
-  port.link_for_access(dest.pe);  // another thread's quiet may have come in between
+  if (!data.empty()) cost += send_put(link, dest, data, done ? nullptr : &done);
 
-  if (!network.native_rma && !network.native_atomics) {
+  if (!is_native && !network.native_atomics) {
     // Both leave at once, and if the data is small in one message.
     send_atomic(link, signal.word, amo, nullptr);
   } else if (network.native_atomics && !network.traits.has_native_updates) {
@@ -175,15 +233,15 @@ void put_signal(Port& port, systole_mca_remote_t dest, std::string_view data,
     native_atomic(port, signal.word, amo, nullptr, Wait::kNo);
   } else {
     const bool marks = wait == Wait::kYes || !network.traits.flush_blocks;
-    link.signals.push_back(
-        {marks ? std::optional(link.mark()) : std::nullopt, [&link, word = signal.word, amo] {
-           if (!link.port.network.native_atomics) {
-             send_atomic(link, word, amo, nullptr);
-             return;
-           }
-           link.connection().atomic(word, amo, nullptr, nullptr);
-           link.owe_native();
-         }});
+    link.signals.push_back({marks ? std::optional(link.mark()) : std::nullopt,
+                            [&link, place = signal.word, word, amo] {
+                              if (!link.port.network.native_atomics) {
+                                send_atomic(link, place, amo, nullptr);
+                                return;
+                              }
+                              link.native().atomic(word, amo, nullptr, nullptr);
+                              link.owe_native();
+                            }});
     port.list(link);
     if (wait == Wait::kYes || !network.has_thread()) port.await_signals(link, "shmem_put_signal");
   }

@@ -60,12 +60,6 @@ void Link::hear_greeting(const Envelope& envelope, std::string_view address) {
   for (Message* message : std::exchange(unsent_, {})) hand_over(*message);
 }
 
-Connection& Link::connection() {
-  if (!is_open_) [[unlikely]]
-    wait("a first remote access", [&] { return is_open_; });
-  return *connection_;
-}
-
 void Link::lose(std::string_view why) {
   const std::chrono::seconds timeout(services->job->peer_timeout);
   const auto now = Clock::now();
@@ -89,6 +83,7 @@ void Link::disconnect() {
     if (early.kind != Kind::kBatch) port.worker().discard(early.ticket);
   }
   for (Message* message : unsent_) delete message;
+  keys.clear();
   connection_.reset();
 }
 

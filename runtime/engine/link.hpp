@@ -9,6 +9,7 @@
 #include <map>
 #include <optional>
 
+#include "keys.hpp"
 #include "memory.hpp"
 
 namespace systole::engine {
@@ -69,8 +70,6 @@ class Link final : public Peer {
   bool has_connection() const { return connection_ != nullptr; }
   bool is_open() const { return is_open_; }
   void connect(std::string_view address);
-  // For native operations, once it works.
-  Connection& connection();
   void lose(std::string_view why) override;
   void say_goodbye();
   void disconnect();
@@ -100,9 +99,6 @@ class Link final : public Peer {
   void expect_reply(void* dest, size_t bytes, Request* request = nullptr) {
     replies_.push_back({{static_cast<char*>(dest), bytes}, request});
   }
-  void note(std::string_view bytes) override {
-    append({.op = Op::kNote}, bytes.substr(0, kLargestEagerPacket));
-  }
 
   bool is_gathering() const { return batch_ != nullptr; }
   bool is_backlogged() const { return batches_queued_ != 0; }
@@ -117,6 +113,13 @@ class Link final : public Peer {
     return is_gathering() || !early_.empty() || !signals.empty() || !unsent_.empty() || retry_at_;
   }
 
+  // ---- Native operations (send.cpp) ----
+
+  // The connection, for starting one. It must be open.
+  Connection& native();
+  // A copy of at most kLargestMessage bytes, for a put that starts before the next mark.
+  std::string_view stage(std::string_view data);
+
   // ---- Completion (send.cpp) ----
 
   void owe_message() { messages_unmarked_ = true; }
@@ -129,7 +132,6 @@ class Link final : public Peer {
   bool owes() const {
     return messages_unmarked_ || native_unmarked_ || !has_reached(marked_) || !signals.empty();
   }
-  void wait(const char* function, const std::function<bool()>& holds) override;
 
   // As `settled` in mca.h. Unlike a mark, this also covers packets and the end of each fetch.
   bool settle();
@@ -153,8 +155,11 @@ class Link final : public Peer {
   bool has_new_fence = false;  // since the last operation
   bool is_streaming = false;   // the last batch was sent because it was full
   uint64_t fences = 0;         // how many of the port's it has honoured
+  bool follows_flush = false;  // no native operation has started since
+  unsigned small_puts = 0;     // since a fence or quiet
   size_t unpaced = 0;          // bytes since `pace` was marked
   Mark pace;
+  Keys keys;
 
   // Signals that wait for their data, which has taken another way.
   struct Signal {
@@ -191,9 +196,11 @@ class Link final : public Peer {
   Envelope next_envelope(Kind kind);
   void send(Message& message);
   void hand_over(Message& message);
+  void flush();
 
   bool is_due(uint32_t sequence, Kind kind) const;
   bool take_early();
+  void watch_gap();
   void take_message(Kind kind, std::string_view rest, void* ticket);
   void take_head(std::string_view rest, void* ticket);
   void serve(const Record& record, std::string_view payload);
@@ -211,6 +218,7 @@ class Link final : public Peer {
   std::optional<Clock::time_point> retry_at_;
 
   std::unique_ptr<Batch> batch_;
+  std::unique_ptr<Batch> staged_;
   size_t batches_queued_ = 0;
   uint32_t sent_ = 0;
   std::deque<Reply> replies_;
@@ -220,11 +228,13 @@ class Link final : public Peer {
   bool unsettled_ = false;
   Mark marked_;
   Mark reached_;
+  Clock::time_point next_reminder_;
 
   uint32_t taken_ = 0;
   size_t fetching_ = 0;
   size_t landing_ = 0;  // of those, the bodies that later messages must not overtake
   std::map<uint32_t, Early> early_;
+  std::optional<Clock::time_point> gap_since_;  // the next message is missing, and a later is here
 };
 
 }  // namespace systole::engine

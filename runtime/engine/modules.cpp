@@ -53,6 +53,18 @@ std::string name_of_file() {
   return std::string(path.substr(path.rfind('/') + 1));
 }
 
+void warn_of_tcp() {
+  static bool has_warned = false;
+  if (ports->network.traits.medium == Medium::kBest || services->job->fabric == nullptr ||
+      my_pe() != 0 || std::exchange(has_warned, true))
+    return;
+  services->warn(cat("this job communicates over TCP, although this host has the fabric device ",
+                     services->job->fabric,
+                     "; --mca base_verbose 1 shows the choice, and ucx_info -d and fi_info show "
+                     "what UCX and libfabric can use")
+                     .c_str());
+}
+
 template <Framework kFramework, void (*kSetUp)(Network&)>
 const char* enable() {
   Member& self = member(kFramework);
@@ -62,6 +74,7 @@ const char* enable() {
     port_slot = self.slot;
     adapter->start();
     ports = new Ports(*adapter, name_of_file());
+    warn_of_tcp();
   }
   kSetUp(ports->network);
   if (self.polls && ports->network.traits.allows_thread)
@@ -283,7 +296,7 @@ systole_channel_module_t channel_module = {
 // ---- Components ----
 
 template <Framework kFramework>
-const systole_mca_module_t* query(int* /*priority*/, const char** reason) {
+const systole_mca_module_t* query(int* priority, const char** reason) {
   try {
     if (adapter == nullptr) adapter = open_adapter().release();
   } catch (const std::exception& error) {
@@ -295,6 +308,8 @@ const systole_mca_module_t* query(int* /*priority*/, const char** reason) {
                                  : kFramework == Framework::kAtomic ? atomic_module.base
                                                                     : channel_module.base;
   const Traits traits = adapter->traits();
+  if (traits.medium == Medium::kTcp && services->job->fabric_everywhere != 0)
+    *priority -= kTcpPenalty;
   module.flags = SYSTOLE_MCA_COMPLETE;
   if (!traits.allows_thread || !traits.thread_serves) return &module;
   module.flags |= SYSTOLE_MCA_CONCURRENT;

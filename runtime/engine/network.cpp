@@ -1,5 +1,9 @@
 #include "network.hpp"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 namespace systole::engine {
 namespace {
 
@@ -46,6 +50,16 @@ bool Network::leads(const systole_mca_module_t* module, const char* framework, i
 
 bool Network::carries_all_to(int pe) const {
   return pe != my_pe() && leads(rma, "rma", pe) && leads(atomic, "atomic", pe);
+}
+
+// The kernel adds zero to a word atomically, or refuses.
+bool Network::is_writable(std::string_view range) {
+  return std::ranges::all_of(std::array{&range.front(), &range.back()}, [](const char* byte) {
+    const uintptr_t word = reinterpret_cast<uintptr_t>(byte) & ~uintptr_t{3};
+    uint32_t unused = 0;
+    return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,
+                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
+  });
 }
 
 char* Network::map(systole_mca_remote_t word) {

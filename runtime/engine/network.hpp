@@ -23,6 +23,14 @@ class Network : Pinned {
   std::string look_up(int pe, const char* key);
 
   bool has_thread() const { return traits.allows_thread && traits.thread_serves; }
+  bool needs_keys() const { return traits.key_grain != 0 && (native_rma || native_atomics); }
+  // Whether the adapter may be given this source, or only a copy.
+  bool can_lend(std::string_view source) const {
+    return !traits.registers_buffers || is_writable(source);
+  }
+  bool is_body(std::string_view data) const {
+    return data.size() >= traits.zero_copy && can_lend(data);
+  }
 
   // The job will end, unless it is finalizing.
   void lose(int pe, std::string_view why);
@@ -58,6 +66,7 @@ class Network : Pinned {
     Clock::time_point reported_at;
   };
 
+  static bool is_writable(std::string_view range);
   static char* map(systole_mca_remote_t word);
 
   const std::string name_;

@@ -61,6 +61,7 @@ void Port::await_signals(Link& link, const char* function) {
 
 void Port::complete(Link& link, const char* function) {
   await_signals(link, function);
+  link.small_puts = 0;
   const Mark mark = link.mark();
   wait(function, [&] { return link.has_reached(mark); });
 }
@@ -77,6 +78,7 @@ void Port::quiet(int pe) {
   for (Link* link : owing_) awaited.emplace_back(link, Mark{});
   for (auto& [link, mark] : awaited) {
     await_signals(*link, "shmem_quiet");
+    link->small_puts = 0;
     mark = link->mark();
   }
   wait("shmem_quiet", [&] {

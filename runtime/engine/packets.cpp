@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "port.hpp"
+
 namespace systole::engine {
 namespace {
 
@@ -40,7 +42,8 @@ void Packets::send(Link& link, Request& request) const {
     std::memcpy(payload, &request.tag, sizeof request.tag);
     data_of(request).copy(payload + sizeof request.tag, request.bytes);
     systole_channel_complete(&request);
-  } else if (traits_.bodies_can_wait && request.bytes != 0) {
+  } else if (traits_.bodies_can_wait && request.bytes != 0 &&
+             link.port.network.can_lend(data_of(request))) {
     link.send_body(record, {request.tag, request.bytes}, data_of(request), nullptr, &request);
   } else {
     link.offers[++link.offers_made] = &request;
@@ -53,8 +56,9 @@ void Packets::send_accepted(Link& link, uint64_t offer) {
   if (!entry) refuse(link.pe, "accepts a packet that was not offered");
   Request& request = *entry.mapped();
   link.unsettle();
-  link.send_data({.op = Op::kReply}, data_of(request), request.bytes > kLargestPayload, nullptr,
-                 &request);
+  link.send_data({.op = Op::kReply}, data_of(request),
+                 request.bytes > kLargestPayload && link.port.network.can_lend(data_of(request)),
+                 nullptr, &request);
 }
 
 Link* Packets::receive(Request& request) {

@@ -86,6 +86,7 @@ class Port final : public Inbox {
   Network& network;
   const uint32_t number;
   Packets packets;
+  Registry registry;
   size_t unfinished = 0;  // operations that the adapter has
   uint64_t arrivals = 0;
   // While a link sends or serves: an adapter may deliver a message inside any of its calls.

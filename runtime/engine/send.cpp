@@ -99,10 +99,12 @@ void Link::hand_over(Message& message) {
 bool Link::advance() {
   if (retry_at_ && Clock::now() >= *retry_at_) connect(address_);
   bool moved = take_early();
+  if (!early_.empty()) watch_gap();
   for (; !signals.empty(); signals.pop_front(), ++signals_sent) {
     Signal& signal = signals.front();
     if (!signal.after) signal.after = mark();
     if (!has_reached(*signal.after)) break;
+    follows_flush |= signal.after->native != 0;
     signal.send();
     moved = true;
   }
@@ -111,30 +113,64 @@ bool Link::advance() {
   return moved;
 }
 
-Mark Link::mark() {
+Connection& Link::native() {
+  if (std::exchange(follows_flush, false)) connection_->fence();
+  return *connection_;
+}
+
+std::string_view Link::stage(std::string_view data) {
+  if (staged_ && data.size() > kLargestMessage - staged_->used) flush();
+  if (!staged_) {
+    staged_ = port.new_batch(*this);
+    staged_->used = 0;
+  }
+  char* copy = staged_->data.data() + staged_->used;
+  staged_->used = std::min(staged_->used + padded(data.size()), kLargestMessage);
+  return {copy, data.copy(copy, data.size())};
+}
+
+void Link::flush() {
   struct Flush : Task {
-    Flush(Link& owner, uint64_t ticket) : Task(owner), number(ticket) {}
-    void succeed() override { link->reached_.native = std::max(link->reached_.native, number); }
+    using Task::Task;
+    void succeed() override {
+      link->reached_.native = std::max(link->reached_.native, number);
+      link->follows_flush = true;
+      if (staged) link->port.recycle(std::move(staged));
+    }
 
     uint64_t number;
+    std::unique_ptr<Batch> staged;
   };
 
+  native_unmarked_ = false;
+  auto* task = new Flush(*this);
+  task->number = ++marked_.native;
+  task->staged = std::move(staged_);
+  connection_->flush(task->begin());
+}
+
+Mark Link::mark() {
   if (std::exchange(messages_unmarked_, false)) {
     append({.op = Op::kConfirm, .place = ++marked_.messages});
     send_gathered();
   }
-  if (std::exchange(native_unmarked_, false))
-    connection_->flush((new Flush(*this, ++marked_.native))->begin());
+  if (native_unmarked_) flush();
   return marked_;
-}
-
-void Link::wait(const char* function, const std::function<bool()>& holds) {
-  port.wait(function, holds);
 }
 
 bool Link::settle() {
   if (std::exchange(unsettled_, false)) owe_message();
-  return has_reached(mark()) && fetching_ == 0 && signals.empty();
+  const Mark owed = mark();
+  // A network that replaces a broken connection by itself may lose messages. A later one shows it.
+  constexpr std::chrono::seconds kBetweenReminders{5};
+  const auto now = Clock::now();
+  if (has_reached(owed)) {
+    next_reminder_ = {};
+  } else if (now >= next_reminder_) {
+    if (next_reminder_ != Clock::time_point()) owe_message();
+    next_reminder_ = now + kBetweenReminders;
+  }
+  return has_reached(owed) && fetching_ == 0 && signals.empty();
 }
 
 }  // namespace systole::engine

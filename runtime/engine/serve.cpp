@@ -1,4 +1,5 @@
 // The receiving half of a link: it restores the order of messages, checks them and serves them.
+#include <systole/mca/support/silence.hpp>
 #include <utility>
 
 #include "port.hpp"
@@ -34,8 +35,17 @@ bool Link::take_early() {
   }
 }
 
+void Link::watch_gap() {
+  const std::chrono::seconds timeout(services->job->peer_timeout);
+  if (early_.contains(taken_) || timeout.count() == 0) return;
+  const auto now = Clock::now();
+  if (!gap_since_) gap_since_ = now;
+  if (now - *gap_since_ > longest_silence(timeout)) port.lose(pe, "a message from it never came");
+}
+
 void Link::take_message(Kind kind, std::string_view rest, void* ticket) {
   ++taken_;
+  gap_since_.reset();
   const bool was_busy = std::exchange(port.defers_arrivals, true);
   if (kind != Kind::kBatch) take_head(rest, ticket);
   while (kind == Kind::kBatch && !rest.empty()) {
@@ -103,8 +113,8 @@ void Link::serve(const Record& record, std::string_view payload) {
     case Op::kPut: return store(network.memory.find(place, payload.size(), true), payload);
     case Op::kGet: {
       const auto bytes = take<uint64_t>(payload, pe);
-      return send_data({.op = Op::kReply}, {network.memory.find(place, bytes, false), bytes},
-                       bytes >= network.traits.zero_copy);
+      const std::string_view data(network.memory.find(place, bytes, false), bytes);
+      return send_data({.op = Op::kReply}, data, network.is_body(data));
     }
     case Op::kUpdate:
     case Op::kFetch: return serve_atomic(record, payload);
@@ -135,7 +145,12 @@ void Link::serve(const Record& record, std::string_view payload) {
       if (record.place > window_used) refuse(pe, "returns more credit than was spent");
       window_used -= record.place;
       return;
-    case Op::kNote: return connection_->read_note(payload);
+    case Op::kAskKeys:
+      return port.registry.answer(*this, record.segment, record.place, take<uint64_t>(payload, pe));
+    case Op::kKey: {
+      const auto bytes = take<uint64_t>(payload, pe);
+      return keys.add(*this, record.segment, record.place, bytes, connection_->unpack(payload));
+    }
     case Op::kGoodbye: return network.expect_losses();
   }
   refuse(pe, "has a record of an unknown kind");

@@ -46,7 +46,8 @@ enum class Op : uint8_t {
   kOffer,      // context, an Offer; with a body, or else to be accepted
   kAccept,     // the offer's number: asks for its data, as a reply
   kCredit,     // bytes of the channel's window that are free again
-  kNote,       // -, the adapter's own
+  kAskKeys,    // the offset up to which the sender has the segment's keys, and one that it needs
+  kKey,        // a registered range's offset, its size and then its packed key
   kGoodbye
 };
 

@@ -36,13 +36,17 @@ size_t Heap::offset_of(const void* block) const {
   return reinterpret_cast<uintptr_t>(block) - reinterpret_cast<uintptr_t>(memory_.base());
 }
 
+void Heap::note_growth() {
+  const size_t now = round_up(allocator_.high_water(), page_size());
+  if (high_water_.exchange(now, std::memory_order_relaxed) != now) memory_.dump_up_to(now);
+}
+
 void* Heap::allocate(const char* function, size_t bytes, size_t alignment) {
   if (alignment > alignment_) {
     explain_once("large alignment", cat(function, " returns NULL: this heap aligns to at most ",
                                         size_text(alignment_)));
     return nullptr;
   }
-  const size_t mark = allocator_.high_water();
   alignment = std::max(alignment, Allocator::kGrain);
   auto offset = allocator_.allocate(with_gap(bytes),
                                     std::max(alignment, bytes >= kCacheLine ? kCacheLine : 0));
@@ -53,9 +57,7 @@ void* Heap::allocate(const char* function, size_t bytes, size_t alignment) {
                                 " of ", size_text(memory_.size()), " in use; raise ", variable_));
     return nullptr;
   }
-  if (allocator_.high_water() > round_up(mark, page_size())) {
-    memory_.dump_up_to(allocator_.high_water());
-  }
+  note_growth();
   if (bounds_ != nullptr) bounds_->allocated(memory_.base() + *offset, bytes);
   return memory_.base() + *offset;
 }
@@ -76,7 +78,7 @@ void* Heap::reallocate(const char* function, void* block, size_t bytes) {
   if (allocator_.resize(offset_of(block), with_gap(bytes)) ||
       allocator_.resize(offset_of(block), bytes)) {
     if (bounds_ != nullptr) bounds_->allocated(block, bytes);
-    memory_.dump_up_to(allocator_.high_water());
+    note_growth();
     return block;
   }
   void* moved = allocate(function, bytes);

@@ -1,6 +1,7 @@
 // The symmetric heap of one PE. The barriers that make its calls collective are the caller's.
 #pragma once
 
+#include <atomic>
 #include <set>
 #include <string>
 
@@ -27,12 +28,15 @@ class Heap {
   // Warns why an allocation returns NULL, unless it has given that reason before.
   void explain_once(const char* reason, const std::string& text);
 
+  // For any thread. Relaxed: a block's users have passed a barrier since it was allocated.
+  size_t high_water() const { return high_water_.load(std::memory_order_relaxed); }
   void keep_pages() { memory_.keep_pages(); }
   void add_twin(char* base) { memory_.add_twin(base); }
   const SharedMemory& memory() const { return memory_; }
 
  private:
   size_t offset_of(const void* block) const;
+  void note_growth();
   size_t with_gap(size_t bytes) const {
     return bounds_ != nullptr ? std::max(bytes, bytes + Bounds::kGap) : bytes;
   }
@@ -40,6 +44,7 @@ class Heap {
   size_t alignment_;  // of the base, on every PE
   SharedMemory memory_;
   Allocator allocator_;
+  std::atomic<size_t> high_water_ = 0;
   std::string variable_;
   Bounds* bounds_;
   std::set<std::string> explained_;

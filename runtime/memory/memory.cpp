@@ -113,6 +113,13 @@ std::string Memory::place_text(const void* address) const {
   return locate(address, 1, place) ? cat("globals+", place.offset) : "a constant";
 }
 
+size_t Memory::in_use(int segment) {
+  if (segment == kHeap) return heap_->high_water();
+  if (segment != kScratch) return segments_.at(static_cast<size_t>(segment)).size;
+  const std::scoped_lock lock(scratch_mutex_);
+  return scratch_allocator_->high_water();
+}
+
 void Memory::keep_pages() {
   heap_->keep_pages();
   scratch_->keep_pages();

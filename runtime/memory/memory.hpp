@@ -52,6 +52,8 @@ class Memory {
       bounds_->check(function, what, address, bytes, heap_place(address).has_value());
   }
 
+  // As segment_in_use in mca.h.
+  size_t in_use(int segment);
   void keep_pages();
 
   void* allocate_scratch(size_t bytes);

@@ -159,6 +159,17 @@ test_tuning_changes_the_choice() {
   cmp before systole-tuned.conf || fail "a wrong result changed the file"
 }
 
+# Over TCP, each of UCX's own puts and atomics is a message.
+test_tuning_aggregates_where_that_is_faster() {
+  needs_components ucx
+  export SYSTOLE_MCA_{rma,atomic,channel}=ucx SYSTOLE_MCA_{rma,atomic}_ucx_path=native
+  echo "rma_ucx_aggregate = 0" >tuned
+  among 0 0 oshrun -n 2 systole-bench --only put_rate,add_rate,fetch_add --sizes 8,32 --time 40 --tune tuned
+  has tuned "# Before: rma_ucx_aggregate = 0"
+  expect 0 systole_info --mca base_param_files tuned --param rma_ucx_aggregate
+  grep -qE "\b32\b.*file tuned" <(xargs <out) || fail "puts of 32 bytes are not aggregated"
+}
+
 test_tuning_leaves_a_default_that_wins() {
   expect 0 oshrun -n 2 --mca base_component_path "$BIN/plugins/spoiler" \
     --mca channel_spoiler_priority 100 --mca channel_spoiler_delay 15000 \

@@ -8,6 +8,7 @@ for program in rma atomics waits locks ordering teams team_collectives active_se
   spmd "$program" 1 2 3 5
 done
 spmd threads 1 2 3
+spmd constants 3
 spmd generics 3
 spmd overloads 3
 spmd profiling 2

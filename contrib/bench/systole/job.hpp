@@ -31,6 +31,15 @@ class SystoleJob final : public Job {
   SystoleJob(const SystoleJob&) = delete;
   SystoleJob& operator=(const SystoleJob&) = delete;
 
+  // Collective. Symmetric memory is lost.
+  static void restart(const std::function<void()>& in_between) {
+    int level = 0;
+    shmem_query_thread(&level);
+    shmem_finalize();
+    in_between();
+    shmem_init_thread(level, &level);
+  }
+
   double max(double value) override { return combined(value, SYSTOLE_MAX); }
   double sum(double value) override { return combined(value, SYSTOLE_SUM); }
   void* allocate_symmetric(size_t bytes) override { return shmem_align(kPage, bytes); }

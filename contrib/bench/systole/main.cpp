@@ -1,4 +1,4 @@
-// systole-bench: measures every layer of Systole at every size, or tunes the collectives.
+// systole-bench: measures every layer of Systole at every size, or tunes it.
 #include <systole/inspect.h>
 
 #include "contrib/bench/harness/sweep.hpp"
@@ -15,8 +15,8 @@ using namespace bench;
 constexpr const char* kUsage =
     "usage: oshrun -n PES systole-bench [OPTION]...\n"
     "Times Systole's operations from 8 B to 16 MiB, and checks their results.\n\n"
-    "  --tune [FILE]      write the quickest collective algorithms to a parameter file;\n"
-    "                     by default systole-tuned.conf, with --step 4 and --time 250\n"
+    "  --tune [FILE]      write the quickest algorithms and network paths to a parameter\n"
+    "                     file; by default systole-tuned.conf, with --step 4 and --time 250\n"
     "  --version          print the version";
 
 Benchmarks all_benchmarks() {

@@ -120,15 +120,19 @@ std::string merged(std::string old_text, const Tuning& tuning) {
   std::istringstream lines(old_text);
   for (std::string line; std::getline(lines, line); text += line + "\n") {
     const std::string plain = plain_form(line);
-    if (!plain.starts_with(std::string(kRulesName) + "=")) continue;
-    old_rules = plain.substr(kRulesName.size() + 1);
-    text += "# Before: ";
+    const auto sets = [&](std::string_view name) { return plain.starts_with(cat(name, "=")); };
+    if (sets(kRulesName)) old_rules = plain.substr(kRulesName.size() + 1);
+    if (sets(kRulesName) ||
+        std::ranges::any_of(tuning.settings, [&](const auto& it) { return sets(it.first); }))
+      text += "# Before: ";
   }
   std::vector<std::string> rules = tuning.rules;
   for (const std::string& rule : split(old_rules, ",")) {
     if (!is_outdated(rule, tuning)) rules.push_back(rule);
   }
-  return cat(text, "# ", tuning.heading, "\n", kRulesName, " = ", join(rules), "\n");
+  text += cat("# ", tuning.heading, "\n", kRulesName, " = ", join(rules), "\n");
+  for (const auto& [name, value] : tuning.settings) text += cat(name, " = ", value, "\n");
+  return text;
 }
 
 template <class Act>

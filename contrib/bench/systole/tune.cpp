@@ -11,6 +11,7 @@
 
 #include "contrib/bench/harness/point.hpp"
 #include "contrib/bench/systole/contest.hpp"
+#include "contrib/bench/systole/paths.hpp"
 #include "contrib/bench/systole/rules_file.hpp"
 
 namespace bench {
@@ -150,9 +151,10 @@ void advise(const Job& job, const std::string& path, const Tuning& tuning) {
   const std::unique_ptr<char, void (*)(void*)> full(realpath(path.c_str(), nullptr), std::free);
   const std::string name = quoted_if_needed(full ? full.get() : path);
   job.say("wrote " + name + ". " +
-          (tuning.rules.empty() ? "Nothing clearly beat the defaults"
-                                : "Its new rules are for teams of " + std::to_string(job.pes) +
-                                      " PEs, placed as in this job") +
+          (tuning.rules.empty() && tuning.settings.empty()
+               ? "Nothing clearly beat the defaults"
+               : "Its new rules are for teams of " + std::to_string(job.pes) +
+                     " PEs, placed as in this job") +
           ".\nUse it for one job with\n  oshrun --mca base_param_files " + name +
           " ...\nor for all, with this line in ~/.systole/mca-params.conf:\n"
           "  base_param_files = " +
@@ -169,7 +171,6 @@ int tune(Job& job, const Choices& choices, const Benchmarks& all, const std::str
   std::string problem;
   Benchmarks chosen = choices.among(all, problem);
   if (!problem.empty()) return stop(cli::kMisused, problem);
-  std::erase_if(chosen, [](const Benchmark& each) { return each.family != "collectives"; });
   if (job.pes == 1) {
     return stop(cli::kMisused,
                 "--tune needs the job that it is for: oshrun -n PES, with 2 or more");
@@ -187,20 +188,27 @@ int tune(Job& job, const Choices& choices, const Benchmarks& all, const std::str
   if (job.me == 0) problem = try_saving(path);
   if (!job.all(problem.empty())) return stop(cli::kFailed, problem);
 
+  if (!job.all(is_idle()))
+    job.say("a host has been busy in the last minute; rules are only good if it is idle now");
+  Tuning tuning{.pes = job.pes};
+  const bool has_paths = has_paths_to_tune(chosen);
+  if (!tune_paths(job, choices, chosen, tuning))
+    return stop(cli::kFailed, "the result of a put or an atomic is wrong, so nothing is written");
+
+  std::erase_if(chosen, [](const Benchmark& each) { return each.family != "collectives"; });
   const std::vector<size_t> sizes = choices.sizes(4);
   Buffers buffers(job, choices, chosen, sizes.back());
   // Else an algorithm that reads a peer's source would find it in its own cache, as no program
   // does.
   buffers.rewrites = true;
   const std::vector<Contest> contests = contests_for(buffers, *hooks, chosen);
-  if (contests.empty()) {
+  if (contests.empty() && !has_paths) {
     return stop(cli::kMisused,
-                "--only names no collective with a choice of algorithms in this job");
+                "--only names no collective with a choice of algorithms in this job, and nothing "
+                "with a choice of network paths");
   }
-  if (!job.all(is_idle()))
-    job.say("a host has been busy in the last minute; rules are only good if it is idle now");
-  Tuning tuning{.pes = job.pes};
-  if (!hold_contests(contests, choices, sizes, tuning) || tuning.operations.empty()) {
+  if (!contests.empty() &&
+      (!hold_contests(contests, choices, sizes, tuning) || tuning.operations.empty())) {
     return cli::kFailed;
   }
   tuning.heading = "By systole-bench --tune, on " + std::to_string(job.pes) + " PEs with " +

@@ -97,6 +97,10 @@ typedef struct systole_mca_job {
   /* Since 1.2. Whether coll requests have their `signature`; valid from team_create on. It is 0
    * while a coll module of version 1.0 is in use, as that may pass on a shorter request. */
   int signed_collectives;
+  /* Not for a boot module. The name of an active InfiniBand, RoCE, EFA, Omni-Path or Slingshot
+   * device of this host, or NULL; and whether each host of the job has one. */
+  const char* fabric;
+  int fabric_everywhere;
 } systole_mca_job_t;
 
 /* A range of memory that every PE has, at an address of its own. */
@@ -251,6 +255,10 @@ typedef struct systole_mca_services {
   /* The number of a PE's process, for system calls and /proc; 0 if it is on another host or in
    * another PID namespace. A number that the PE itself sends may name another process here. */
   int (*process_of)(int pe);
+
+  /* From any thread. How many bytes from a segment's start have ever been allocated: what is worth
+   * registering with a network card. */
+  size_t (*segment_in_use)(int index);
 } systole_mca_services_t;
 
 /* ---- Components ---- */

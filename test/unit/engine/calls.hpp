@@ -73,10 +73,10 @@ class Context : engine::Pinned {
     std::memcpy(result, &old, amo.size);
   }
 
-  // A first operation may wait for its connection, and a first native one for its memory key.
+  // Fetches the memory keys, which a first native atomic would wait for.
   void connect(int target) {
     char byte = 0;
-    get({&byte, 1}, {target, 0, 0}, Wait::kYes);
+    get({&byte, 1}, {target, 0, job_.memory(target).size() - 1}, Wait::kYes);
     fetch({target, 0, 0}, {SYSTOLE_ATOMIC_FETCH, 8});
   }
 

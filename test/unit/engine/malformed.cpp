@@ -119,6 +119,7 @@ TEST_CASE("engine_a_message_that_names_memory_out_of_bounds_or_read_only_ends_th
        {"a body for constants", head({.op = Op::kPut, .segment = kReadOnly}, 8)},
        {"a get across the end", batch({.op = Op::kGet, .place = 1}, operand(kVictimBytes))},
        {"a get that wraps around", batch({.op = Op::kGet, .place = 8}, operand(UINT64_MAX))},
+       {"a key past the end", batch({.op = Op::kAskKeys}, operand(kVictimBytes))},
        {"a word past the end", batch(update(SYSTOLE_ATOMIC_ADD, 4, 0, kVictimBytes), operand(1))},
        {"a word of constants", batch(update(SYSTOLE_ATOMIC_ADD, 8, kReadOnly, 0), operand(1))}});
   CHECK(refusal_of({batch(update(SYSTOLE_ATOMIC_FETCH, 8, kReadOnly, 0), operand(0))}).empty());
@@ -147,6 +148,7 @@ TEST_CASE("engine_an_answer_that_was_not_asked_for_ends_the_job") {
     CHECK(mentions(refusal_of({head({.op = Op::kReply}, 8)}, asked), "not asked for"));
   }
   CHECK(mentions(refusal_of({batch({.op = Op::kConfirmed, .place = 1})}), "what was not sent"));
+  CHECK(mentions(refusal_of({batch({.op = Op::kKey}, operand(1))}), "not asked for"));
   CHECK(mentions(refusal_of({batch({.op = Op::kAccept, .place = 1})}), "was not offered"));
   CHECK(mentions(refusal_of({batch({.op = Op::kCredit, .place = 1})}), "more credit"));
 }

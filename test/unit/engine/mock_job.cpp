@@ -181,7 +181,8 @@ struct Job::Runtime {
           [](int64_t time) {
             self().alarm = std::min(self().alarm, current->fabric.now + Time(time));
           },
-      .wake_now = [] { self().alarm = {}; }};
+      .wake_now = [] { self().alarm = {}; },
+      .segment_in_use = [](int) { return current->fabric.in_use; }};
 };
 
 Job::Job(Random& random, const Setup& setup, size_t bytes)

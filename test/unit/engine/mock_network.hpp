@@ -9,6 +9,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <sstream>
 #include <systole/mca/support/engine.hpp>
 #include <utility>
 #include <vector>
@@ -57,7 +58,6 @@ struct Setup {
         native_rma(random.one_in(3)),
         native_atomics(random.one_in(3)),
         refuses_atomics(random.one_in(2)),
-        needs_keys(random.one_in(2)),
         rma_is_wrapped(random.one_in(8)),
         atomic_is_wrapped(random.one_in(8)),
         dead_connections(random.one_in(2) ? random.below(6) : 0) {
@@ -66,6 +66,10 @@ struct Setup {
     traits.window = size_t{256} << random.below(11);
     traits.workers = has_addresses ? random.below(2) : 0;
     traits.bodies_can_wait = random.one_in(2);
+    traits.registers_buffers = random.one_in(2);
+    traits.key_grain = random.one_in(2) ? size_t{4096} << random.below(4) : 0;
+    traits.largest_native = size_t{4096} << random.below(6);
+    traits.aggregate = random.one_in(2) ? random.size(10) : 0;
     traits.flush_blocks = random.one_in(2);
     traits.has_native_updates = !refuses_atomics || random.one_in(2);
     traits.allows_thread = !random.one_in(8);
@@ -81,7 +85,9 @@ struct Setup {
   bool native_rma;
   bool native_atomics;
   bool refuses_atomics;
-  bool needs_keys;      // which a connection asks its other end for, before a native operation
+  // A flush covers only the way to the target's card. Puts of more than a word reach memory only
+  // when a message or a fenced operation pushes them.
+  bool relaxes_order = false;
   bool rma_is_wrapped;  // another component's module is in front
   bool atomic_is_wrapped;
   int dead_connections;  // so many of the early ones fail, if there are addresses
@@ -119,6 +125,14 @@ struct Fabric {
     return moves;
   }
   bool acts_now() { return setup.acts_inside_calls && !is_down && random.one_in(3); }
+  void drain_bus() {
+    for (const auto& write : std::exchange(on_bus, {})) write();
+  }
+  // Of a buffer that the adapter is given.
+  void inspect(std::string_view buffer) const {
+    demand(buffer.data() < constant.data() || buffer.data() >= constant.data() + constant.size(),
+           "the card was given memory that it cannot register");
+  }
   // Before the PEs finalize, one after another.
   void close() {
     is_closing = true;
@@ -137,6 +151,13 @@ struct Fabric {
   std::map<std::string, Worker*> workers;  // "2/0" is the first of PE 2
   std::vector<Worker*> descriptors;
   std::array<std::string, kPes> memory;  // each PE's writable segment, number 0
+  size_t in_use = 0;                     // of that segment
+  std::array<size_t, kPes> registered{};
+  std::string_view constant;
+  std::vector<std::function<void()>> on_bus;
+  size_t native_puts = 0;
+  size_t keys_sent = 0;
+  int loses_messages = 0;  // so many, without a word
   // Whenever a card has written to memory.
   std::function<void()> on_write = [] {};
 };
@@ -187,6 +208,14 @@ class Worker final : public engine::Worker {
     perhaps_poll();
   }
 
+  std::string expose(std::span<char> range) override {
+    const auto offset = static_cast<size_t>(range.data() - fabric.memory.at(pe).data());
+    demand(name_ == "/0" && offset == fabric.registered.at(pe),
+           "a range was registered out of turn");
+    fabric.registered.at(pe) += range.size();
+    return cat(offset, " ", range.size());
+  }
+
   bool poll() override {
     if (fabric.is_closing) cancel();
     const bool moves = is_readable();
@@ -216,7 +245,10 @@ class Worker final : public engine::Worker {
   }
   void deliver(int from, std::string_view message, const std::optional<Body>& body) {
     Body* ticket = body ? &bodies_.emplace_back(*body) : nullptr;
-    in_poll(from, [this, copy = std::string(message), ticket] { inbox_.arrive(copy, ticket); });
+    in_poll(from, [this, copy = std::string(message), ticket] {
+      fabric.drain_bus();
+      inbox_.arrive(copy, ticket);
+    });
   }
   void hold(engine::Operation& operation) {
     demand(held_.insert(&operation).second, "an operation was started twice");
@@ -247,14 +279,16 @@ class Worker final : public engine::Worker {
 // It reads each buffer as late as it may, which shows one that the engine has given up too soon.
 class Connection final : public engine::Connection {
  public:
-  Connection(Worker& from, Worker& to, engine::Peer& peer)
-      : fabric_(from.fabric), from_(from), to_(to), peer_(peer) {}
+  Connection(Worker& from, Worker& to) : fabric_(from.fabric), from_(from), to_(to) {}
 
   void send(std::string_view message, engine::Operation& operation) override {
     demand(message.size() <= engine::kLargestMessage, "a message is too large");
     from_.hold(operation);
     if (fabric_.failure != nullptr) return from_.finish(&operation, fabric_.failure);
-    if (fabric_.acts_now()) {
+    if (fabric_.loses_messages > 0) {
+      --fabric_.loses_messages;
+      from_.finish(&operation);
+    } else if (fabric_.acts_now()) {
       to_.deliver(from_.pe, message, {});
       from_.finish(&operation);
     } else {
@@ -269,27 +303,30 @@ class Connection final : public engine::Connection {
                   engine::Operation& operation) override {
     from_.hold(operation);
     if (fabric_.failure != nullptr) return from_.finish(&operation, fabric_.failure);
+    fabric_.inspect(data);
     const Body body{data, &from_, &operation, bodies_++, fetched_};
     from_.in_card(to_.pe, [&to = to_, head, body] { to.deliver(body.sender->pe, head, body); });
     from_.perhaps_poll();
   }
 
-  size_t reach(systole_mca_remote_t place) override {
-    if (!has_key_) {
-      peer_.note("key?");
-      peer_.wait("a memory key", [this] { return has_key_; });
-    }
-    return rest_of_region(place);
+  std::unique_ptr<engine::Key> unpack(std::string_view packed) override {
+    ++fabric_.keys_sent;
+    auto key = std::make_unique<Key>();
+    std::istringstream(std::string(packed)) >> key->offset >> key->bytes;
+    return key;
   }
-  void read_note(std::string_view bytes) override {
-    if (bytes == "key?") return peer_.note("key");
-    demand(bytes == "key", "a note has changed on its way");
-    has_key_ = true;
-  }
-  void put(systole_mca_remote_t dest, std::string_view data,
+  void fence() override { is_fenced_ = true; }
+  void put(const engine::Target& dest, std::string_view data,
            engine::Operation* operation) override {
     char* target = find(dest, data.size());
-    if (operation != nullptr && fabric_.random.one_in(2)) {
+    fabric_.inspect(data);
+    ++fabric_.native_puts;
+    if (fabric_.setup.relaxes_order && data.size() > sizeof(uint64_t)) {
+      start(operation, [&fabric = fabric_, target, data] {
+        fabric.on_bus.emplace_back(
+            [target, copy = std::string(data)] { copy.copy(target, copy.size()); });
+      });
+    } else if (operation != nullptr && fabric_.random.one_in(2)) {
       start(nullptr, [target, copy = std::string(data)] { copy.copy(target, copy.size()); });
       from_.hold(*operation);
       from_.finish_later(to_.pe, operation);
@@ -297,12 +334,12 @@ class Connection final : public engine::Connection {
       start(operation, [=] { data.copy(target, data.size()); });
     }
   }
-  void get(std::span<char> dest, systole_mca_remote_t source,
+  void get(std::span<char> dest, const engine::Target& source,
            engine::Operation* operation) override {
     const char* origin = find(source, dest.size());
     start(operation, [=] { std::memcpy(dest.data(), origin, dest.size()); });
   }
-  bool atomic(systole_mca_remote_t word, const engine::Amo& amo, void* result,
+  bool atomic(const engine::Target& word, const engine::Amo& amo, void* result,
               engine::Operation* operation) override {
     const bool is_update =
         result == nullptr && (amo.op == SYSTOLE_ATOMIC_SWAP || amo.op == SYSTOLE_ATOMIC_ADD);
@@ -325,14 +362,18 @@ class Connection final : public engine::Connection {
   }
 
  private:
-  // No native operation may cross from one region to the next.
-  static constexpr size_t kRegion = 1 << 14;
+  struct Key : engine::Key {
+    size_t offset;
+    size_t bytes;
+  };
 
-  static size_t rest_of_region(systole_mca_remote_t place) {
-    return kRegion - place.offset % kRegion;
-  }
-  char* find(systole_mca_remote_t place, size_t bytes) {
-    demand(has_key_ && place.pe == to_.pe && place.segment == 0 && bytes <= rest_of_region(place),
+  char* find(const engine::Target& target, size_t bytes) {
+    const auto& [place, key, offset] = target;
+    const engine::Traits& traits = fabric_.setup.traits;
+    const auto* range = static_cast<const Key*>(key);
+    demand(place.pe == to_.pe && place.segment == 0 && bytes <= traits.largest_native &&
+               (traits.key_grain == 0 ||
+                (range->offset + offset == place.offset && offset + bytes <= range->bytes)),
            "a native operation is out of reach");
     return &fabric_.memory.at(place.pe).at(place.offset);
   }
@@ -340,7 +381,9 @@ class Connection final : public engine::Connection {
     if (operation != nullptr) from_.hold(*operation);
     const Time time = fabric_.later(from_.pe, to_.pe);
     last_native_ = std::max(last_native_, time);
-    fabric_.cards.add(time, [&from = from_, peer = to_.pe, operation, effect] {
+    fabric_.cards.add(time, [&from = from_, peer = to_.pe, operation, effect,
+                             is_fenced = std::exchange(is_fenced_, false)] {
+      if (is_fenced) from.fabric.drain_bus();
       effect();
       from.fabric.on_write();
       if (operation != nullptr) from.finish_later(peer, operation);
@@ -351,8 +394,7 @@ class Connection final : public engine::Connection {
   Fabric& fabric_;
   Worker& from_;
   Worker& to_;
-  engine::Peer& peer_;
-  bool has_key_ = !fabric_.setup.needs_keys;
+  bool is_fenced_ = false;
   uint64_t bodies_ = 0;
   std::shared_ptr<uint64_t> fetched_ = std::make_shared<uint64_t>(0);
   Time last_native_{};
@@ -388,13 +430,13 @@ class DeadConnection final : public engine::Connection {
 inline std::unique_ptr<engine::Connection> Worker::connect(int to, std::string_view address,
                                                            engine::Peer& peer) {
   if (!fabric.setup.has_addresses)
-    return std::make_unique<Connection>(*this, *fabric.workers.at(cat(to, name_)), peer);
+    return std::make_unique<Connection>(*this, *fabric.workers.at(cat(to, name_)));
   if (fabric.refuses_connections) return std::make_unique<DeadConnection>(*this, to, peer);
   if (fabric.setup.dead_connections > 0 && !fabric.random.one_in(4)) {
     --fabric.setup.dead_connections;
     return std::make_unique<DeadConnection>(*this, to, peer);
   }
-  return std::make_unique<Connection>(*this, *fabric.workers.at(std::string(address)), peer);
+  return std::make_unique<Connection>(*this, *fabric.workers.at(std::string(address)));
 }
 
 class Adapter final : public engine::Adapter {

@@ -42,6 +42,7 @@ TEST_CASE("engine_a_flag_after_a_fence_follows_its_data_and_arrives_without_a_qu
   for_seeds(40, [](Random& random) {
     Setup setup(random);
     setup.traits.zero_copy = size_t{16} << random.below(8);
+    setup.relaxes_order = random.one_in(2);
     Job job(random, setup, Blocks::kMemory);
     Context context(job, 0);
     Blocks blocks(job);
@@ -65,6 +66,7 @@ TEST_CASE("engine_a_signal_follows_its_data_and_arrives_with_or_without_a_quiet"
   for_seeds(60, [](Random& random) {
     Setup setup(random);
     setup.traits.zero_copy = size_t{16} << random.below(8);
+    setup.relaxes_order = random.one_in(2);
     Job job(random, setup, Blocks::kMemory);
     Context context(job, random.one_in(8) ? 1 : 0);
     Blocks blocks(job);

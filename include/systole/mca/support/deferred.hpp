@@ -8,6 +8,9 @@
 #include <dlfcn.h>
 #include <systole/mca/mca.h>
 
+#include <array>
+#include <csignal>
+#include <cstdlib>
 #include <string>
 
 namespace systole::support::deferred {
@@ -18,10 +21,28 @@ struct Part {
   const void* settings;  // where the parameters are stored; becomes mca_impl_settings
   // Null, or a cheap test that returns why the component declines, or null if it may run.
   const char* (*declines)(const systole_mca_services_t* services);
+  // Null, or a variable by which a user asks for the signal handlers of the libraries.
+  const char* keeps_handlers = nullptr;
 
   const char* reason = nullptr;
   const systole_mca_component_t* real = nullptr;
 };
+
+// UCX and libfabric's PSM libraries take signals as they are loaded. Their handlers displace the
+// program's, can wait for a debugger, and swallow SIGHUP.
+inline void* open_library(const std::string& path, const char* keeps_handlers) {
+  constexpr std::array kSignals{SIGHUP, SIGINT, SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGTERM};
+  std::array<struct sigaction, kSignals.size()> actions{};
+  stack_t stack{};
+  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &actions[i]);
+  sigaltstack(nullptr, &stack);
+  // It stays loaded, as components do.
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (keeps_handlers != nullptr && std::getenv(keeps_handlers) != nullptr) return library;
+  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &actions[i], nullptr);
+  sigaltstack(&stack, nullptr);
+  return library;
+}
 
 template <Part& kPart>
 const char* init(const systole_mca_services_t* services, int slot) {
@@ -33,8 +54,7 @@ const char* init(const systole_mca_services_t* services, int slot) {
   dladdr(&kPart, &self);
   std::string path = self.dli_fname;
   path.replace(path.rfind('/') + 1, std::string::npos, kPart.file);
-  // It stays loaded, as components do.
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* library = open_library(path, kPart.keeps_handlers);
   void* settings = library != nullptr ? dlsym(library, "mca_impl_settings") : nullptr;
   const void* real = settings != nullptr ? dlsym(library, kPart.symbol) : nullptr;
   if (real == nullptr) return dlerror();

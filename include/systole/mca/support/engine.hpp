@@ -21,6 +21,7 @@ namespace systole::engine {
 constexpr size_t kLargestMessage = 62 << 10;
 constexpr size_t kLargestEagerPacket = 60 << 10;
 constexpr size_t kMostWorkers = 64;
+constexpr size_t kUsualKeyGrain = 2 << 20;
 
 using support::Pinned;
 
@@ -63,10 +64,6 @@ class Peer : Pinned {
   // The connection has failed. One that never got through is replaced; else the job ends. A
   // connection that has been destroyed must not call it.
   virtual void lose(std::string_view why) = 0;
-  // Sends at most kLargestEagerPacket bytes to the other end's Connection::read_note.
-  virtual void note(std::string_view bytes) = 0;
-  // Drives progress until the condition holds. Only for Connection::reach.
-  virtual void wait(const char* function, const std::function<bool()>& holds) = 0;
 
  protected:
   ~Peer() = default;
@@ -78,6 +75,20 @@ struct Amo {
   size_t size;
   uint64_t value = 0;
   uint64_t expected = 0;
+};
+
+// A peer's registered range, in the form that a connection needs.
+class Key : Pinned {
+ public:
+  virtual ~Key() = default;
+};
+
+// Where a native operation goes. With Traits::key_grain, also the key of the registered range that
+// holds all of it, and its offset in that range.
+struct Target {
+  systole_mca_remote_t place;
+  const Key* key = nullptr;
+  size_t offset = 0;
 };
 
 // ---- What an adapter supplies. One thread at a time calls a worker and its connections. ----
@@ -92,22 +103,24 @@ class Connection : Pinned {
   // The head arrives like a message. The body waits for Worker::fetch, and need not be copied.
   virtual void send_large(std::string_view head, std::string_view body, Operation& operation) = 0;
 
-  // The rest is only for an adapter that chooses native operations. Each is preceded by `reach`,
-  // and names writable memory. With an operation, it finishes when the source may be reused or
-  // the result is there. Without, its buffers stay until a flush that starts after it finishes.
+  // The rest is only for an adapter that chooses native operations, which name writable memory.
+  // With an operation, each finishes when the source may be reused or the result is there.
+  // Without, its buffers stay until a flush that starts after it finishes.
 
-  // How many bytes from this place on one operation can cover. It may wait, as for a memory key.
-  virtual size_t reach(systole_mca_remote_t /*place*/) { return SIZE_MAX; }
-  virtual void put(systole_mca_remote_t /*dest*/, std::string_view /*data*/, Operation*) {}
-  virtual void get(std::span<char> /*dest*/, systole_mca_remote_t /*source*/, Operation*) {}
+  virtual void put(const Target& /*dest*/, std::string_view /*data*/, Operation*) {}
+  virtual void get(std::span<char> /*dest*/, const Target& /*source*/, Operation*) {}
   // `result` is null if it is not wanted. False, with nothing done, has the engine use a loop of
   // compare-and-swap instead; that operation itself must not be refused.
-  virtual bool atomic(systole_mca_remote_t /*word*/, const Amo&, void* /*result*/, Operation*) {
+  virtual bool atomic(const Target& /*word*/, const Amo&, void* /*result*/, Operation*) {
     return false;
   }
-  // Finishes when all the native operations before it are complete at the target.
+  // Finishes when all the native operations before it are complete at the target's network card.
   virtual void flush(Operation& operation) { operation.finish(); }
-  virtual void read_note(std::string_view /*bytes*/) {}
+  // The next operation must not overtake those that were flushed, on the way from the card to
+  // memory. PCIe's relaxed ordering would let it.
+  virtual void fence() {}
+  // Takes what the peer's Worker::expose returned. Keys are destroyed before their connection.
+  virtual std::unique_ptr<Key> unpack(std::string_view /*packed*/) { return nullptr; }
 };
 
 // A network endpoint with its own progress. Its connections are destroyed before it.
@@ -128,6 +141,10 @@ class Worker : Pinned {
   // In place of fetch, at the end of the job.
   virtual void discard(void* /*ticket*/) {}
 
+  // With Traits::key_grain, and only of the first worker. Registers part of a segment for native
+  // operations until the worker goes, and returns at most kLargestEagerPacket bytes for `unpack`.
+  virtual std::string expose(std::span<char> /*range*/) { return {}; }
+
   // Delivers messages and finishes operations, without blocking. Whether anything moved.
   virtual bool poll() = 0;
   // A descriptor that becomes readable when there is more to poll for, or one of the constants.
@@ -138,6 +155,14 @@ class Worker : Pinned {
 // of data holds them up. Others belong to private contexts.
 enum class Purpose { kFirst, kHeartbeats, kContext };
 
+// What a transport runs over, which matters on a host that has a fabric device.
+enum class Medium {
+  kBest,      // the fabric, or it cannot tell
+  kTcp,       // its priority falls by kTcpPenalty; if it wins all the same, the job is warned
+  kChosenTcp  // by the user's settings: only the warning
+};
+constexpr int kTcpPenalty = 15;
+
 struct Traits {
   size_t zero_copy = 128 << 10;              // puts and gets from this size on travel as bodies
   size_t eager_limit = kLargestEagerPacket;  // packets up to this size go ahead of their receive
@@ -146,6 +171,14 @@ struct Traits {
   // A body that is not fetched costs its receiver nothing, and holds nothing up. That saves large
   // packets a round trip.
   bool bodies_can_wait = false;
+  // The network's library registers buffers, and may fail on memory that cannot be written. The
+  // engine copies such sources.
+  bool registers_buffers = false;
+
+  // Native operations need keys if this is not 0. Memory is registered in multiples of it.
+  size_t key_grain = 0;
+  size_t largest_native = SIZE_MAX;
+  size_t aggregate = 0;  // in a long run, puts up to this size go as messages all the same
   bool flush_blocks = false;
   bool has_native_updates = true;  // Connection::atomic never refuses a set or add without a result
 
@@ -154,6 +187,7 @@ struct Traits {
   // Between the thread's looks at a PE that is communicating, and its polls without a descriptor.
   std::chrono::microseconds delay{500};
   bool watches_own_host = false;  // a job on one host has heartbeats too
+  Medium medium = Medium::kBest;
 };
 
 // It lives from the first module's query to the last one's finalize.

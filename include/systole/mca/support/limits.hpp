@@ -51,6 +51,30 @@ inline std::string make_room(const Needs& needs) {
   return {};
 }
 
+// To follow the cause of an error that may come of too little locked memory.
+inline std::string lock_limit_hint() {
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  if (limit.rlim_cur == RLIM_INFINITY) return {};
+  return cat("; locked memory is limited to ", limit.rlim_cur >> 10U,
+             " KiB: raise ulimit -l to unlimited on all hosts, also for ssh and the batch system's "
+             "daemons");
+}
+
+// For a library that pins its buffers for a network card. It raises the soft limit.
+inline void demand_locked_memory(const char* who, size_t mib) {
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_MEMLOCK, &limit);
+  // A trial, because a privileged process has no limit. It touches no page.
+  const size_t bytes = mib << 20U;
+  void* trial = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  const bool fits = limit.rlim_cur >= bytes || mlock2(trial, bytes, MLOCK_ONFAULT) == 0;
+  munmap(trial, bytes);
+  if (!fits) fatal(who, " needs at least ", mib, " MiB of locked memory", lock_limit_hint());
+}
+
 inline void demand_room(const Needs& needs) {
   if (const std::string lack = make_room(needs); !lack.empty()) fatal(lack);
 }
