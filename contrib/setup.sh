@@ -15,7 +15,7 @@ optional_packages=("${app_packages[@]}" catch2 libucx-dev libfabric-dev
 test_packages=("${optional_packages[@]}"
   clang-19 libclang-rt-19-dev cmake graphviz groff-base jq libxml2-utils procps util-linux iproute2
   libtbb-dev mpich python3 slurm-wlm-basic-plugins liblz4-1 libreadline8
-  qemu-system-x86 ibverbs-providers)
+  qemu-system-x86 ibverbs-providers xz-utils)
 
 # need PACKAGE...: installs those that are missing. Where it cannot, it lists them and goes on:
 # they may be there in another form, and configure will say if they are not.

@@ -15,13 +15,15 @@ prepare() {
   [ ! -e "$1/initrd" ] || return 0
   mkdir -p "$1/work/image/bin"
   cd "$1/work"
-  local package version module
+  local package version module start
   apt-get -qq -o APT::Sandbox::User="$(id -un)" download busybox-static \
     "$(apt-cache depends linux-image-amd64 | awk '/Depends: linux-image/ { print $2 }')"
   for package in *.deb; do dpkg-deb --extract "$package" all; done
   version=$(ls all/lib/modules)
   cp all/bin/busybox image/bin
-  cp all/boot/vmlinuz-* ../kernel
+  # The kernel would unpack itself in each boot, which takes an emulator longer than all the rest.
+  start=$(LC_ALL=C grep -m 1 -abo $'\xfd7zXZ' all/boot/vmlinuz-* | LC_ALL=C sed -n '1s/:.*//p')
+  tail -c +$((start + 1)) all/boot/vmlinuz-* | xz --decompress --single-stream >../kernel
   all/bin/busybox depmod -b all "$version"
   for module in "${modules[@]}"; do grep "/$module.ko:" "all/lib/modules/$version/modules.dep"; done |
     tr -d : | xargs -n 1 | sort -u | (cd all && xargs -I{} cp --parents "lib/modules/$version/{}" ../image)
@@ -47,12 +49,12 @@ prepare() {
 job() {
   export -p
   cat <<-END
-	export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 TMPDIR=/dev/shm
+	export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 TMPDIR=/dev/shm TEST_EMULATED=1
 	export OMPI_MCA_plm_rsh_agent="$self --on" OMPI_MCA_plm_rsh_no_tree_spawn=1
 	# Else UCX 1.13 takes no datagram from this card.
 	export UCX_UD_VERBS_ETH_DGID_CHECK=n PATH=\$PATH:/usr/sbin:/sbin
 	hostname guest; printf '127.0.0.1 localhost\n198.18.0.1 guest\n' >/etc/hosts; ulimit -l unlimited
-	ip link set lo up; ip link add e0 type dummy; ip address add 198.18.0.1/24 dev e0; ip link set e0 up
+	ip link set lo up; ip link add e0 mtu 9000 type dummy; ip address add 198.18.0.1/24 dev e0; ip link set e0 up
 	ports=(/dev/vport*p[123])
 	if rdma link add rxe0 type rxe netdev e0 && cd ${PWD@Q}; then
 	  (${@@Q}) </dev/null >"\${ports[0]}" 2>"\${ports[1]}"
@@ -78,7 +80,7 @@ run() {
     n=$((n + 1))
     ports+=(-chardev "file,id=c$n,path=$file,append=on" -device "virtserialport,chardev=c$n,nr=$n")
   done
-  setpriv --pdeathsig KILL qemu-system-x86_64 -accel tcg -cpu qemu64,+sse4.2,+popcnt -smp "${GUEST_CPUS:-1}" -m 3G \
+  setpriv --pdeathsig KILL qemu-system-x86_64 -accel tcg -cpu max -smp 1 -m 3G \
     -nodefaults -nic none -display none -no-reboot -serial "file:$folder/console" \
     -device virtio-serial "${ports[@]}" \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \

@@ -13,7 +13,7 @@ export SOURCE PREFIX BIN PATH=$PREFIX/bin:$PATH
 
 # The user's own settings must not reach the jobs, nor those of the make that runs this script.
 for name in $(compgen -e |
-  grep -E '^(SYSTOLE_|SHMEM_|SMA_|SLURM_|SRUN_|PBS_|LSB_|PE_HOSTFILE$|HYDRA_|PMIX?_|OMPI_|MAKE|MFLAGS$)'); do
+  grep -E '^(SYSTOLE_|SHMEM_|SMA_|SLURM_|SRUN_|PBS_|LSB_|PE_HOSTFILE$|HYDRA_|FI_|PMIX?_|OMPI_|MAKE|MFLAGS$)'); do
   unset "$name"
 done
 
@@ -40,7 +40,7 @@ run_one() {
   unset -f run_one
   # Launchers that start at once would race to make and remove one folder under TMPDIR.
   mkdir -p "$folder/home" "$folder/tmp" && cd "$folder/home" || return
-  { time HOME=$PWD TMPDIR=$folder/tmp "${pin[@]}" timeout -k 5 180 bash -c "$load test_${2#*/}" \
+  { time HOME=$PWD TMPDIR=$folder/tmp "${pin[@]}" timeout -k 5 300 bash -c "$load test_${2#*/}" \
     _ "${2%%/*}" >"$folder.log" 2>&1 </dev/null || status=$?; } 2>"$folder.time"
   rm -rf "$folder"
   echo "$1 $status $(tail -n 1 "$folder.time")"

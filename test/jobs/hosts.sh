@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2016 # the PEs' shells expand what is in single quotes
-# Jobs on several test hosts: basic within each, and ucx or mpi between them.
+# Jobs on several test hosts: basic within each, and ucx, ofi or mpi between them.
 
 # shellcheck source=test/launchers.sh
 . "$SOURCE/launchers.sh"
@@ -91,6 +91,12 @@ for provider in ucx mpi; do
   define "${provider}_cut_off_barriers" cut_off "$provider" barriers
   define "${provider}_cut_off_wait" cut_off "$provider" wait
 done
+
+define ofi_aabb_sharing_and_contention mixed ofi aabb hosts aabb
+define ofi_killed killed ofi
+define ofi_returned_during_wait returned ofi wait
+define ofi_global_exit global_exit ofi barrier
+define ofi_cut_off_barriers cut_off ofi barriers
 
 define ucx_aabb_teams mixed ucx aabb teams
 define ucx_abab_team_collectives mixed ucx abab team_collectives

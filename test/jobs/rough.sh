@@ -28,7 +28,7 @@ by_mpi() {
   slow mpi "$2"
 }
 
-for provider in ucx mpi; do
+for provider in ucx ofi mpi; do
   # TCP's fifth retransmission then comes after 6.2 s.
   define "${provider}_outage" survives "$provider" h1,h2 pulse --outage h2 3.7
   define "${provider}_link_down" survives "$provider" h1,h2 pulse --outage h2 3.7 down
@@ -40,7 +40,8 @@ define mpi_requests_on_a_slow_link by_mpi sched schedule
 
 # Without a carrier, ARP gives up after 3 s, and connecting fails with that.
 first_contact() {
-  TIMEOUT=6 survives ucx h1:3,h2:3 first_contact --outage "$1" 5 down
+  TIMEOUT=6 survives "${2-ucx}" h1:3,h2:3 first_contact --outage "$1" 5 down
 }
 define ucx_connects_to_a_host_that_is_down first_contact h2
 define ucx_connects_from_a_host_that_is_down first_contact h1
+define ofi_connects_to_a_host_that_is_down first_contact h2 ofi

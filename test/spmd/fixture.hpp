@@ -29,9 +29,14 @@ inline shmem_team_t second_world() {
   return team;
 }
 
+// An emulated machine is a hundred times slower.
+inline size_t affordable(size_t rounds) {
+  return getenv("TEST_EMULATED") != nullptr ? rounds / 20 : rounds;
+}
+
 // How often to repeat a race. Over a network each round lasts a thousand times as long.
 inline size_t race_rounds(size_t in_memory) {
-  return all_share_memory() ? in_memory : in_memory / 40;
+  return affordable(all_share_memory() ? in_memory : in_memory / 40);
 }
 
 // Gives the other PEs time to get ahead, so that a routine that fails to wait is caught.

@@ -30,7 +30,7 @@ static void check_contention(const char* placement, long* totals) {
   enum { kUpdates, kTickets, kSwapped, kTotals };
   static long mine[kTotals], finished;
   const int near = placement[shmem_my_pe()] == placement[0];
-  const long share = 1024 / shmem_n_pes();
+  const long share = (getenv("TEST_EMULATED") ? 64 : 1024) / shmem_n_pes();
   long far = 0;
   for (int pe = 0; pe < shmem_n_pes(); pe++) far += placement[pe] != placement[0];
 

@@ -24,7 +24,7 @@ void check_own_contexts() {
   static uint64_t delivered[kThreads], read[kThreads];
   in_threads([](int thread) {
     Byte source[sizeof inbox[0]];
-    for (uint64_t round = 1; round <= 100; round++) {
+    for (uint64_t round = 1; round <= affordable(100); round++) {
       shmem_ctx_t ctx = SHMEM_CTX_INVALID;
       CHECK_THAT(shmem_ctx_create(SHMEM_CTX_PRIVATE, &ctx) == 0, "thread %d", thread);
       write_stream(source, sizeof source, mix(round * kThreads + thread, me()));
@@ -59,13 +59,14 @@ void check_shared_contexts() {
 void check_a_lock_for_each_thread() {
   static long locks[kThreads], counters[kThreads];
   in_threads([](int thread) {
-    for (int round = 0; round < 100; round++) {
+    for (size_t round = 0; round < affordable(100); round++) {
       shmem_set_lock(&locks[thread]);
       shmem_long_p(&counters[thread], shmem_long_g(&counters[thread], 0) + 1, 0);
       shmem_clear_lock(&locks[thread]);
     }
   });
-  for (long& counter : counters) CHECK(shmem_long_g(&counter, 0) == 100 * n_pes());
+  for (long& counter : counters)
+    CHECK(shmem_long_g(&counter, 0) == static_cast<long>(affordable(100)) * n_pes());
 }
 
 // A thread that is blocked in a barrier must not keep another of its PE from working.
@@ -88,7 +89,7 @@ void run_collectives(int thread, shmem_team_t team) {
   static long sources[kThreads][kMost], sums[kThreads][kMost];
   const long n = n_pes();
   Random random(thread);
-  for (int round = 0; round < 40; round++) {
+  for (int round = 0; round < static_cast<int>(affordable(40)); round++) {
     const size_t count = random.size(16);
     const long step = 10 * round + thread;
     for (size_t i = 0; i < count; i++) sources[thread][i] = static_cast<long>(i) + step * me();
@@ -118,7 +119,7 @@ void check_collectives_on_different_teams() {
   // Splits of different parents may also run at once.
   in_threads([&](int thread) {
     static int sums[kThreads];
-    for (int round = 0; round < 40; round++) {
+    for (int round = 0; round < static_cast<int>(affordable(40)); round++) {
       shmem_team_t child = split(teams[thread], 0, 1, n_pes());
       sums[thread] = round * kThreads + thread;
       shmem_team_sync(child);

@@ -102,7 +102,7 @@ void check_a_sleeper_serves() {
   shmem_long_p(&flag, 1, 1);
 }
 
-// Large and small puts travel by different protocols, and these cross a registered region's end.
+// Large and small puts travel by different protocols.
 void check_order_across_sizes() {
   constexpr size_t kStart = (size_t{15} << 20) + 3;
   Byte* area = static_cast<Byte*>(shmem_calloc(kStart + kLarge, 1)) + kStart;
@@ -217,7 +217,8 @@ int main(int argc, char** argv) {
   const std::string name = argv[1];
   int provided = 0;
   CHECK(shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided) == 0);
-  CHECK(has_line_with("/proc/self/maps", "libuc") == (name != "unused"));
+  CHECK((has_line_with("/proc/self/maps", "libuc") ||
+         has_line_with("/proc/self/maps", "libfabric")) == (name != "unused"));
   if (name == "gathered") {
     check_gathered_puts_arrive();
   } else if (name == "undelayed") {

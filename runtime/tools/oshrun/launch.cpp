@@ -17,7 +17,7 @@ std::string Launch::add_hostfile(std::string_view text) {
 
 Words variables_to_forward(const Options& options) {
   std::set<std::string> names(options.exported.begin(), options.exported.end());
-  for (const char* prefix : {"SYSTOLE_", "SHMEM_", "SMA_", "UCX_", "LD_LIBRARY_PATH="}) {
+  for (const char* prefix : {"SYSTOLE_", "SHMEM_", "SMA_", "UCX_", "FI_", "LD_LIBRARY_PATH="}) {
     for (const std::string& name : variables_from(prefix)) names.insert(name);
   }
   return {names.begin(), names.end()};
