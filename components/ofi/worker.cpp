@@ -49,13 +49,7 @@ Worker::Worker(const Provider& provider, engine::Inbox& inbox, engine::Purpose p
                                 : static_cast<size_t>(services->job->n_pes)};
   peers_ = opened<fid_av>(
       "fi_av_open", [&](auto out) { return fi_av_open(domain_.get(), &table, out, nullptr); });
-  completions_ = opened<fid_cq>("fi_cq_open", [&](auto out) {
-    fi_cq_attr queue{.format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_FD};
-    if (fi_cq_open(domain_.get(), &queue, out, nullptr) == 0)
-      return fi_control(&(*out)->fid, FI_GETWAIT, &descriptor_);
-    queue.wait_obj = FI_WAIT_NONE;  // as efa has it
-    return fi_cq_open(domain_.get(), &queue, out, nullptr);
-  });
+  open_completions(provider);
   endpoint_ = opened<fid_ep>(
       "fi_endpoint", [&](auto out) { return fi_endpoint(domain_.get(), info, out, nullptr); });
   check(fi_ep_bind(endpoint(), &peers_->fid, 0), "fi_ep_bind");
@@ -71,6 +65,28 @@ Worker::Worker(const Provider& provider, engine::Inbox& inbox, engine::Purpose p
   const size_t receives = purpose == engine::Purpose::kHeartbeats ? 2 : 32;
   buffers_ = std::make_unique_for_overwrite<char[]>(receives * engine::kLargestMessage);
   for (size_t i = 0; i < receives; ++i) listen(&buffers_[i * engine::kLargestMessage]);
+}
+
+void Worker::open_completions([[maybe_unused]] const Provider& provider) {
+  fi_cq_attr queue{.format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_FD};
+#if FI_MAJOR_VERSION == 1 && FI_MINOR_VERSION < 19
+  // Its fi_trywait does nothing, so the descriptor would stay readable. fi_wait clears it.
+  if (provider.core() == "net" || std::string_view(info_.fabric_attr->prov_name) == "tcp") {
+    fi_wait_attr set{.wait_obj = FI_WAIT_FD};
+    wait_set_ = opened<fid_wait>("fi_wait_open",
+                                 [&](auto out) { return fi_wait_open(fabric_.get(), &set, out); });
+    queue.wait_obj = FI_WAIT_SET;
+    queue.wait_set = wait_set_.get();
+  }
+#endif
+  completions_ = opened<fid_cq>("fi_cq_open", [&](auto out) {
+    if (fi_cq_open(domain_.get(), &queue, out, nullptr) == 0) return 0;
+    queue.wait_obj = FI_WAIT_NONE;  // as efa may need
+    return fi_cq_open(domain_.get(), &queue, out, nullptr);
+  });
+  if (queue.wait_obj == FI_WAIT_NONE ||
+      fi_control(wait_set_ ? &wait_set_->fid : &completions_->fid, FI_GETWAIT, &descriptor_) != 0)
+    descriptor_ = kNoDescriptor;
 }
 
 bool Worker::emulates_rma() const {
@@ -181,6 +197,9 @@ bool Worker::poll() {
 int Worker::arm() {
   // Nothing tells when the provider has room again, or has connected.
   if (descriptor_ < 0 || !backlogs_.empty()) return kNoDescriptor;
+#if FI_MAJOR_VERSION == 1 && FI_MINOR_VERSION < 19
+  if (wait_set_) return fi_wait(wait_set_.get(), 0) == -FI_ETIMEDOUT ? descriptor_ : kBusy;
+#endif
   fid* queue = &completions_->fid;
   return fi_trywait(fabric_.get(), &queue, 1) == 0 ? descriptor_ : kBusy;
 }

@@ -82,6 +82,7 @@ class Worker final : public engine::Worker {
     Operation* operation;
   };
 
+  void open_completions(const Provider& provider);
   fi_addr_t resolve(std::string_view address);
   void listen(char* buffer);
   void receive(uint64_t tag, std::string_view message);
@@ -103,6 +104,7 @@ class Worker final : public engine::Worker {
   Handle<fid_fabric> fabric_;
   Handle<fid_domain> domain_;
   Handle<fid_av> peers_;
+  Handle<fid_wait> wait_set_;
   Handle<fid_cq> completions_;
   Handle<fid_ep> endpoint_;
   std::vector<Handle<fid_mr>> registered_;

@@ -86,4 +86,4 @@ define a_missing_provider with nosuch refused "libfabric cannot start" "$BIN/cal
 define a_missing_domain with net rma_ofi_domain=nosuch refused "has such a domain" "$BIN/calls"
 # shellcheck disable=SC2016 # for each PE's shell
 define providers_must_agree with net refused "but a peer uses" \
-  sh -c '[ "$SYSTOLE_PE" = 1 ] && export SYSTOLE_MCA_rma_ofi_provider=sockets; exec "$0"' "$BIN/calls"
+  sh -c '[ "$SYSTOLE_PE" = 1 ] && export SYSTOLE_MCA_rma_ofi_provider="tcp;ofi_rxm"; exec "$0"' "$BIN/calls"
