@@ -39,22 +39,6 @@ size_t rank_on_host() {
   return rank;
 }
 
-// A default of ours, for the first call of libfabric, which reads its settings only from the
-// environment.
-class Suggestion : Pinned {
- public:
-  Suggestion(const char* name, int64_t value)
-      : name_(std::getenv(name) == nullptr ? name : nullptr) {
-    setenv(name, cat(value).c_str(), 0);
-  }
-  ~Suggestion() {
-    if (name_ != nullptr) unsetenv(name_);
-  }
-
- private:
-  const char* name_;
-};
-
 }  // namespace
 
 void check(ssize_t result, const char* call) {
@@ -70,9 +54,6 @@ Provider::Provider(const Settings& settings) : info_(nullptr, fi_freeinfo) {
   const int64_t endpoints =
       services->job->n_pes * (services->job->threads != 0 ? 1 + settings.workers : 1);
   const Suggestion peers("FI_UNIVERSE_SIZE", std::clamp<int64_t>(endpoints, 32, 8192));
-  // With a receive queue for each connection, a peer costs megabytes, and libfabric 1.17 crashes if
-  // a message arrives while the connection closes.
-  const Suggestion shared_receives("FI_OFI_RXM_USE_SRX", 1);
   const bool wants_atomics = settings.atomic_path == Settings::kNative;
   info_ = choose(settings.provider, settings.domain, wants_atomics ? FI_ATOMIC : 0);
   // Not at first: the request would put a layer that emulates atomics on top of some providers.

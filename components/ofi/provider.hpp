@@ -3,6 +3,8 @@
 
 #include <rdma/fabric.h>
 
+#include <cstdlib>
+
 #include "settings.hpp"
 
 namespace ofi {
@@ -12,6 +14,22 @@ namespace engine = systole::engine;
 
 // Throws if the result is one of libfabric's errors.
 void check(ssize_t result, const char* call);
+
+// A default of ours, while it lives, for libfabric, which reads its settings only from the
+// environment.
+class Suggestion : Pinned {
+ public:
+  Suggestion(const char* name, int64_t value)
+      : name_(std::getenv(name) == nullptr ? name : nullptr) {
+    setenv(name, cat(value).c_str(), 0);
+  }
+  ~Suggestion() {
+    if (name_ != nullptr) unsetenv(name_);
+  }
+
+ private:
+  const char* name_;
+};
 
 class Provider {
  public:
@@ -30,6 +48,9 @@ class Provider {
 
   static Info choose(const char* provider, const char* domain, uint64_t capabilities);
 
+  // With a receive queue for each connection, a peer costs megabytes, and libfabric 1.17 crashes if
+  // a message arrives while the connection closes. Each new endpoint reads it.
+  const Suggestion shared_receives_{"FI_OFI_RXM_USE_SRX", 1};
   Info info_;
 };
 
