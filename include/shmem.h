@@ -4,6 +4,11 @@
 
 #include <systole/shmem/routines.h>
 
+#if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(SYSTOLE_NO_INLINE) && \
+    !defined(__CUDACC__) && !defined(__NVCOMPILER) && !defined(__INTEL_COMPILER)
+#include <systole/shmem/inline.h>
+#endif
+
 #if defined(SYSTOLE_NO_GENERICS)
 /* Only the named routines, which is quicker to compile. */
 #elif defined(__cplusplus)

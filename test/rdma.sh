@@ -5,6 +5,7 @@
 #   rdma.sh COMMAND...        runs the command in the machine that $TEST_GUEST holds, with this
 #                             machine's files, folder and environment. What it writes is lost.
 #                             Exits with 77 if there is no such machine, and 125 if it fails.
+#                             $GUEST_NODES gives it that many NUMA nodes, each with a CPU.
 # and inside that:
 #   rdma.sh --on HOST TEXT... runs a shell command under another host name, as ssh would
 set -eu
@@ -75,14 +76,17 @@ run() {
   folder=$(mktemp -d)
   trap 'rm -rf "$folder"' EXIT
   job "$@" >"$folder/job"
-  local file n=0 ports=()
+  local file n=0 hardware=()
   for file in /dev/stdout /dev/stderr "$folder/status"; do
     n=$((n + 1))
-    ports+=(-chardev "file,id=c$n,path=$file,append=on" -device "virtserialport,chardev=c$n,nr=$n")
+    hardware+=(-chardev "file,id=c$n,path=$file,append=on" -device "virtserialport,chardev=c$n,nr=$n")
   done
-  setpriv --pdeathsig KILL qemu-system-x86_64 -accel tcg -cpu max -smp 1 -m 3G \
+  for ((n = 0; n < ${GUEST_NODES:-1}; n++)); do
+    hardware+=(-object "memory-backend-ram,id=m$n,size=$((3072 / ${GUEST_NODES:-1}))M" -numa "node,memdev=m$n,cpus=$n")
+  done
+  setpriv --pdeathsig KILL qemu-system-x86_64 -accel tcg -cpu max -smp "${GUEST_NODES:-1},sockets=${GUEST_NODES:-1}" -m 3G \
     -nodefaults -nic none -display none -no-reboot -serial "file:$folder/console" \
-    -device virtio-serial "${ports[@]}" \
+    -device virtio-serial "${hardware[@]}" \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
     -kernel "$TEST_GUEST/kernel" -initrd "$TEST_GUEST/initrd" \
     -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests job=$folder/job"

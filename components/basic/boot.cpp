@@ -126,11 +126,14 @@ void pass(systole_launch_barrier_t& barrier, bool leaving) {
   }
   const auto waiting = [&] { return shared(barrier.generation) == generation; };
   // The others are usually close behind, and waking from a sleep takes longer than they do.
-  for (int turn = 0; turn < 64 && waiting(); ++turn) sched_yield();
+  const int crowds = (n_pes() - 1) / SYSTOLE_MCA_FEW_PES + 1;
+  for (int turn = 0; turn < 64 && crowds == 1 && waiting(); ++turn) sched_yield();
   while (waiting()) {
     services->still_waiting();
     if (leaving && services->progress() != 0) continue;
-    const timespec nap{0, leaving ? 1'000'000 : 10'000'000};
+    // Many PEs that looked around as often as a few would keep the last from its CPU.
+    const timespec nap{0,
+                       std::min(crowds, 50) * (leaving && crowds == 1 ? 1'000'000L : 10'000'000L)};
     syscall(SYS_futex, &barrier.generation, FUTEX_WAIT, generation, &nap, nullptr, 0);
 
     if (int status = 0; ending(&status) != 0 && waiting()) services->exit_with_job(status);

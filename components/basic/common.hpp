@@ -53,18 +53,18 @@ struct Location {
 // A PE's segments, as the rma framework has mapped them into this process.
 class PeerMemory {
  public:
-  explicit PeerMemory(int pe) : map_(lower_table<systole_rma_module_t>("rma", pe)->map), pe_(pe) {}
+  explicit PeerMemory(int pe) : rma_(lower_table<systole_rma_module_t>("rma", pe)), pe_(pe) {}
 
-  bool is_mapped() const { return map_ != nullptr && map_(pe_, 0) != nullptr; }
+  bool is_mapped() const { return systole_rma_maps(rma_, pe_) != 0; }
 
   template <class T = char>
   T* at(Location location) const {
-    char* base = static_cast<char*>(map_(pe_, static_cast<int>(location.segment)));
+    char* base = static_cast<char*>(rma_->map(pe_, static_cast<int>(location.segment)));
     return reinterpret_cast<T*>(base + location.offset);
   }
 
  private:
-  void* (*map_)(int, int);
+  const systole_rma_module_t* rma_;
   int pe_;
 };
 

@@ -1,7 +1,9 @@
 // rma/basic: maps the segments of every PE on this host, so that a put is a copy.
-#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
+#include <mutex>
+#include <systole/mca/support/mapping.hpp>
 #include <vector>
 
 #include "common.hpp"
@@ -9,51 +11,67 @@
 namespace basic {
 namespace {
 
-class Mappings {
+class Mappings;
+Mappings* mappings = nullptr;
+
+class Mappings : Pinned {
  public:
   Mappings() {
     for (int i = 0; services->segment(i) != nullptr; ++i)
       segments_.push_back(*services->segment(i));
-    views_.resize(static_cast<size_t>(services->job->n_pes) * segments_.size());
+    views_ = std::vector<std::atomic<char*>>(static_cast<size_t>(services->job->n_pes) *
+                                             segments_.size());
     for (size_t i = 0; i < segments_.size(); ++i)
-      view(services->job->pe, i) = static_cast<char*>(segments_[i].base);
+      slot(services->job->pe, i) = static_cast<char*>(segments_[i].base);
   }
   ~Mappings() {
     for (size_t i = 0; i < views_.size(); ++i) {
-      const systole_mca_segment_t& segment = segments_[i % segments_.size()];
-      if (views_[i] != nullptr && !is_own(i)) munmap(views_[i], segment.size);
+      if (views_[i] != nullptr && i / segments_.size() != static_cast<size_t>(services->job->pe))
+        munmap(views_[i], mapped_bytes(segments_[i % segments_.size()].size));
     }
   }
-  Mappings(const Mappings&) = delete;
-  Mappings& operator=(const Mappings&) = delete;
 
-  void map(int pe, size_t index, int fd) {
+  static const char* open(int pe) {
+    return services->open_segments(pe, [](int owner, int segment, int fd, uint64_t offset) {
+      mappings->map(owner, static_cast<size_t>(segment), fd, offset);
+    });
+  }
+
+  char* view(int pe, size_t segment) {
+    // Relaxed: it only goes from null to a mapping that the kernel has made.
+    char* base = slot(pe, segment).load(std::memory_order_relaxed);
+    return base != nullptr ? base : open_late(pe, segment);
+  }
+
+ private:
+  std::atomic<char*>& slot(int pe, size_t segment) {
+    return views_[static_cast<size_t>(pe) * segments_.size() + segment];
+  }
+
+  void map(int pe, size_t index, int fd, uint64_t offset) {
     const systole_mca_segment_t& segment = segments_[index];
-    void* memory = mmap(nullptr, segment.size, PROT_READ | (segment.writable != 0 ? PROT_WRITE : 0),
-                        MAP_SHARED, fd, static_cast<off_t>(segment.fd_offset));
-    if (memory == MAP_FAILED) {
+    char* base =
+        map_aligned(fd, offset, segment.size, PROT_READ | (segment.writable != 0 ? PROT_WRITE : 0),
+                    segment.size >= kLargePage ? kLargePage : static_cast<size_t>(getpagesize()));
+    if (base == nullptr) {
       fatal("cannot map ", segment.size, " bytes of PE ", pe, "'s memory: ", std::strerror(errno),
             ". Each PE maps the heap of every PE on its host: lower SHMEM_SYMMETRIC_SIZE, or "
             "raise ulimit -v");
     }
-    madvise(memory, segment.size, MADV_DONTDUMP);
-    view(pe, index) = static_cast<char*>(memory);
+    slot(pe, index) = base;
   }
 
-  char*& view(int pe, size_t segment) {
-    return views_[static_cast<size_t>(pe) * segments_.size() + segment];
-  }
-
- private:
-  bool is_own(size_t index) const {
-    return index / segments_.size() == static_cast<size_t>(services->job->pe);
+  [[gnu::noinline]] char* open_late(int pe, size_t segment) {
+    if (services->can_map(pe) == 0) return nullptr;
+    const std::scoped_lock guard(opening_);
+    if (const char* reason = slot(pe, segment) == nullptr ? open(pe) : nullptr) fatal(reason);
+    return slot(pe, segment);
   }
 
   std::vector<systole_mca_segment_t> segments_;
-  std::vector<char*> views_;
+  std::vector<std::atomic<char*>> views_;
+  std::mutex opening_;
 };
-
-Mappings* mappings = nullptr;
 
 char* at(systole_mca_remote_t place) {
   return mappings->view(place.pe, static_cast<size_t>(place.segment)) + place.offset;
@@ -61,8 +79,7 @@ char* at(systole_mca_remote_t place) {
 
 const char* enable() {
   mappings = new Mappings;
-  return services->open_segments(
-      [](int pe, int segment, int fd) { mappings->map(pe, static_cast<size_t>(segment), fd); });
+  return Mappings::open(SYSTOLE_MCA_AT_START);
 }
 
 void put(systole_mca_ctx_t* /*ctx*/, systole_mca_remote_t dest, const void* source, size_t bytes) {
@@ -83,6 +100,7 @@ void put_signal(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* s
   } else {
     word.store(signal->value, std::memory_order_release);
   }
+  if (any_asleep()) services->wake(signal->word.pe);
 }
 
 constexpr systole_rma_module_t kModule = {
@@ -110,7 +128,8 @@ constexpr systole_rma_module_t kModule = {
     .get_blocks =
         [](systole_mca_ctx_t*, void* dest, systole_mca_remote_t source,
            const systole_rma_blocks_t* blocks) { copy_blocks(dest, at(source), *blocks); },
-    .put_signal = put_signal};
+    .put_signal = put_signal,
+    .maps = [](int pe) { return services->can_map(pe); }};
 
 void finalize() {
   delete mappings;

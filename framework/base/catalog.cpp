@@ -136,6 +136,20 @@ Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
                         "components; only what is touched takes memory",
                 .min = 1 << 20,
                 .max = int64_t{1} << 40});
+  params_.declare("base_",
+                  {.name = "map_at_start",
+                   .type = SYSTOLE_MCA_INTEGER,
+                   .default_value = "32",
+                   .help = "On a host with up to this many PEs, each maps the others' memory in "
+                           "shmem_init; with more, at the first access",
+                   .max = INT_MAX});
+  params_.declare("base_",
+                  {.name = "large_pages",
+                   .type = SYSTOLE_MCA_ENUM,
+                   .default_value = "auto",
+                   .help = "Large pages for symmetric memory; auto takes the heap from the host's "
+                           "reserved pool if all its PEs' heaps fit, and transparent never does",
+                   .choices = "auto,transparent,off"});
   params_.declare("base_", {.name = "dataflow_high_water",
                             .type = SYSTOLE_MCA_SIZE,
                             .default_value = "1m",

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "framework/diag/departure_watch.hpp"
 #include "framework/diag/hang_detector.hpp"
@@ -18,13 +17,18 @@ constexpr int kPausesBeforeYield = 128;
 constexpr auto kYieldFor = 4ms;
 // A plain store wakes nobody, so sleeps stay short: a small share of the time waited so far.
 constexpr auto kLongestSleep = 900us;
+constexpr auto kShortestSleep = 50us;
 constexpr int kSleepShare = 32;
+// Where more PEs than this share a CPU, sleeps are longer, or waking up would take all its time.
+constexpr int kPollersPerCpu = 4;
 // A wait that never sleeps, because other traffic moves, can hang too.
 constexpr uint32_t kTurnsBetweenLooks = 1024;
 
 void exit_if_ending(const systole_boot_module_t& boot) {
   if (int status = 0; boot.ending != nullptr && boot.ending(&status) != 0) exit_with_job(status);
 }
+
+void yield() { sched_yield(); }
 
 void relax() {
 #if defined(__x86_64__) || defined(__i386__)
@@ -64,35 +68,38 @@ void Waiter::slow_pause() {
     relax();
     return;
   }
-  if (pauses_ <= kPausesBeforeYield) {
-    pauses_ = kPausesBeforeYield + 1;
-    if (progress_.crowded || progress_.one_caller) {
-      sched_yield();
-    } else {
-      turn_taking::yield();
-    }
-    return;
-  }
+  Doorbell& doorbell = progress_.doorbell;
+  sleeps_at_once_ = sleeps_at_once_ || doorbell.should_sleep();
+  const bool is_first = pauses_ <= kPausesBeforeYield;
   // Most crowded waits end within a few turns, and need not read the clock.
   constexpr int kFirstTimed = kPausesBeforeYield + 8;
   if (pauses_ <= kFirstTimed) {
-    if (pauses_++ == kFirstTimed) since_ = Clock::now();
-    sched_yield();
-    return;
+    pauses_ = sleeps_at_once_ ? kFirstTimed + 1 : std::max(pauses_, kPausesBeforeYield) + 1;
+    if (pauses_ > kFirstTimed) since_ = Clock::now();
+    if (sleeps_at_once_) return sleep(kShortestSleep);
+    return doorbell.watch(
+        is_first && !progress_.crowded && !progress_.one_caller ? turn_taking::yield : yield);
   }
 
   const auto waited = Clock::now() - since_;
   if (waited < kYieldFor) {
     exit_if_ending(*progress_.boot);
-    sched_yield();
-    return;
+    if (!sleeps_at_once_) return doorbell.watch(yield);
+  } else if (!listens_) {
+    look_around();
+    if (progress_.stays_awake.exchange(false, std::memory_order_relaxed)) return yield();
   }
-  look_around();
-  if (progress_.stays_awake.exchange(false, std::memory_order_relaxed)) {
-    sched_yield();
-    return;
+  sleep(std::clamp<Clock::duration>(waited / kSleepShare, kShortestSleep, kLongestSleep));
+}
+
+// In two pauses, with a poll between them.
+void Waiter::sleep(Clock::duration longest) {
+  listens_ = !listens_;
+  if (listens_) {
+    rings_ = progress_.doorbell.listen();
+  } else {
+    progress_.doorbell.sleep(rings_, longest * std::max(progress_.pes_per_cpu / kPollersPerCpu, 1));
   }
-  std::this_thread::sleep_for(std::min<Clock::duration>(waited / kSleepShare, kLongestSleep));
 }
 
 void Waiter::look_around() {

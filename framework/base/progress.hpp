@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "framework/base/doorbell.hpp"
 #include "framework/base/progress_thread.hpp"
 #include "framework/base/turn_taking.hpp"
 #include "framework/diag/awaited.hpp"
@@ -41,10 +42,12 @@ class Progress {
   bool poll() const;
 
   mutable ProgressThread thread;
+  mutable Doorbell doorbell;
   const systole_boot_module_t* boot = nullptr;
   // What the runtime itself has to move on, after the modules' hooks; may be null.
   std::function<bool()> runtime_work;
-  bool crowded = false;     // the host has more PEs than the job has CPUs there
+  bool crowded = false;  // the host has more PEs than the job has CPUs there
+  int pes_per_cpu = 1;
   bool one_caller = false;  // while a thread waits in the library, no other may call it
   class HangDetector* hang_detector = nullptr;  // makes the hang report
   // Whether a device is at work, which may end a wait without any PE's help; may be null.
@@ -132,6 +135,7 @@ class Waiter {
   void moved() {
     progress_.thread.note_poll();
     pauses_ = 0;
+    listens_ = false;
     age_.still_since = {};
     if (watch_ != nullptr) stop_watching();
   }
@@ -148,12 +152,16 @@ class Waiter {
 
  private:
   void slow_pause();
+  void sleep(Clock::duration longest);
   void stop_watching();
 
   const Progress& progress_;
   Awaited awaited_;
   int spins_;
   int pauses_ = 0;
+  bool sleeps_at_once_ = false;  // in place of yielding
+  bool listens_ = false;
+  uint32_t rings_ = 0;
   Clock::time_point since_;
   WaitAge age_;
   class DepartureWatch* watch_ = nullptr;  // owned; a bare pointer keeps this class cheap to inline

@@ -15,22 +15,7 @@ void agree(const systole_boot_module_t& boot, const std::string& key, const std:
 void propose(const systole_boot_module_t& boot, const std::string& key, const std::string& text);
 void compare(const systole_boot_module_t& boot, const std::string& key, const std::string& text);
 
-// The PEs of this host that may use just the same CPUs as this one, and its place among them.
-struct CpuShare {
-  int sharers;
-  int turn;
-};
-
-struct Neighbours {
-  int count;     // of PEs on this host
-  bool crowded;  // they have fewer CPUs between them than that
-  bool threads;  // any PE of the job asked for SHMEM_THREAD_MULTIPLE
-  bool fabric;   // every PE of the job sees a fabric device
-  CpuShare share;
-};
-
-// Collective. `control` may be null.
-Neighbours meet_neighbours(const systole_boot_module_t& boot, control::Control* control,
-                           bool threads, bool has_fabric);
+// Collective: the flags that are set on any PE. `control` may be null.
+uint64_t on_any_pe(const systole_boot_module_t& boot, control::Control* control, uint64_t flags);
 
 }  // namespace systole

@@ -55,6 +55,7 @@ class CallLog {
     return signature_;
   }
 
+  uint64_t signature() const { return signature_; }  // for the thread that adds
   uint64_t count() const { return count_.load(std::memory_order_acquire); }
   // Oldest first. The last may have begun after an earlier call of count().
   std::vector<Series> recent() const;

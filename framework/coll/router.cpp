@@ -42,7 +42,28 @@ Router::Router(const Stack& stack, const Progress& progress, const Devices& devi
     const auto best = std::ranges::find_if(offers_, [&](auto& offer) { return takes(offer, op); });
     if (best != offers_.end()) best_.at(static_cast<size_t>(op)) = *best;
   }
+  // PEs that share CPUs gain nothing from spinning.
+  const Offer& first = offers_.front();
+  if (!progress.crowded && first.module->try_barrier != nullptr &&
+      (first.module->base.flags & SYSTOLE_MCA_WRAPS) == 0 && first.max_bytes == SIZE_MAX &&
+      takes(first, SYSTOLE_COLL_BARRIER) && takes(first, SYSTOLE_COLL_BROADCAST) &&
+      takes(first, SYSTOLE_COLL_ALLREDUCE))
+    shortcuts_ = first.module;
 }
+
+void Router::resume(systole_coll_request_t&& request) {
+  request.signature = log.signature();
+  request.polled = shortcuts_->poll != nullptr ? 1 : 0;
+  dispatch(*shortcuts_, request);
+  finish(*shortcuts_, request);
+}
+
+void Router::barrier_by_request(const char* function) {
+  systole_coll_request_t request{.op = SYSTOLE_COLL_BARRIER, .function = function};
+  run(request);
+}
+
+void Router::poll() const { progress_.run(); }
 
 void Router::close(bool last) {
   while (!lent_.empty()) take_back(lent_.begin()->first);
@@ -92,6 +113,7 @@ void Router::divert(Detour detour, void* argument) {
   detour_ = detour;
   detour_argument_ = argument;
   best_ = {};
+  shortcuts_ = nullptr;
 }
 
 void Router::sign(systole_coll_request_t& request) {

@@ -61,9 +61,52 @@ class Router {
       run_slowly(request);
     }
   }
+
+  // Small collectives on host memory, which the best module may do without a request.
+  [[gnu::always_inline]] bool has_shortcuts() const {
+    return shortcuts_ != nullptr && !devices_.in_use();
+  }
   [[gnu::always_inline]] void barrier(const char* function) {
-    systole_coll_request_t request{.op = SYSTOLE_COLL_BARRIER, .function = function};
-    run(request);
+    if (!has_shortcuts()) [[unlikely]]
+      return barrier_by_request(function);
+    shortcut(
+        [=] { return systole_coll_request_t{.op = SYSTOLE_COLL_BARRIER, .function = function}; },
+        [&](uint64_t signature) { return shortcuts_->try_barrier(&team_, signature); });
+  }
+  // These two need `has_shortcuts`.
+  [[gnu::always_inline]] void broadcast(const char* function, void* dest, const void* source,
+                                        size_t bytes, int root) {
+    shortcut(
+        [=] {
+          return systole_coll_request_t{.op = SYSTOLE_COLL_BROADCAST,
+                                        .root = root,
+                                        .function = function,
+                                        .dest = dest,
+                                        .source = source,
+                                        .count = bytes,
+                                        .element_size = 1};
+        },
+        [&](uint64_t signature) {
+          return shortcuts_->try_broadcast(&team_, signature, dest, source, bytes, root);
+        });
+  }
+  [[gnu::always_inline]] void allreduce_one(const char* function, void* dest, const void* source,
+                                            size_t size, systole_type_t type,
+                                            systole_reduction_t reduction) {
+    shortcut(
+        [=] {
+          return systole_coll_request_t{.op = SYSTOLE_COLL_ALLREDUCE,
+                                        .function = function,
+                                        .dest = dest,
+                                        .source = source,
+                                        .count = 1,
+                                        .element_size = size,
+                                        .type = type,
+                                        .reduction = reduction};
+        },
+        [&](uint64_t signature) {
+          return shortcuts_->try_allreduce(&team_, signature, dest, source, type, reduction);
+        });
   }
 
   // From now on `run` leaves each request to the detour, which calls run_pieces for it.
@@ -87,12 +130,26 @@ class Router {
     size_t max_bytes;
   };
 
+  // The request is made twice, so that it is never in memory unless the attempt fails.
+  [[gnu::always_inline]] void shortcut(const auto& make_request, const auto& attempt) {
+    const uint64_t signature = log.add(CollectiveCall::of(make_request(), team_.size, false));
+    if (attempt(signature) == 0) [[unlikely]]
+      return resume(make_request());
+    if (++requests_ % kRequestsBetweenPolls == 0) [[unlikely]]
+      poll();
+  }
+  void resume(systole_coll_request_t&& request);
+  void barrier_by_request(const char* function);
+  void poll() const;
+
+  // A loop of collectives that never have to wait must still drive progress now and then.
+  static constexpr uint64_t kRequestsBetweenPolls = 32;
+
   static bool takes(const Offer& offer, int op);
   void run_slowly(systole_coll_request_t& request);
   [[gnu::always_inline]] void finish(const systole_coll_module_t& module,
                                      systole_coll_request_t& request) {
-    // A loop of collectives that never have to wait must still drive progress now and then.
-    if (!is_done(request) || request.tag % 32 == 0) wait(module, request);
+    if (!is_done(request) || request.tag % kRequestsBetweenPolls == 0) wait(module, request);
   }
   void wait(const systole_coll_module_t& module, systole_coll_request_t& request);
 
@@ -101,6 +158,7 @@ class Router {
   systole_coll_team_t& team_;
   uint64_t requests_ = 0;
   uint64_t device_requests_ = 0;
+  const systole_coll_module_t* shortcuts_ = nullptr;
   Offer for_devices_{};
   std::array<Offer, SYSTOLE_COLL_N_OPS> best_{};
   std::vector<Offer> offers_;  // highest priority first

@@ -1,6 +1,8 @@
 // Storage for the objects behind users' handles.
 #pragma once
 
+#include <systole/shmem/direct.h>
+
 #include <cstdint>
 #include <deque>
 #include <mutex>
@@ -8,7 +10,7 @@
 namespace systole {
 
 // Predefined handles are numbers below this.
-constexpr uintptr_t kFirstObjectHandle = 4096;
+constexpr uintptr_t kFirstObjectHandle = SYSTOLE_FIRST_OBJECT_HANDLE;
 
 // Objects stay in place until the pool goes, and the longest unused is reused first, so that a
 // stale handle usually points at an object that says it is dead.

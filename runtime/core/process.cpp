@@ -15,6 +15,8 @@
 #include "runtime/host/children.hpp"
 #include "runtime/host/threads.hpp"
 
+systole_direct_t systole_direct_rma, systole_direct_atomic;
+
 namespace systole {
 
 constinit Process process;
@@ -24,6 +26,7 @@ namespace {
 void close_to_users(Phase phase) {
   process.rma = {};
   process.atomic = {};
+  systole_direct_rma = systole_direct_atomic = {};
   process.runtime = nullptr;
   process.inits = 0;
   process.implicit = false;
@@ -154,6 +157,8 @@ void open_to_users(Runtime& runtime) {
   if (runtime.observer() == nullptr && runtime.strict() == nullptr) {
     process.rma = runtime.mappings().for_rma();
     process.atomic = runtime.mappings().for_atomics();
+    systole_direct_rma = process.rma.for_programs();
+    systole_direct_atomic = process.atomic.for_programs();
   }
   process.rma.host_above =
       runtime.devices().in_use() || runtime.strict() != nullptr ? UINTPTR_MAX : 0;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "framework/boot/boot.hpp"
+#include "framework/boot/exchange.hpp"
 #include "framework/coll/coll.hpp"
 #include "framework/coll/describe.hpp"
 #include "framework/coll/mismatch_detector.hpp"
@@ -46,6 +47,7 @@ Runtime::Runtime(int thread_level, systole_mca_services_t (*make_services)(Runti
                }),
       services_(make_services(*this)) {
   job_.threads = thread_level == SHMEM_THREAD_MULTIPLE ? 1 : 0;
+  job_.sleepers = progress_.doorbell.sleepers();
   job_.peer_timeout = catalog_.peer_timeout();
   progress_.one_caller = job_.threads == 0;
   progress_.device_at_work = [this] { return devices_.at_work(); };
@@ -78,6 +80,7 @@ void Runtime::start(Globals& globals) {
   const WaitScope scope("shmem_init", [&] { return describe_job_wait("shmem_init", job_.n_pes); });
   meet();
   make_memory(globals, environment);
+  learn_of_host();
   open_data_frameworks();
   if (observer_) observer_->started();
   watch_waits();
@@ -86,11 +89,7 @@ void Runtime::start(Globals& globals) {
     progress_.allow_background();
   }
   if (strict_ && job_.threads != 0) strict_->start_thread();
-  if (progress_.crowded) {
-    int rank_on_host = 0;
-    for (int pe = 0; pe < job_.pe; ++pe) rank_on_host += modules_.boot()->is_local(pe) != 0 ? 1 : 0;
-    take_turn_of_cpus(rank_on_host);
-  }
+  if (progress_.crowded) take_turn_of_cpus(neighbours_->rank_of(job_.pe));
   if ((catalog_.verbose() || environment.debug) && job_.pe == 0) say_what_was_selected();
 }
 
@@ -144,21 +143,39 @@ void Runtime::meet() {
   propose(boot, aids, observed);
   sharing_ = std::make_unique<Sharing>(boot);
   fabric_ = find_fabric();
-  neighbours_ = meet_neighbours(boot, modules_.control(), thread_level_ == SHMEM_THREAD_MULTIPLE,
-                                !fabric_.empty());
-  job_.fabric = fabric_.empty() ? nullptr : fabric_.c_str();
-  job_.fabric_everywhere = neighbours_.fabric ? 1 : 0;
-  sharing_->meet();
+  neighbours_ =
+      std::make_unique<Neighbours>(boot, thread_level_ == SHMEM_THREAD_MULTIPLE, !fabric_.empty());
+  boot.fence();
+  if (neighbours_->first() == job_.pe) {
+    neighbours_->survey();
+    sharing_->survey();
+  }
   hang_detector_->note_neighbours([&](int pe) { return sharing_->process_of(pe); });
   for (const std::string& warning : catalog_.warnings()) warn(warning);
   compare(boot, aids, observed);
-  progress_.crowded = neighbours_.crowded;
-  job_.crowded = neighbours_.crowded ? 1 : 0;
+}
+
+// The fence in make_memory has brought the surveys.
+void Runtime::learn_of_host() {
+  neighbours_->meet(modules_.control());
+  sharing_->meet(neighbours_->first(), neighbours_->count(),
+                 static_cast<int>(parameter("base_map_at_start")));
+  progress_.pes_per_cpu = neighbours_->pes_per_cpu();
+  progress_.crowded = progress_.pes_per_cpu > 1;
+  job_.crowded = progress_.crowded ? 1 : 0;
+  job_.fabric = fabric_.empty() ? nullptr : fabric_.c_str();
+  job_.fabric_everywhere = neighbours_->fabric_everywhere() ? 1 : 0;
+  job_.threads_anywhere = neighbours_->threads_anywhere() ? 1 : 0;
+}
+
+void Runtime::wake(int pe) const {
+  if (pe < 0) return progress_.doorbell.ring_all();
+  if (const int rank = neighbours_->rank_of(pe); rank >= 0) progress_.doorbell.ring(rank);
 }
 
 void Runtime::make_memory(Globals& globals, const Environment& environment) {
   memory_ = std::make_unique<Memory>(globals, device_heap_, environment, catalog_.params(),
-                                     neighbours_.count);
+                                     neighbours_->count());
   sharing_->offer(memory_->segments());
   agree(*modules_.boot(), "their executable and heap size",
         cat(executable_fingerprint(), ", ", memory_->layout()));
@@ -173,7 +190,14 @@ void Runtime::open_data_frameworks() {
   Stack& rma = modules_.open(kRma);
   sharing_->close();
   Stack& atomics = modules_.open(kAtomic);
-  mappings_ = std::make_unique<Mappings>(modules_, *memory_, job_);
+  mappings_ = std::make_unique<Mappings>(modules_, *memory_, job_, sharing_->opens_at_start());
+  // The PEs that share memory sleep on the doorbell of the first of them.
+  int first = 0;
+  while (!mappings_->maps(first)) ++first;
+  progress_.doorbell.connect(mappings_->base(first, Memory::kScratch) + memory_->doorbell_offset(),
+                             neighbours_->rank_of(job_.pe), neighbours_->count(),
+                             mappings_->all_direct());
+  job_.sleepers = progress_.doorbell.sleepers();
   ordering_ = std::make_unique<Ordering>(rma, atomics, job_);
   Stack& channel = modules_.open(kChannel);
   messages_ = std::make_unique<DebugMessages>(DebugChannel(channel, progress_));
@@ -193,7 +217,7 @@ void Runtime::open_data_frameworks() {
 void Runtime::make_teams(const Stack& coll) {
   std::vector<int> shared;
   for (int pe = 0; pe < job_.n_pes; ++pe) {
-    if (mappings_->base(pe, Memory::kHeap) != nullptr) shared.push_back(pe);
+    if (mappings_->maps(pe)) shared.push_back(pe);
   }
   const auto created = [this](Team& team) {
     if (observer_) observer_->adopt(team);
@@ -281,6 +305,8 @@ void Runtime::stop() {
   hang_detector_.reset();
   contexts_.reset();
   teams_.reset();
+  progress_.doorbell.disconnect();
+  job_.sleepers = progress_.doorbell.sleepers();
   modules_.close_above_boot();
   devices_.close();
   modules_.close_boot();

@@ -2,10 +2,10 @@
 // each the parts that it needs. Only the public interfaces see the whole.
 #pragma once
 
-#include "framework/boot/exchange.hpp"
 #include "runtime/handles/contexts.hpp"
 #include "runtime/handles/dependents.hpp"
 #include "runtime/handles/requests.hpp"
+#include "runtime/host/neighbours.hpp"
 #include "runtime/memory/direct.hpp"
 
 namespace systole {
@@ -44,11 +44,14 @@ class Runtime {
   // Instead of the last three, when the job fails or is ended.
   void abandon() const;
 
+  // As the service in mca.h.
+  void wake(int pe) const;
+
   // ---- Its parts ----
 
   int thread_level() const { return thread_level_; }
   const systole_mca_job_t& job() const { return job_; }
-  const Neighbours& neighbours() const { return neighbours_; }
+  const Neighbours& neighbours() const { return *neighbours_; }
   const Catalog& catalog() const { return catalog_; }
   const systole_mca_services_t& services() const { return services_; }
   const Modules& modules() const { return modules_; }
@@ -63,7 +66,7 @@ class Runtime {
   bool has_memory() const { return memory_ != nullptr; }
   Memory& memory() const { return *memory_; }
   Sharing& sharing() const { return *sharing_; }
-  const Mappings& mappings() const { return *mappings_; }
+  Mappings& mappings() const { return *mappings_; }
   Teams& teams() const { return *teams_; }
   Contexts& contexts() const { return *contexts_; }
   Shutdown& shutdown() const { return *shutdown_; }
@@ -77,8 +80,12 @@ class Runtime {
     // On the direct path the barrier's own release orders them.
     if (!all_direct_ || devices_.in_use()) ordering_->quiet(contexts_->standard().view);
   }
-  void barrier_all(const char* function) const {
+  [[gnu::always_inline]] void barrier_all(const char* function) const {
     quiet_for_barrier();
+    sync_all(function);
+  }
+  [[gnu::always_inline]] void sync_all(const char* function) const {
+    memory_->large_pages().attend();
     teams_->world().router->barrier(function);
   }
 
@@ -88,6 +95,7 @@ class Runtime {
   void start_aids();
   void meet();
   void make_memory(Globals& globals, const Environment& environment);
+  void learn_of_host();
   void open_data_frameworks();
   void make_teams(const Stack& coll);
   void watch_waits();
@@ -98,7 +106,7 @@ class Runtime {
 
   const int thread_level_;
   systole_mca_job_t job_{};
-  Neighbours neighbours_{};
+  std::unique_ptr<Neighbours> neighbours_;
   std::string fabric_;
   Catalog catalog_;
   Progress progress_;

@@ -70,9 +70,10 @@ void still_waiting() {
   if (HangDetector* hang_detector = runtime().progress().hang_detector) hang_detector->attend();
 }
 
-const char* open_segments(void (*use)(int, int, int)) {
+const char* open_segments(int pe, void (*use)(int, int, int, uint64_t)) {
   try {
-    runtime().sharing().open_all(use, still_waiting);
+    pe == SYSTOLE_MCA_AT_START ? runtime().sharing().open_all(use, still_waiting)
+                               : runtime().sharing().open(pe, use);
     return nullptr;
   } catch (const Error& error) {
     static auto& reason = *new std::string;
@@ -152,7 +153,9 @@ systole_mca_services_t make_services(Runtime& to_serve) {
       .can_map = [](int pe) { return runtime().sharing().reaches(pe) ? 1 : 0; },
       .open_segments = open_segments,
       .process_of = [](int pe) { return runtime().sharing().process_of(pe); },
-      .segment_in_use = [](int index) { return runtime().memory().in_use(index); }};
+      .segment_in_use = [](int index) { return runtime().memory().in_use(index); },
+      .place_of = [](int pe) { return runtime().neighbours().place_of(pe); },
+      .wake = [](int pe) { runtime().wake(pe); }};
 }
 
 }  // namespace systole

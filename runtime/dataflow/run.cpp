@@ -110,7 +110,7 @@ double Run::execute() {
 void Run::start_workers() {
   // PEs that were given the same CPUs divide them. A device's thread is seldom busy, and stays
   // free.
-  const auto [sharers, turn] = runtime_.neighbours().share;
+  const auto [sharers, turn] = runtime_.neighbours().share();
   const auto threads = static_cast<size_t>(array.threads);
   Machine& machine = known_machine();
   const std::vector<Cpus> places = machine.divide(threads * static_cast<size_t>(sharers));

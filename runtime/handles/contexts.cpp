@@ -32,9 +32,9 @@ Context* Contexts::create(Team& team, long options) {
     return nullptr;
   }
   context.team = &team;
-  context.strided_size = team.view.members == nullptr ? static_cast<unsigned>(team.view.size) : 0;
-  context.start = team.view.start;
-  context.stride = team.view.stride;
+  context.ranks.size = team.view.members == nullptr ? static_cast<unsigned>(team.view.size) : 0;
+  context.ranks.start = team.view.start;
+  context.ranks.stride = team.view.stride;
   const std::scoped_lock lock(mutex_);
   by_team_[&team].insert(&context);
   return &context;
@@ -48,7 +48,7 @@ void Contexts::destroy(Context& context) {
     by_team_[context.team].erase(&context);
   }
   context.team = nullptr;
-  context.strided_size = 0;
+  context.ranks.size = 0;
   pool_.give(context);
 }
 

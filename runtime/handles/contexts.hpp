@@ -1,6 +1,8 @@
 // Communication contexts.
 #pragma once
 
+#include <systole/shmem/direct.h>
+
 #include <set>
 
 #include "framework/rma/ordering.hpp"
@@ -8,13 +10,8 @@
 
 // What shmem_ctx_t points at.
 struct systole_ctx {
-  // For the direct path: rank r below strided_size is PE start + r * stride. The size is 0 where
-  // that does not hold, as in a destroyed context.
-  unsigned strided_size = 0;
-  int start = 0;
-  int stride = 0;
-
-  systole::Team* team = nullptr;  // null once the context is destroyed
+  systole_direct_context_t ranks{};  // first, for inline.h
+  systole::Team* team = nullptr;     // null once the context is destroyed
   systole_mca_ctx_t view{};
   std::vector<void*> state;
 };

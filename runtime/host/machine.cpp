@@ -44,7 +44,7 @@ class ScopedVariable {
 using Topology = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
 
 // Null if hwloc cannot tell.
-Topology load_topology(bool only_thread) {
+Topology load_topology(bool only_thread, bool with_caches = false) {
   // The plugins find devices, and bring in libraries that take longer to load than a job to start.
   std::optional<ScopedVariable> no_plugins;
   if (only_thread) no_plugins.emplace("HWLOC_PLUGINS_PATH", "");
@@ -54,6 +54,8 @@ Topology load_topology(bool only_thread) {
   hwloc_topology_set_all_types_filter(raw, HWLOC_TYPE_FILTER_KEEP_NONE);
   hwloc_topology_set_type_filter(raw, HWLOC_OBJ_PACKAGE, HWLOC_TYPE_FILTER_KEEP_ALL);
   hwloc_topology_set_type_filter(raw, HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_ALL);
+  if (with_caches)
+    hwloc_topology_set_type_filter(raw, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_ALL);
   // The affinity mask already reflects the control group, so hwloc need not look for that.
   unsigned long flags = HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM;
 #if HWLOC_API_VERSION >= 0x00020100
@@ -158,6 +160,25 @@ const std::vector<Cpus>& Machine::cores() {
 std::vector<Cpus> Machine::divide(size_t count) {
   if (count <= 1 || count > allowed_.size()) return std::vector<Cpus>(count);
   return count <= cores().size() ? share_cores(cores(), count) : share_threads(cores(), count);
+}
+
+std::vector<systole_mca_place_t> places_of(const std::vector<Cpus>& bindings) {
+  const Topology topology = load_topology(false, true);
+  const auto around = [&](const Cpus& cpus, hwloc_obj_type_t type) -> uint8_t {
+    hwloc_obj_t object = nullptr;
+    while (topology && !cpus.empty() &&
+           (object = hwloc_get_next_obj_by_type(topology.get(), type, object)) != nullptr) {
+      if (std::ranges::all_of(
+              cpus, [&](unsigned cpu) { return hwloc_bitmap_isset(object->cpuset, cpu) != 0; }))
+        return static_cast<uint8_t>(object->logical_index % UINT8_MAX + 1);
+    }
+    return 0;
+  };
+  std::vector<systole_mca_place_t> places;
+  places.reserve(bindings.size());
+  for (const Cpus& cpus : bindings)
+    places.push_back({around(cpus, HWLOC_OBJ_PACKAGE), around(cpus, HWLOC_OBJ_L3CACHE)});
+  return places;
 }
 
 bool bind_to_cpus(const Cpus& cpus) {

@@ -1,6 +1,8 @@
 // The CPUs that the calling thread may use, and how to divide them among PEs or threads.
 #pragma once
 
+#include <systole/mca/mca.h>
+
 #include <cstddef>
 #include <vector>
 
@@ -32,6 +34,9 @@ class Machine {
   std::vector<Cpus> sockets_;
   std::vector<Cpus> numa_nodes_;
 };
+
+// Where in this machine each set of CPUs lies.
+std::vector<systole_mca_place_t> places_of(const std::vector<Cpus>& bindings);
 
 // Binds the calling thread. Returns false, with errno set, if it cannot.
 bool bind_to_cpus(const Cpus& cpus);

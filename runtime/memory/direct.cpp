@@ -2,23 +2,45 @@
 
 namespace systole {
 
-Mappings::Mappings(const Modules& modules, Memory& memory, const systole_mca_job_t& job)
-    : modules_(modules), memory_(memory), pe_(job.pe) {
-  const auto add = [&](Views& views, int pe, const systole_mca_module_t& best) {
-    const bool direct = (best.flags & SYSTOLE_MCA_DIRECT) != 0;
-    views.heap.push_back(direct ? base(pe, Memory::kHeap) : nullptr);
-    views.globals.push_back(direct ? base(pe, Memory::kGlobals) : nullptr);
-    all_direct_ = all_direct_ && views.heap.back() != nullptr && views.globals.back() != nullptr;
-  };
+namespace {
+
+bool is_direct(const systole_mca_module_t& best) { return (best.flags & SYSTOLE_MCA_DIRECT) != 0; }
+
+}  // namespace
+
+Mappings::Mappings(const Modules& modules, Memory& memory, const systole_mca_job_t& job,
+                   bool at_start)
+    : modules_(modules), memory_(memory), pe_(job.pe), is_open_(static_cast<size_t>(job.n_pes)) {
+  rma_.heap = rma_.globals = atomic_.heap = atomic_.globals = std::vector<char*>(is_open_.size());
   for (int pe = 0; pe < job.n_pes; ++pe) {
-    add(rma_, pe, modules.rma(pe).base);
-    add(atomic_, pe, modules.atomic().base);
-    if (char* heap = base(pe, Memory::kHeap); heap != nullptr && pe != pe_)
-      memory.heap().add_twin(heap);
+    all_direct_ = all_direct_ && is_direct(modules.rma(pe).base) &&
+                  is_direct(modules.atomic().base) && maps(pe);
+    if (at_start) open(pe);
   }
 }
 
-char* Mappings::base(int pe, int segment) const {
+void Mappings::open(int pe) {
+  const auto index = static_cast<size_t>(pe);
+  const std::scoped_lock guard(opening_);
+  if (is_open_[index]) return;
+  char* heap = view(pe, Memory::kHeap);
+  if (heap != nullptr && pe != pe_) memory_.heap().add_twin(heap);
+  // Relaxed: a view only goes from null to a mapping that the kernel has made.
+  const auto show = [&](Views& views) {
+    __atomic_store_n(&views.heap[index], heap, __ATOMIC_RELAXED);
+    __atomic_store_n(&views.globals[index], view(pe, Memory::kGlobals), __ATOMIC_RELAXED);
+  };
+  if (is_direct(modules_.rma(pe).base)) show(rma_);
+  if (is_direct(modules_.atomic().base)) show(atomic_);
+  is_open_[index] = true;
+}
+
+char* Mappings::base(int pe, int segment) {
+  use(pe);
+  return view(pe, segment);
+}
+
+char* Mappings::view(int pe, int segment) const {
   if (pe == pe_) return static_cast<char*>(memory_.segments()[static_cast<size_t>(segment)].base);
   const auto map = modules_.rma(pe).map;
   return map != nullptr ? static_cast<char*>(map(pe, segment)) : nullptr;

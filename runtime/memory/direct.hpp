@@ -1,6 +1,8 @@
 // The direct path: a put, get or atomic on memory that is mapped here, without calling a module.
 #pragma once
 
+#include <systole/shmem/direct.h>
+
 #include <cstdint>
 
 #include "framework/modules.hpp"
@@ -24,6 +26,10 @@ struct Window {
   // The same in one comparison for a word, which may miss the very last of the segment.
   [[gnu::always_inline]] bool surely_holds(const void* address, size_t bytes) const {
     if (!__builtin_constant_p(bytes) || bytes > kMargin) return holds(address, bytes);
+    return holds_small(address);
+  }
+  // For up to kMargin bytes.
+  bool holds_small(const void* address) const {
     return reinterpret_cast<uintptr_t>(address) - base < size_less_margin;
   }
 };
@@ -42,12 +48,18 @@ struct alignas(64) Direct {
     return reinterpret_cast<uintptr_t>(buffer) > __atomic_load_n(&host_above, __ATOMIC_RELAXED);
   }
 
+  systole_direct_t for_programs() const {
+    return {n_pes,
+            {heap.base, heap.size_less_margin, heap.views},
+            {globals.base, globals.size_less_margin, globals.views}};
+  }
+
   // Where a symmetric range of a PE is mapped. Null sends the caller to the checked path.
   [[gnu::always_inline]] char* find(const void* address, size_t bytes, int pe) const {
     if (static_cast<unsigned>(pe) >= n_pes) [[unlikely]]
       return nullptr;
     const auto in = [&](const Window& window) __attribute__((always_inline)) -> char* {
-      char* view = window.views[pe];
+      char* view = __atomic_load_n(&window.views[pe], __ATOMIC_RELAXED);  // see Mappings::open
       if (view == nullptr) [[unlikely]]
         return nullptr;
       char* target = view + (reinterpret_cast<uintptr_t>(address) - window.base);
@@ -65,10 +77,16 @@ struct alignas(64) Direct {
 // Where the rma modules have mapped the PEs' memory.
 class Mappings {
  public:
-  Mappings(const Modules& modules, Memory& memory, const systole_mca_job_t& job);
+  // Unless `at_start`, each PE's direct path opens at its first use.
+  Mappings(const Modules& modules, Memory& memory, const systole_mca_job_t& job, bool at_start);
 
+  bool maps(int pe) const { return pe == pe_ || systole_rma_maps(&modules_.rma(pe), pe) != 0; }
   // Of a PE's copy of a segment; null if it is not mapped.
-  char* base(int pe, int segment) const;
+  char* base(int pe, int segment);
+  void use(int pe) {
+    if (!is_open_[static_cast<size_t>(pe)].load(std::memory_order_acquire)) [[unlikely]]
+      open(pe);
+  }
   // Whether every put and atomic on the heap and the globals can take the direct path.
   bool all_direct() const { return all_direct_; }
   Direct for_rma() const { return direct(rma_); }
@@ -80,13 +98,17 @@ class Mappings {
     std::vector<char*> globals;
   };
 
+  void open(int pe);
+  char* view(int pe, int segment) const;
   Direct direct(const Views& views) const;
 
   const Modules& modules_;
-  const Memory& memory_;
+  Memory& memory_;
   const int pe_;
   Views rma_;
   Views atomic_;
+  std::vector<std::atomic<bool>> is_open_;
+  std::mutex opening_;
   bool all_direct_ = true;
 };
 

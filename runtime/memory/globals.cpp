@@ -7,8 +7,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <systole/mca/support/mapping.hpp>
 
 #include "framework/diag/messages.hpp"
+#include "runtime/memory/large_pages.hpp"
 #include "runtime/memory/pages.hpp"
 #include "runtime/memory/write_guard.hpp"
 
@@ -93,6 +95,9 @@ void Globals::survey() {
 void Globals::add(uintptr_t start, uintptr_t end, uintptr_t initialised_end, int protection) {
   if (start == end) return;
   if (count_ == kMost) throw Error("the executable has too many segments");
+  // A large page needs an address that is congruent to its offset in the file.
+  if (end - start >= LargePages::kLeastBytes)
+    file_size_ += (start - file_size_) % support::kLargePage;
   segments_.at(count_) = {.base = reinterpret_cast<void*>(start),
                           .size = end - start,
                           .writable = (protection & PROT_WRITE) != 0 ? 1 : 0,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <systole/mca/support/mapping.hpp>
 #include <utility>
 
 #include "framework/diag/messages.hpp"
@@ -21,12 +22,13 @@ constexpr size_t kDiscardToZero = size_t{1} << 20U;
 
 }  // namespace
 
-Heap::Heap(size_t size, std::string variable, Bounds* bounds)
+Heap::Heap(size_t size, std::string variable, Bounds* bounds, LargePages* large_pages, int copies)
     : alignment_(std::clamp(std::bit_floor(size), kLeastBaseAlignment, kMostBaseAlignment)),
-      memory_("systole-heap", size, alignment_),
+      memory_("systole-heap", size, alignment_, copies),
       allocator_(memory_.size()),
       variable_(std::move(variable)),
-      bounds_(bounds) {}
+      bounds_(bounds),
+      large_pages_(memory_.is_from_pool() ? nullptr : large_pages) {}
 
 void Heap::explain_once(const char* reason, const std::string& text) {
   if (explained_.insert(reason).second) warn(text);
@@ -38,7 +40,20 @@ size_t Heap::offset_of(const void* block) const {
 
 void Heap::note_growth() {
   const size_t now = round_up(allocator_.high_water(), page_size());
-  if (high_water_.exchange(now, std::memory_order_relaxed) != now) memory_.dump_up_to(now);
+  const size_t before = high_water_.exchange(now, std::memory_order_relaxed);
+  if (before == now) return;
+  memory_.dump_up_to(now);
+  if (large_pages_ != nullptr) large_pages_->watch(memory_.file(), memory_.base(), now);
+  // The pool's pages are reserved anyway, and lie on the node of whoever touches them first. No
+  // peer knows of these yet.
+  for (size_t at = round_up(before, support::kLargePage); memory_.is_from_pool() && at < now;
+       at += support::kLargePage)
+    memory_.base()[at] = 0;
+}
+
+void Heap::discard(void* block, size_t bytes) {
+  memory_.discard(offset_of(block), bytes);
+  if (large_pages_ != nullptr) large_pages_->release(static_cast<char*>(block), bytes);
 }
 
 void* Heap::allocate(const char* function, size_t bytes, size_t alignment) {
@@ -66,7 +81,7 @@ void* Heap::allocate_zeroed(const char* function, size_t bytes) {
   void* block = allocate(function, bytes);
   if (block == nullptr) return nullptr;
   if (bytes >= kDiscardToZero) {
-    memory_.discard(offset_of(block), bytes);
+    discard(block, bytes);
   } else {
     std::memset(block, 0, bytes);
   }
@@ -87,7 +102,7 @@ void* Heap::reallocate(const char* function, void* block, size_t bytes) {
     std::memcpy(moved, block, old_bytes);
   } else {
     // What was never touched stays so, on both sides.
-    memory_.discard(offset_of(moved), old_bytes);
+    discard(moved, old_bytes);
     memory_.file().each_data_run(offset_of(block), old_bytes, [&](size_t offset, size_t length) {
       std::memcpy(static_cast<char*>(moved) + (offset - offset_of(block)), memory_.base() + offset,
                   length);
@@ -101,7 +116,9 @@ void Heap::free(const char* function, void* block) {
   const size_t bytes = size_of(function, block);
   allocator_.free(offset_of(block));
   if (bounds_ != nullptr) bounds_->freed(block);
-  if (bytes >= kDiscardOnFree) memory_.release(offset_of(block), bytes);
+  if (bytes < kDiscardOnFree) return;
+  memory_.release(offset_of(block), bytes);
+  if (large_pages_ != nullptr) large_pages_->release(static_cast<char*>(block), bytes);
 }
 
 size_t Heap::size_of(const char* function, const void* block) const {

@@ -7,14 +7,15 @@
 
 #include "framework/util/allocator.hpp"
 #include "runtime/memory/bounds.hpp"
-#include "runtime/memory/memory_file.hpp"
+#include "runtime/memory/large_pages.hpp"
 
 namespace systole {
 
 class Heap {
  public:
-  // `variable` is what the user is told to raise. `bounds` is null without base_check.
-  Heap(size_t size, std::string variable, Bounds* bounds);
+  // `variable` is what the user is told to raise. `bounds` is null without base_check, and
+  // `large_pages` if they are off. See SharedMemory for `copies`.
+  Heap(size_t size, std::string variable, Bounds* bounds, LargePages* large_pages, int copies);
 
   // Each returns null when the heap is full. An alignment of 0 asks for the usual one.
   void* allocate(const char* function, size_t bytes, size_t alignment = 0);
@@ -37,6 +38,7 @@ class Heap {
  private:
   size_t offset_of(const void* block) const;
   void note_growth();
+  void discard(void* block, size_t bytes);
   size_t with_gap(size_t bytes) const {
     return bounds_ != nullptr ? std::max(bytes, bytes + Bounds::kGap) : bytes;
   }
@@ -47,6 +49,7 @@ class Heap {
   std::atomic<size_t> high_water_ = 0;
   std::string variable_;
   Bounds* bounds_;
+  LargePages* large_pages_;
   std::set<std::string> explained_;
 };
 

@@ -5,12 +5,17 @@
 #include <algorithm>
 #include <bit>
 
+#include "framework/base/doorbell.hpp"
 #include "framework/diag/messages.hpp"
 #include "framework/util/values.hpp"
+#include "runtime/memory/numa.hpp"
 #include "runtime/memory/variables.hpp"
 
 namespace systole {
 namespace {
+
+// The choices of base_large_pages.
+enum : uint8_t { kAuto, kTransparent, kOff };
 
 constexpr size_t kScratchAlignment = 128;
 constexpr size_t kDiscardScratch = size_t{32} << 20U;
@@ -47,10 +52,13 @@ Memory::Memory(Globals& globals, DeviceHeap& device_heap, const Environment& env
     : globals_(globals), device_heap_(device_heap) {
   const Param& scratch_size = *params.find("base_scratch_size");
   if (params.find("base_check")->number != 0) bounds_ = std::make_unique<Bounds>();
+  const int64_t pages = params.find("base_large_pages")->number;
   explained("the symmetric heap", "; see " + environment.heap_variable + " and ulimit", [&] {
     heap_ = std::make_unique<Heap>(environment.heap_size.value_or(within_limits(
                                        Environment::kDefaultHeapSize, pes_on_host, 2)),
-                                   environment.heap_variable, bounds());
+                                   environment.heap_variable, bounds(),
+                                   pages != kOff ? &large_pages_ : nullptr,
+                                   pages == kAuto ? pes_on_host : 0);
   });
   explained("the components' shared memory", "; see " + scratch_size.name + " and ulimit", [&] {
     const auto size = static_cast<size_t>(scratch_size.number);
@@ -63,6 +71,11 @@ Memory::Memory(Globals& globals, DeviceHeap& device_heap, const Environment& env
 
   segments_ = {segment_of(heap_->memory()), segment_of(*scratch_)};
   segments_.insert(segments_.end(), globals.segments().begin(), globals.segments().end());
+  keep_on_own_node(segments_);
+  if (const auto& statics = segments_[kGlobals]; pages != kOff && statics.writable != 0)
+    large_pages_.watch(globals.file(), static_cast<char*>(statics.base), statics.size);
+  doorbell_offset_ = static_cast<size_t>(
+      static_cast<char*>(allocate_scratch(Doorbell::bytes_for(pes_on_host))) - scratch_->base());
 }
 
 std::string Memory::layout() const {

@@ -27,6 +27,9 @@ class Memory {
          const Params& params, int pes_on_host);
 
   Heap& heap() { return *heap_; }
+  LargePages& large_pages() { return large_pages_; }
+  // In the scratch segment, and the same on every PE.
+  size_t doorbell_offset() const { return doorbell_offset_; }
   DeviceHeap& device_heap() const { return device_heap_; }
   const std::vector<systole_mca_segment_t>& segments() const { return segments_; }
   // What must be the same on every PE.
@@ -65,6 +68,8 @@ class Memory {
   const Globals& globals_;
   DeviceHeap& device_heap_;
   std::unique_ptr<Bounds> bounds_;
+  LargePages large_pages_;
+  size_t doorbell_offset_ = 0;
   std::unique_ptr<Heap> heap_;
   std::unique_ptr<SharedMemory> scratch_;
   std::unique_ptr<Allocator> scratch_allocator_;

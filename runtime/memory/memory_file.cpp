@@ -1,6 +1,7 @@
 #include "runtime/memory/memory_file.hpp"
 
 #include <fcntl.h>
+#include <linux/memfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -8,6 +9,8 @@
 
 #include <cstdint>
 #include <cstring>
+#include <fstream>
+#include <systole/mca/support/mapping.hpp>
 
 #include "framework/util/text.hpp"
 #include "framework/util/values.hpp"
@@ -16,12 +19,12 @@ namespace systole {
 
 size_t page_size() { return static_cast<size_t>(getpagesize()); }
 
-MemoryFile::MemoryFile(const char* name, size_t size) {
+MemoryFile::MemoryFile(const char* name, size_t size, unsigned flags) {
   // Past this limit ftruncate would raise SIGXFSZ.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
     throw Error(cat(size_text(size), " is over the file size limit (ulimit -f)"));
   }
-  fd_ = memfd_create(name, MFD_CLOEXEC);
+  fd_ = memfd_create(name, MFD_CLOEXEC | flags);
   // With a standard stream closed, the program's output would land in this memory.
   if (fd_ >= 0 && fd_ <= STDERR_FILENO) {
     const int low = fd_;
@@ -42,6 +45,11 @@ MemoryFile::MemoryFile(const char* name, size_t size) {
 bool MemoryFile::is_open() const {
   struct stat file{};
   return fstat(fd_, &file) == 0 && file.st_ino == inode_ && file.st_dev == device_;
+}
+
+size_t MemoryFile::resident_bytes() const {
+  struct stat file{};
+  return fstat(fd_, &file) == 0 ? static_cast<size_t>(file.st_blocks) * 512 : 0;
 }
 
 void MemoryFile::close() {
@@ -80,35 +88,52 @@ void MemoryFile::omit_holes_from_core(void* base, size_t offset, size_t bytes) c
   skip_data(offset + bytes, 0);
 }
 
-SharedMemory::SharedMemory(const char* name, size_t size, size_t alignment)
-    : size_(round_up(std::max<size_t>(size, 1), page_size())), file_(name, size_) {
-  auto* area = static_cast<char*>(mmap(nullptr, size_ + alignment, PROT_NONE,
-                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-  if (area != MAP_FAILED) {
-    const auto start = reinterpret_cast<uintptr_t>(area);
-    const size_t lead = round_up(start, alignment) - start;
-    base_ = area + lead;
-    if (lead != 0) munmap(area, lead);
-    munmap(base_ + size_, alignment - lead);
-  }
-  if (area == MAP_FAILED || mmap(base_, size_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                                 file_.fd(), 0) == MAP_FAILED) {
+SharedMemory::SharedMemory(const char* name, size_t size, size_t alignment, int copies)
+    : size_(round_up(std::max<size_t>(size, 1), page_size())) {
+  is_from_pool_ = keeps_pages_ = copies != 0 && take_from_pool(name, alignment, copies);
+  if (is_from_pool_) return;
+  file_ = MemoryFile(name, size_);
+  base_ = support::map_aligned(file_.fd(), 0, size_, PROT_READ | PROT_WRITE, alignment);
+  if (base_ == nullptr) {
     const int cause = errno;
     file_.close();
     throw Error(cat("cannot map ", size_text(size_), ": ", std::strerror(cause)));
   }
-  madvise(base_, size_, MADV_DONTDUMP);
+}
+
+// Mapping the file reserves its pages. A control group may still forbid them, which a touch would
+// reveal by SIGBUS, and fallocate by an error.
+bool SharedMemory::take_from_pool(const char* name, size_t alignment, int copies) try {
+  const size_t bytes = support::mapped_bytes(size_);
+  size_t pages = 0;
+  std::ifstream("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages") >> pages;
+  if (size_ < support::kLargePage ||
+      pages / static_cast<size_t>(copies) < bytes / support::kLargePage)
+    return false;
+  file_ = MemoryFile(name, bytes, MFD_HUGETLB | MFD_HUGE_2MB);
+  if (fallocate(file_.fd(), 0, 0, support::kLargePage) == 0)
+    base_ = support::map_aligned(file_.fd(), 0, size_, PROT_READ | PROT_WRITE, alignment);
+  if (base_ == nullptr) file_.close();
+  return base_ != nullptr;
+} catch (const Error&) {  // then the ordinary way works, or explains why not
+  return false;
 }
 
 SharedMemory::~SharedMemory() {
-  munmap(base_, size_);
+  munmap(base_, support::mapped_bytes(size_));
   file_.close();
+}
+
+void SharedMemory::add_twin(char* base) {
+  const std::scoped_lock guard(twins_mutex_);
+  twins_.push_back(base);
 }
 
 // The registration caches of UCX, Open MPI and libfabric must forget the old pages, or a card goes
 // on reading them. They hook libc's madvise, but not fallocate, nor another process's calls.
 bool SharedMemory::give_back(size_t start, size_t end) {
   if (keeps_pages_ || start >= end) return false;
+  const std::scoped_lock guard(twins_mutex_);
   for (char* twin : twins_) madvise(twin + start, end - start, MADV_DONTNEED);
   return madvise(base_ + start, end - start, MADV_REMOVE) == 0;
 }
@@ -129,7 +154,11 @@ void SharedMemory::discard(size_t offset, size_t bytes) {
 }
 
 void SharedMemory::dump_up_to(size_t bytes) {
-  madvise(base_, round_up(bytes, page_size()), MADV_DODUMP);
+  // The kernel splits the mapping there, which it cannot do inside a page of the pool.
+  madvise(base_,
+          std::min(round_up(bytes, is_from_pool_ ? support::kLargePage : page_size()),
+                   support::mapped_bytes(size_)),
+          MADV_DODUMP);
 }
 
 }  // namespace systole

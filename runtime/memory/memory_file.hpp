@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <mutex>
 #include <vector>
 
 #include "framework/util/allocator.hpp"
@@ -19,11 +20,12 @@ class MemoryFile {
  public:
   constexpr MemoryFile() = default;
   // Throws with the cause.
-  MemoryFile(const char* name, size_t size);
+  MemoryFile(const char* name, size_t size, unsigned flags = 0);
 
   int fd() const { return fd_; }
   bool is_open() const;
   void close();
+  size_t resident_bytes() const;
 
   // Calls visit(offset, bytes) on runs that cover all of a range but its holes.
   void each_data_run(size_t offset, size_t bytes,
@@ -41,7 +43,8 @@ class MemoryFile {
 // A memory file with its mapping.
 class SharedMemory {
  public:
-  SharedMemory(const char* name, size_t size, size_t alignment);
+  // If the host's pool of reserved large pages has room for `copies` of it, it comes from there.
+  SharedMemory(const char* name, size_t size, size_t alignment, int copies = 0);
   ~SharedMemory();
   SharedMemory(const SharedMemory&) = delete;
   SharedMemory& operator=(const SharedMemory&) = delete;
@@ -49,6 +52,7 @@ class SharedMemory {
   char* base() const { return base_; }
   size_t size() const { return size_; }
   const MemoryFile& file() const { return file_; }
+  bool is_from_pool() const { return is_from_pool_; }
 
   // Sets a range to zero by giving its pages back to the kernel.
   void discard(size_t offset, size_t bytes);
@@ -57,18 +61,21 @@ class SharedMemory {
   // From now on, discard writes zeros and release does nothing.
   void keep_pages() { keeps_pages_ = true; }
   // Where this process maps another PE's memory, which that PE discards in step with this one's.
-  void add_twin(char* base) { twins_.push_back(base); }
+  void add_twin(char* base);
   // A core dump would touch every page, so it takes only this much from the start.
   void dump_up_to(size_t bytes);
 
  private:
+  bool take_from_pool(const char* name, size_t alignment, int copies);
   // Of whole pages. False if they stay.
   bool give_back(size_t start, size_t end);
 
   size_t size_;
   MemoryFile file_;
   char* base_ = nullptr;
+  bool is_from_pool_ = false;
   bool keeps_pages_ = false;
+  std::mutex twins_mutex_;
   std::vector<char*> twins_;
 };
 

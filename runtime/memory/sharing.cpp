@@ -14,11 +14,7 @@ namespace {
 
 constexpr const char* kCardKey = "sharing";
 constexpr const char* kFilesKey = "segments";
-
-struct OfferedFile {
-  int64_t fd;
-  FileId id;
-};
+constexpr const char* kSurveyKey = "sharing.proc";
 
 }  // namespace
 
@@ -42,14 +38,32 @@ Sharing::Sharing(const systole_boot_module_t& boot) : boot_(boot) {
   boot.put(kCardKey, &mine_, sizeof mine_);
 }
 
-void Sharing::meet() {
-  for (int pe = 0; pe < boot_.n_pes(); ++pe) {
-    if (pe == boot_.pe() || boot_.is_local(pe) == 0) continue;
-    Card& card = cards_[pe];
-    boot_.get(pe, kCardKey, &card, sizeof card);
-    uses_proc_ = uses_proc_ && sees_process(card) && card.users == mine_.users;
+Sharing::Card Sharing::card_of(int pe) const {
+  Card card{};
+  const std::scoped_lock guard(reading_);
+  boot_.get(pe, kCardKey, &card, sizeof card);
+  return card;
+}
+
+void Sharing::survey() const {
+  bool uses_proc = true;
+  for (int pe = boot_.pe() + 1; pe < boot_.n_pes(); ++pe) {
+    if (boot_.is_local(pe) == 0) continue;
+    const Card card = card_of(pe);
+    uses_proc = uses_proc && sees_process(card) && card.users == mine_.users;
   }
-  if (uses_proc_) close();
+  boot_.put(kSurveyKey, &uses_proc, sizeof uses_proc);
+}
+
+void Sharing::meet(int first_on_host, int pes_on_host, int most_at_start) {
+  boot_.get(first_on_host, kSurveyKey, &uses_proc_, sizeof uses_proc_);
+  if (uses_proc_) {
+    opens_at_start_ = pes_on_host <= most_at_start;
+    return close();
+  }
+  for (int pe = 0; pe < boot_.n_pes(); ++pe) {
+    if (pe != boot_.pe() && boot_.is_local(pe) != 0) cards_[pe] = card_of(pe);
+  }
   if (std::ranges::all_of(cards_, [&](const auto& it) { return reaches(it.first); })) return;
   // Every PE of the host has come here, and not every launcher can merge their warnings.
   if (boot_.pe() > cards_.begin()->first) return;
@@ -67,46 +81,60 @@ bool Sharing::sees_process(const Card& other) const {
 }
 
 bool Sharing::reaches(int pe) const {
+  if (pe == boot_.pe() || uses_proc_) return boot_.is_local(pe) != 0;
   const auto found = cards_.find(pe);
-  if (found == cards_.end()) return pe == boot_.pe();
-  return uses_proc_ || (mine_.network != 0 && found->second.network == mine_.network);
+  return found != cards_.end() && mine_.network != 0 && found->second.network == mine_.network;
 }
 
 pid_t Sharing::process_of(int pe) const {
   if (pe == boot_.pe()) return mine_.process;
-  const auto found = cards_.find(pe);
-  return found != cards_.end() && sees_process(found->second) ? found->second.process : 0;
+  if (boot_.is_local(pe) == 0) return 0;
+  const Card card = card_of(pe);
+  return sees_process(card) ? card.process : 0;
 }
 
 void Sharing::offer(std::span<const systole_mca_segment_t> segments) {
   segments_ = segments;
   std::vector<OfferedFile> files;
-  for (const auto& segment : segments) files.push_back({segment.fd, FileId::of(segment.fd)});
+  for (const auto& segment : segments)
+    files.push_back({segment.fd, segment.fd_offset, FileId::of(segment.fd)});
   boot_.put(kFilesKey, files.data(), files.size() * sizeof(OfferedFile));
 }
 
-void Sharing::open_all(const std::function<void(int, int, int)>& use,
-                       const std::function<void()>& meanwhile) {
-  if (!uses_proc_) return pass_files(use, meanwhile);
+std::vector<Sharing::OfferedFile> Sharing::files_of(int pe) const {
   std::vector<OfferedFile> files(segments_.size());
-  for (const auto& [pe, card] : cards_) {
-    boot_.get(pe, kFilesKey, files.data(), files.size() * sizeof(OfferedFile));
-    for (int segment = 0; const OfferedFile& file : files) {
-      const std::string path = cat("/proc/", card.process, "/fd/", file.fd);
-      const Fd fd(open(path.c_str(), O_RDWR | O_CLOEXEC));
-      if (!fd || FileId::of(fd.get()) != file.id) {
-        const int error = fd ? 0 : errno;
-        fail(pe, error,
-             cat(path, ": ", fd ? "it is another file" : std::strerror(error),
-                 ". PEs must be one user's, and run a readable program that is not set-uid"));
-      }
-      use(pe, segment++, fd.get());
-    }
+  const std::scoped_lock guard(reading_);
+  boot_.get(pe, kFilesKey, files.data(), files.size() * sizeof(OfferedFile));
+  return files;
+}
+
+void Sharing::open_all(const Use& use, const std::function<void()>& meanwhile) {
+  if (!uses_proc_) return pass_files(use, meanwhile);
+  for (int pe = 0; opens_at_start_ && pe < boot_.n_pes(); ++pe) {
+    if (pe != boot_.pe() && reaches(pe)) open(pe, use);
   }
 }
 
-void Sharing::pass_files(const std::function<void(int, int, int)>& use,
-                         const std::function<void()>& meanwhile) {
+void Sharing::open(int pe, const Use& use) const {
+  const pid_t process = process_of(pe);
+  for (int segment = 0; const OfferedFile& file : files_of(pe)) {
+    const std::string path = cat("/proc/", process, "/fd/", file.fd);
+    const Fd fd(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+    if (!fd || FileId::of(fd.get()) != file.id) {
+      const int error = fd ? 0 : errno;
+      fail(pe, error,
+           cat(path, ": ", fd ? "it is another file" : std::strerror(error),
+               ". PEs must be one user's, and run a readable program that is not set-uid",
+               opens_at_start_
+                   ? ""
+                   : ". If the program closes descriptors or changes its user after shmem_init, "
+                     "raise base_map_at_start to the number of PEs on a host"));
+    }
+    use(pe, segment++, fd.get(), file.offset);
+  }
+}
+
+void Sharing::pass_files(const Use& use, const std::function<void()>& meanwhile) {
   std::vector<int> peers;
   for (const auto& [pe, card] : cards_) {
     if (reaches(pe)) peers.push_back(pe);
@@ -135,7 +163,9 @@ void Sharing::pass_files(const std::function<void(int, int, int)>& use,
       if (answer.error == EACCES) throw Error(cat("PE ", pe, " belongs to another user"));
       fail(pe, answer.error, std::strerror(answer.error));
     }
-    for (int segment = 0; const Fd& file : answer.files) use(pe, segment++, file.get());
+    const std::vector<OfferedFile> files = files_of(pe);
+    for (size_t i = 0; i < files.size(); ++i)
+      use(pe, static_cast<int>(i), answer.files[i].get(), files[i].offset);
   }
   for (const int pe : peers) {
     while (owed_[pe] > 0) wait(-1);

@@ -74,7 +74,9 @@ systole_mca_remote_t check_word(const char* function, const char* what, const vo
 Access::Access(const char* function, shmem_ctx_t handle, int rank)
     : runtime(running(function)),
       context(runtime.contexts().get(function, handle)),
-      pe(check_pe(function, *context.team, rank)) {}
+      pe(check_pe(function, *context.team, rank)) {
+  runtime.mappings().use(pe);
+}
 
 bool Access::names_device_memory(systole_mca_remote_t place, const void* buffer) const {
   if (is_on_device(place)) return true;

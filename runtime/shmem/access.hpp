@@ -11,10 +11,10 @@ namespace systole {
   if (ctx != SHMEM_CTX_DEFAULT) {
     // While n_pes is 0 the handle may point at freed memory.
     if (direct.n_pes == 0 || reinterpret_cast<uintptr_t>(ctx) < kFirstObjectHandle ||
-        static_cast<unsigned>(pe) >= ctx->strided_size) [[unlikely]] {
+        static_cast<unsigned>(pe) >= ctx->ranks.size) [[unlikely]] {
       return nullptr;
     }
-    pe = ctx->start + pe * ctx->stride;
+    pe = ctx->ranks.start + pe * ctx->ranks.stride;
   }
   return direct.find(address, bytes, pe);
 }

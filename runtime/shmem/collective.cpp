@@ -52,9 +52,10 @@ struct Group {
     const std::string text = team_text(view);
     return describe_group_wait("on " + text, {std::hash<std::string>()(text)}, members_of(view));
   });
-  return runtime.teams().active_set(
-      pes,
-      runtime.neighbours().threads ? sync.offset << 8U | static_cast<uint64_t>(sync.segment) : 0);
+  return runtime.teams().active_set(pes,
+                                    runtime.job().threads_anywhere != 0
+                                        ? sync.offset << 8U | static_cast<uint64_t>(sync.segment)
+                                        : 0);
 }
 
 [[gnu::always_inline]] inline Team& team_of(const char* function, const Group& group) {
@@ -62,7 +63,7 @@ struct Group {
   if (!group.is_set) return runtime.teams().get(function, group.team);
   const ActiveSet& set = group.set;
   if (set.start == 0 && set.log_stride == 0 && set.size == runtime.job().n_pes &&
-      !runtime.neighbours().threads) {
+      runtime.job().threads_anywhere == 0) {
     require_symmetric(function, "pSync", set.sync, sizeof(long), Use::kWrite);
     return runtime.teams().world();
   }
@@ -91,22 +92,42 @@ size_t for_all(const Team& team, size_t bytes) {
   return saturated(bytes, static_cast<size_t>(team.view.size));
 }
 
-[[gnu::always_inline]] inline int broadcast(const char* function, const Group& group, void* dest,
-                                            const void* source, size_t bytes, int root) {
-  Team& team = team_of(function, group);
-  check_pe(function, team, root, "PE_root");
-  const bool is_root = root == team.view.rank;
-  // On an active set the root's dest stays as it is.
-  const bool keeps_dest = is_root && group.is_set;
+// Whether two small buffers need no further check.
+[[gnu::always_inline]] inline bool are_plain(const void* dest, const void* source, size_t bytes) {
+  const auto is_symmetric = [&](const void* buffer) {
+    return process.rma.heap.holds_small(buffer) || process.rma.globals.holds_small(buffer);
+  };
+  const uintptr_t distance =
+      reinterpret_cast<uintptr_t>(dest) - reinterpret_cast<uintptr_t>(source);
+  return bytes - 1 < Window::kMargin && is_symmetric(dest) && is_symmetric(source) &&
+         (distance + bytes - 1 >= 2 * bytes - 1 || distance == 0);
+}
+
+[[gnu::noinline]] int checked_broadcast(const char* function, Team& team, void* dest,
+                                        const void* source, size_t bytes, int root,
+                                        bool keeps_dest) {
   return run(team,
              {.op = SYSTOLE_COLL_BROADCAST,
               .root = root,
               .function = function,
-              .dest = keeps_dest ? const_cast<void*>(source) : dest,
+              .dest = dest,
               .source = source,
               .count = bytes,
               .element_size = 1},
-             keeps_dest ? 0 : bytes, is_root ? bytes : 0);
+             keeps_dest ? 0 : bytes, root == team.view.rank ? bytes : 0);
+}
+
+int broadcast(const char* function, const Group& group, void* dest, const void* source,
+              size_t bytes, int root) {
+  Team& team = team_of(function, group);
+  check_pe(function, team, root, "PE_root");
+  // On an active set the root's dest stays as it is.
+  const bool keeps_dest = root == team.view.rank && group.is_set;
+  if (keeps_dest) dest = const_cast<void*>(source);
+  if (!team.router->has_shortcuts() || !are_plain(dest, source, bytes))
+    return checked_broadcast(function, team, dest, source, bytes, root, keeps_dest);
+  team.router->broadcast(function, dest, source, bytes, root);
+  return 0;
 }
 
 int fcollect(const char* function, const Group& group, void* dest, const void* source,
@@ -186,8 +207,9 @@ int alltoalls(const char* function, const Group& group, void* dest, const void* 
              extent(function, "dst", dst, all), extent(function, "sst", sst, all));
 }
 
-int combine(const char* function, const Group& group, void* dest, const void* source, size_t count,
-            systole_type_t type, systole_reduction_t reduction, systole_coll_op_t op) {
+[[gnu::noinline]] int combine(const char* function, const Group& group, void* dest,
+                              const void* source, size_t count, systole_type_t type,
+                              systole_reduction_t reduction, systole_coll_op_t op) {
   const size_t size = systole_type_size(type);
   return run(team_of(function, group),
              {.op = op,
@@ -199,6 +221,17 @@ int combine(const char* function, const Group& group, void* dest, const void* so
               .type = type,
               .reduction = reduction},
              saturated(count, size), saturated(count, size));
+}
+
+template <size_t kSize>
+[[gnu::noinline]] int allreduce_one(const char* function, const Group& group, void* dest,
+                                    const void* source, systole_type_t type,
+                                    systole_reduction_t reduction) {
+  Router& router = *team_of(function, group).router;
+  if (!router.has_shortcuts() || !are_plain(dest, source, kSize))
+    return combine(function, group, dest, source, 1, type, reduction, SYSTOLE_COLL_ALLREDUCE);
+  router.allreduce_one(function, dest, source, kSize, type, reduction);
+  return 0;
 }
 
 template <class T>
@@ -229,10 +262,12 @@ namespace {
     return systole::NAME(function, group, dest, source, saturated(nelems, sizeof(T)), root...); \
   }
 
-#define COMBINES(NAME, REDUCTION, OP)                                                           \
-  template <class T>                                                                            \
-  int NAME(const char* function, const Group& group, T* dest, const T* source, size_t nelems) { \
-    return combine(function, group, dest, source, nelems, type_code<T>(), REDUCTION, OP);       \
+#define COMBINES(NAME, REDUCTION, OP)                                                            \
+  template <class T>                                                                             \
+  int NAME(const char* function, const Group& group, T* dest, const T* source, size_t nelems) {  \
+    if (OP == SYSTOLE_COLL_ALLREDUCE && nelems == 1)                                             \
+      return allreduce_one<sizeof(T)>(function, group, dest, source, type_code<T>(), REDUCTION); \
+    return combine(function, group, dest, source, nelems, type_code<T>(), REDUCTION, OP);        \
   }
 
 #define REDUCES(NAME, REDUCTION)                                                        \
@@ -279,9 +314,7 @@ SYSTOLE_ROUTINE(void, shmem_barrier_all, ()) {
   running("shmem_barrier_all").barrier_all("shmem_barrier_all");
 }
 
-SYSTOLE_ROUTINE(void, shmem_sync_all, ()) {
-  running("shmem_sync_all").teams().world().router->barrier("shmem_sync_all");
-}
+SYSTOLE_ROUTINE(void, shmem_sync_all, ()) { running("shmem_sync_all").sync_all("shmem_sync_all"); }
 
 SYSTOLE_ROUTINE(int, shmem_team_sync, (shmem_team_t team)) {
   team_of("shmem_team_sync", team).router->barrier("shmem_team_sync");

@@ -2,6 +2,7 @@
 #pragma once
 
 #define SYSTOLE_NO_GENERICS
+#define SYSTOLE_NO_INLINE
 #include <pshmem.h>
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists

@@ -53,7 +53,10 @@ class Lock {
       next = wait_for(kNext, -1);
     }
     // Handing over comes first: the next PE is waiting, and no longer touches this node.
-    if (next != 0) fetching<Amo::kAdd>(node_, pe(next), kGranted);
+    if (next != 0) {
+      fetching<Amo::kAdd>(node_, pe(next), kGranted);
+      wake(pe(next));
+    }
     fetching<Amo::kSwap>(node_, pe(me_), 0);
   }
 
@@ -64,6 +67,10 @@ class Lock {
   static constexpr uint32_t kNext = kGranted - 1;
 
   static int pe(uint32_t stored) { return static_cast<int>(stored) - 1; }
+
+  void wake(int target) const {
+    if (runtime_.progress().doorbell.any_asleep()) runtime_.wake(target);
+  }
 
   // Always the fetching form, which is complete on return.
   template <Amo kOp>

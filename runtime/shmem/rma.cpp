@@ -97,6 +97,8 @@ void put_bytes_and_signal(const char* function, shmem_ctx_t ctx, void* dest, con
   } else {
     __atomic_store_n(word, signal.value, __ATOMIC_RELEASE);
   }
+  if (process.runtime->progress().doorbell.any_asleep()) [[unlikely]]
+    process.runtime->wake(Access(function, ctx, pe).pe);
 }
 
 template <class T, Blocking kBlocking = Blocking::kYes>
@@ -128,16 +130,44 @@ void ibget(const char* function, shmem_ctx_t ctx, void* dest, const void* source
   checked_get_blocks(function, ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(T)}, pe);
 }
 
+// With so few elements, the checks of the general path would take longer than the copy.
+template <size_t kSize, bool kPuts>
+[[gnu::always_inline]] inline bool copy_few(shmem_ctx_t ctx, void* dest, const void* source,
+                                            ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) {
+  constexpr size_t kMostElements = 64;
+  constexpr size_t kWidestStride = size_t{1} << 32U;
+  const auto to_step = static_cast<size_t>(dst);
+  const auto from_step = static_cast<size_t>(sst);
+  if (nelems - 1 >= kMostElements || ((to_step - 1) | (from_step - 1)) >= kWidestStride)
+    return false;
+  char* remote = find_direct(process.rma, ctx, kPuts ? dest : source,
+                             ((nelems - 1) * (kPuts ? to_step : from_step) + 1) * kSize, pe);
+  if (remote == nullptr || !process.rma.is_host(kPuts ? source : dest)) return false;
+  char* to = kPuts ? remote : static_cast<char*>(dest);
+  const char* from = kPuts ? static_cast<const char*>(source) : remote;
+  for (size_t i = 0; i < nelems; ++i)
+    std::memmove(to + i * to_step * kSize, from + i * from_step * kSize, kSize);
+  return true;
+}
+
+template <size_t kSize, bool kPuts>
+[[gnu::noinline]] void strided(void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst,
+                               size_t nelems, int pe, shmem_ctx_t ctx, const char* function) {
+  if (copy_few<kSize, kPuts>(ctx, dest, source, dst, sst, nelems, pe)) return;
+  (kPuts ? checked_put_blocks : checked_get_blocks)(function, ctx, dest, source,
+                                                    {dst, sst, 1, nelems, kSize}, pe);
+}
+
 template <class T>
 void iput(const char* function, shmem_ctx_t ctx, void* dest, const void* source, ptrdiff_t dst,
           ptrdiff_t sst, size_t nelems, int pe) {
-  ibput<T>(function, ctx, dest, source, dst, sst, 1, nelems, pe);
+  strided<sizeof(T), true>(dest, source, dst, sst, nelems, pe, ctx, function);
 }
 
 template <class T>
 void iget(const char* function, shmem_ctx_t ctx, void* dest, const void* source, ptrdiff_t dst,
           ptrdiff_t sst, size_t nelems, int pe) {
-  ibget<T>(function, ctx, dest, source, dst, sst, 1, nelems, pe);
+  strided<sizeof(T), false>(dest, source, dst, sst, nelems, pe, ctx, function);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 # systole/coll.h with its defaults and with each algorithm, systole/coll.hpp, and systole/channel.h.
 
 # Races show at two and three PEs, and in the algorithms that share memory.
-runs on_one_cpu '.*_on_(1|5|8)|.*_gib'
+runs on_one_cpu '.*_on_(1|5|8|20)|.*_gib'
 runs alone '(flags|direct)_on_(5|8)'
 
 sizes=(1 2 3 5 8)
@@ -29,6 +29,8 @@ algorithm() {
 for pes in "${sizes[@]}"; do define "defaults_on_$pes" passes "$pes" coll; done
 algorithm flags "wait_all barrier $movement $reductions"
 algorithm direct "$movement $reductions"
+algorithm tree "barrier reduce allreduce"
+define tree_on_20 forced 20 tree barrier reduce allreduce
 algorithm linear "wait_all scatter gather"
 algorithm dissemination "barrier"
 algorithm knomial "broadcast reduce allreduce"

@@ -27,9 +27,10 @@ passes_by() {
   [ ! -s err ] || fail "there is a message"
 }
 
+# sample PROVIDER [PROGRAM]...
 sample() {
   local program
-  for program in constants ordering threads; do passes_by "$1" "$BIN/$program"; done
+  for program in constants threads "${@:2}"; do passes_by "$1" "$BIN/$program"; done
 }
 
 # mixed WINNER: shared memory within two hosts, and the default between them.
@@ -49,7 +50,7 @@ locks_too_little() {
 
 ucx_rc() {
   export UCX_TLS=rc_verbs,ud_verbs,self
-  sample ucx
+  sample ucx ordering
   mixed ucx
   locks_too_little ucx 8192 "UCX needs"
 }
@@ -63,7 +64,7 @@ ucx_ud() {
 
 # Without its module for verbs, UCX has only TCP.
 ofi_verbs() {
-  sample ofi
+  sample ofi ordering
   UCX_MODULES=none mixed ofi
   locks_too_little ofi 8192 "libfabric needs"
 }

@@ -52,7 +52,8 @@ class TwoPes {
 
  private:
   alignas(kLinePair) static inline std::array<char, size_t{16} << 20U> segment;
-  static inline systole_mca_job_t job{.n_pes = 2};
+  static constexpr uint32_t kNone = 0;
+  static inline systole_mca_job_t job{.n_pes = 2, .sleepers = &kNone};
   static constexpr systole_rma_module_t kRma{
       .map = [](int, int) -> void* { return segment.data(); }};
   static constexpr systole_mca_services_t kServices{

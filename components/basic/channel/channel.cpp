@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "endpoint.hpp"
@@ -14,12 +15,16 @@ constexpr const char* kKey = "channel.basic";
 
 ChannelTuning tuning;
 
+// Threads that use different teams should not contend for one lock and one ring. So in a job with
+// threads, a pair of PEs has several endpoints, and a packet's context chooses among them. An
+// endpoint's name is its peer's number, and below that its own among the pair's.
 class Endpoints {
  public:
   // Collective.
   Endpoints()
       : new_rings_(*new(allocate_shared(kLinePair)) std::atomic<uint64_t>(0)),
-        by_peer_(static_cast<size_t>(services->job->n_pes)) {
+        spread_(services->job->threads_anywhere != 0 ? 3 : 0),
+        by_name_(static_cast<size_t>(services->job->n_pes) << spread_) {
     const Location address = Location::of(&new_rings_, sizeof new_rings_);
     // It is mostly the same on all PEs, and PE 0's keys need no fence of the launcher.
     if (services->job->pe == 0) boot().put(kKey, &address, sizeof address);
@@ -29,22 +34,26 @@ class Endpoints {
     boot().fence();
   }
   ~Endpoints() {
-    for (const auto& endpoint : by_peer_) delete endpoint.load();
+    for (const auto& endpoint : by_name_) delete endpoint.load();
     services->shared_free(&new_rings_);
   }
   Endpoints(const Endpoints&) = delete;
   Endpoints& operator=(const Endpoints&) = delete;
 
-  Endpoint& to(int peer) {
-    // Acquire: another thread may have made it.
-    Endpoint* endpoint = by_peer_[static_cast<size_t>(peer)].load(std::memory_order_acquire);
-    return endpoint != nullptr ? *endpoint : create(peer);
+  Endpoint& to(int peer, uint64_t context) {
+    const auto name = static_cast<size_t>(peer);
+    return named(spread_ == 0 ? name
+                              : name << spread_ | context * 0x9e3779b97f4a7c15 >> (64 - spread_));
   }
 
   bool poll(int peer) {
-    const bool attached = attach_new_rings();
-    Endpoint* endpoint = by_peer_[static_cast<size_t>(peer)].load(std::memory_order_acquire);
-    return (endpoint != nullptr && poll(*endpoint)) || attached;
+    bool moved = attach_new_rings();
+    for (const auto& slot :
+         std::span(by_name_).subspan(static_cast<size_t>(peer) << spread_, size_t{1} << spread_)) {
+      Endpoint* endpoint = slot.load(std::memory_order_acquire);
+      moved |= endpoint != nullptr && poll(*endpoint);
+    }
+    return moved;
   }
 
   bool poll_all() {
@@ -63,6 +72,12 @@ class Endpoints {
   }
 
  private:
+  Endpoint& named(size_t name) {
+    // Acquire: another thread may have made it.
+    Endpoint* endpoint = by_name_[name].load(std::memory_order_acquire);
+    return endpoint != nullptr ? *endpoint : create(name);
+  }
+
   static bool poll(Endpoint& endpoint) {
     if (!endpoint.has_work() || !endpoint.lock.try_lock()) return false;
     const std::scoped_lock guard(std::adopt_lock, endpoint.lock);
@@ -73,17 +88,21 @@ class Endpoints {
     if (new_rings_.load(std::memory_order_relaxed) == 0) return false;
     // Acquire: the senders cleared their rings first.
     for (uint64_t entry = new_rings_.exchange(0, std::memory_order_acquire); entry != 0;) {
-      Endpoint& endpoint = to(static_cast<int>(entry >> kSenderShift) - 1);
+      Endpoint& endpoint = named((entry >> kSenderShift) - 1);
       entry = endpoint.attach(entry & ((uint64_t{1} << kSenderShift) - 1)).next_new_ring;
     }
     return true;
   }
 
-  Endpoint& create(int peer) {
+  Endpoint& create(size_t name) {
     const std::scoped_lock guard(creating_);
-    std::atomic<Endpoint*>& slot = by_peer_[static_cast<size_t>(peer)];
+    std::atomic<Endpoint*>& slot = by_name_[name];
     if (slot == nullptr) {
-      ChannelAddress address{.new_rings = usual_address_, .pid = services->process_of(peer)};
+      const auto peer = static_cast<int>(name >> spread_);
+      ChannelAddress address{.new_rings = usual_address_,
+                             .pid = services->process_of(peer),
+                             .own_name = static_cast<size_t>(services->job->pe) << spread_ |
+                                         (name & ((size_t{1} << spread_) - 1))};
       boot().get(peer, kKey, &address.new_rings, sizeof address.new_rings);
       auto* endpoint = new Endpoint(peer, address, tuning);
       endpoint->next = first_;
@@ -95,7 +114,8 @@ class Endpoints {
 
   std::atomic<uint64_t>& new_rings_;
   Location usual_address_;  // of `new_rings_`, on each PE that has put no other
-  std::vector<std::atomic<Endpoint*>> by_peer_;
+  const unsigned spread_;   // the bits of a name below the peer
+  std::vector<std::atomic<Endpoint*>> by_name_;
   std::atomic<Endpoint*> first_ = nullptr;  // the list only grows, so it is walked without a lock
   std::mutex creating_;
 };
@@ -111,9 +131,13 @@ const char* enable() {
 
 template <void (Endpoint::*kOperation)(ChannelRequest&)>
 void start(ChannelRequest* request) {
-  Endpoint& endpoint = endpoints->to(request->peer);
+  const int request_peer = request->peer;  // the request may be gone by the end
+  Endpoint& endpoint = endpoints->to(request->peer, request->context);
   const std::scoped_lock guard(endpoint.lock);
   (endpoint.*kOperation)(*request);
+  // Its receive is then complete, and the thread need not wait, which would poll the other threads'
+  // endpoints.
+  if (kOperation == &Endpoint::send && request_peer == services->job->pe) endpoint.poll();
 }
 
 constexpr systole_channel_module_t kModule = {

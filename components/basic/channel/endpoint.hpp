@@ -19,12 +19,13 @@ struct ChannelTuning {
 
 // How a peer is reached.
 struct ChannelAddress {
-  // A list of new rings for this PE: each is its sender and its offset in the same segment.
+  // A list of new rings for this PE: each is its sender's name and its offset in the same segment.
   Location new_rings;
-  int64_t pid;  // 0 if it is in another PID namespace
+  int64_t pid;        // 0 if it is in another PID namespace
+  uint64_t own_name;  // of this end, in that list
 };
 
-constexpr unsigned kSenderShift = 44;
+constexpr unsigned kSenderShift = 40;
 
 // The caller holds `lock` for every call but has_work and attach.
 class Endpoint {

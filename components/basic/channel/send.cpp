@@ -19,8 +19,8 @@ void Endpoint::open() {
   std::memset(memory, 0, offsetof(Ring, bytes));
   out_ = static_cast<Ring*>(memory);
 
-  const uint64_t entry = static_cast<uint64_t>(services->job->pe + 1) << kSenderShift |
-                         Location::of(out_, sizeof(Ring)).offset;
+  const uint64_t entry =
+      (address_.own_name + 1) << kSenderShift | Location::of(out_, sizeof(Ring)).offset;
   auto& new_rings = *memory_.at<std::atomic<uint64_t>>(address_.new_rings);
   uint64_t first = new_rings.load(std::memory_order_relaxed);
   // Release: the receiver must find the ring cleared.
@@ -153,6 +153,8 @@ void Endpoint::publish(Packet& packet, Kind kind) {
   packet.kind = kind;
   // Release: with the number come the packet and its chunk.
   packet.number.store(++packets_sent_, std::memory_order_release);
+  if (any_asleep()) [[unlikely]]
+    services->wake(peer_);
 }
 
 }  // namespace basic

@@ -34,7 +34,7 @@ constexpr uint64_t ops(Op... op) {
 
 constexpr uint64_t kAllOps = ops(SYSTOLE_COLL_N_OPS) - 1;
 
-inline constexpr std::array<Algorithm, 12> kAlgorithms = {{
+inline constexpr std::array<Algorithm, 13> kAlgorithms = {{
     {"flags", kAllOps & ~ops(SYSTOLE_COLL_ALLTOALLV), nullptr},
     {"direct", kAllOps & ~ops(SYSTOLE_COLL_WAIT_ALL, SYSTOLE_COLL_BARRIER, SYSTOLE_COLL_ALLTOALLV),
      nullptr},
@@ -57,6 +57,7 @@ inline constexpr std::array<Algorithm, 12> kAlgorithms = {{
      ops(SYSTOLE_COLL_BARRIER, SYSTOLE_COLL_BROADCAST, SYSTOLE_COLL_ALLGATHER, SYSTOLE_COLL_REDUCE,
          SYSTOLE_COLL_ALLREDUCE),
      build_two_level},
+    {"tree", ops(SYSTOLE_COLL_BARRIER, SYSTOLE_COLL_REDUCE, SYSTOLE_COLL_ALLREDUCE), nullptr},
 }};
 
 inline constexpr const Algorithm& kFlags = kAlgorithms[0];
@@ -64,5 +65,6 @@ inline constexpr const Algorithm& kDirect = kAlgorithms[1];
 inline constexpr const Algorithm& kDissemination = kAlgorithms[3];
 inline constexpr const Algorithm& kBruck = kAlgorithms[7];
 inline constexpr const Algorithm& kTwoLevel = kAlgorithms[11];
+inline constexpr const Algorithm& kTree = kAlgorithms[12];
 
 }  // namespace basic

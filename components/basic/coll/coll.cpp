@@ -90,6 +90,11 @@ void dispatch(Request* request) {
   if (busy && !polled) state->background.add(team);
 }
 
+template <auto kMethod, class... Arguments>
+[[gnu::flatten]] int attempt(const systole_coll_team_t* view, Arguments... arguments) {
+  return (team_of(view).*kMethod)(arguments...) ? 1 : 0;
+}
+
 int poll(Request* request) {
   Team& team = team_of(request->team);
   if (!team.lock.try_lock()) return 0;
@@ -118,7 +123,10 @@ constexpr systole_coll_module_t kModule = {
     .team_create = team_create,
     .team_destroy = team_destroy,
     .lend = [](const systole_coll_team_t*, size_t bytes) { return services->shared_alloc(bytes); },
-    .take_back = [](const systole_coll_team_t*, void* buffer) { services->shared_free(buffer); }};
+    .take_back = [](const systole_coll_team_t*, void* buffer) { services->shared_free(buffer); },
+    .try_barrier = attempt<&Team::try_barrier>,
+    .try_broadcast = attempt<&Team::try_broadcast>,
+    .try_allreduce = attempt<&Team::try_allreduce>};
 
 const systole_mca_param_t kParams[] = {
     {.name = "rules",

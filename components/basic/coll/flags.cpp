@@ -10,18 +10,6 @@ namespace {
 // Each function here is compiled for each operation, and again for data that fits in one cell.
 // A small collective is bound by its instructions as much as by the cache line's journey.
 
-// Where this round's data goes, or null while there is no room.
-char* next_data(SharedArea& area, bool is_inline, Cell*& cell) {
-  cell = area.next_cell();
-  if (cell == nullptr) return nullptr;
-  return is_inline ? cell->data.data() : area.stage(*cell);
-}
-
-const char* published_data(const SharedArea& area, int rank, bool is_inline) {
-  const Cell& cell = area.cell_of(rank);
-  return is_inline ? cell.data.data() : area.at(rank, cell.buffers.source);
-}
-
 Step synchronize(Flags& state, SharedArea& area, const Shape& shape) {
   if (shape.op == SYSTOLE_COLL_WAIT_ALL) {
     // Finishing the round is the signal, so the others need no cell, nor room for one.
@@ -71,7 +59,7 @@ Step copy(Flags& state, SharedArea& area, const Shape& shape, bool small) {
 
     if (!state.published && shape.is_read()) {
       Cell* cell = nullptr;
-      char* data = next_data(area, is_inline, cell);
+      char* data = area.next_data(is_inline, cell);
       if (data == nullptr) return step;
       for (int receiver = 0; receiver < receivers; ++receiver) {
         if (receiver == me && shape.scatters()) continue;
@@ -89,7 +77,7 @@ Step copy(Flags& state, SharedArea& area, const Shape& shape, bool small) {
     for (int sender = from.first; sender < from.end; ++sender) {
       if (sender == me) continue;
       shape.copy(from_sender(sender), shape.dest_pitch,
-                 published_data(area, sender, is_inline) + place_of(sender, me), shape.item_bytes,
+                 area.data_of(sender, is_inline) + place_of(sender, me), shape.item_bytes,
                  items_of(sender));
     }
     area.finish();
@@ -116,7 +104,7 @@ Step combine(Flags& state, SharedArea& area, const Shape& shape, bool small) {
     const char* source = static_cast<const char*>(request.source) + first * size;
     if (!state.published && (shape.is_read() || in_place)) {
       Cell* cell = nullptr;
-      char* data = next_data(area, is_inline, cell);
+      char* data = area.next_data(is_inline, cell);
       if (data == nullptr) return step;
       copy_bytes(data, source, bytes);
       area.publish(*cell);
@@ -128,7 +116,7 @@ Step combine(Flags& state, SharedArea& area, const Shape& shape, bool small) {
     char* dest = static_cast<char*>(request.dest);
     if (dest != nullptr) dest += first * size;
     const auto data_of = [&](int rank) {
-      return rank == shape.me && !in_place ? source : published_data(area, rank, is_inline);
+      return rank == shape.me && !in_place ? source : area.data_of(rank, is_inline);
     };
     if (from.end == 0 && shape.op == SYSTOLE_COLL_EXSCAN)
       fill_with_identity(dest, piece, request.type, request.reduction);
@@ -154,13 +142,7 @@ Step exchange_tiny(Flags& state, SharedArea& area, const Shape& shape) {
   }
   const Kernel kernel = bytes != 0 ? kernel_for(request.type, request.reduction) : nullptr;
   if (!area.have_published_tiny()) return Step::kStuck;
-  if (bytes != 0) {
-    if (shape.size == 1) copy_bytes(request.dest, request.source, bytes);
-    for (int rank = 1; rank < shape.size; ++rank) {
-      kernel(request.dest, rank == 1 ? area.tiny_data(0) : request.dest, area.tiny_data(rank),
-             request.count);
-    }
-  }
+  if (bytes != 0) area.combine_tiny(request.dest, bytes, request.count, kernel);
   area.finish();
   return Step::kDone;
 }

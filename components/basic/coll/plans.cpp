@@ -11,6 +11,10 @@ constexpr size_t kMostPlans = 16;
 // Idle plans go when their temporary buffers add up to more.
 constexpr size_t kMostIdleBytes = size_t{64} << 20U;
 
+bool is_first_of_exscan(const Request& request) {
+  return request.op == SYSTOLE_COLL_EXSCAN && request.team->rank == 0;
+}
+
 }  // namespace
 
 struct Plans::Plan {
@@ -38,11 +42,11 @@ struct Plans::Plan {
   // From any thread, without the team's lock.
   static void on_done(systole_sched_run_t* run) {
     Plan& plan = *static_cast<Plan*>(run->user);
+    if (plan.fills_meanwhile && !plan.is_half_done.exchange(true)) return;
     Request& done = *plan.request.load(std::memory_order_relaxed);
-    // Only now, because in place the source was there until it had been sent.
-    if (done.op == SYSTOLE_COLL_EXSCAN && done.team->rank == 0) {
+    // In place, the source was there until it had been sent.
+    if (is_first_of_exscan(done) && !plan.fills_meanwhile)
       fill_with_identity(done.dest, done.count, done.type, done.reduction);
-    }
     plan.request.store(nullptr, std::memory_order_release);  // the plan may then be reused
     systole_coll_complete(&done);
   }
@@ -58,6 +62,9 @@ struct Plans::Plan {
   std::array<void*, 3> buffers{};
   systole_sched_run_t run{};
   std::atomic<Request*> request = nullptr;
+  // An identity is written while the schedule runs. Whichever ends second completes the request.
+  bool fills_meanwhile = false;
+  std::atomic<bool> is_half_done = false;
 };
 
 Plans::Plans(const TeamConfig& config)
@@ -123,7 +130,14 @@ bool Plans::start(const Algorithm& algorithm, Request& request) {
               .polled = request.polled,
               .callback = Plan::on_done,
               .user = &plan};
+  const bool fills = plan.fills_meanwhile =
+      is_first_of_exscan(request) && request.dest != request.source;
+  if (fills) plan.is_half_done = false;
   sched_.start(plan.schedule, &plan.run);
+  if (fills) {
+    fill_with_identity(request.dest, request.count, request.type, request.reduction);
+    Plan::on_done(&plan.run);
+  }
   return true;
 }
 

@@ -6,10 +6,11 @@
 
 namespace basic {
 
-// The first rule that matches and can run wins: flags and direct need a team on one host,
+// The first rule that matches and can run wins: flags, tree and direct need a team on one host,
 // direct needs buffers that peers can map, and two_level needs hosts with several members.
 constexpr const char* kDefaultRules =
     "*:4k-=direct,"
+    "*:*:33-=tree,"
     // A pair moves large private blocks as packets, in one copy where flags makes two. Among more
     // PEs, one staged copy serves many readers.
     "*:-31k=flags,"
@@ -40,6 +41,7 @@ constexpr const char* kDefaultRules =
 // direct has two rounds in which all wait for all, and on shared CPUs each takes every PE a turn.
 // Hosts need not agree on these, as they name only an algorithm for teams within one host.
 constexpr const char* kCrowdedRules =
+    "*:-8k:33-=tree,"
     "*:-8k=flags,"
     "broadcast:-256k=flags,"
     "scatter:-32k=flags,"

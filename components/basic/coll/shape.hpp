@@ -51,6 +51,10 @@ struct Shape {
   bool combines() const { return op >= SYSTOLE_COLL_REDUCE; }
   bool from_root() const { return op == SYSTOLE_COLL_BROADCAST || op == SYSTOLE_COLL_SCATTER; }
   bool to_root() const { return op == SYSTOLE_COLL_GATHER || op == SYSTOLE_COLL_REDUCE; }
+  bool all_read_all() const {
+    return op == SYSTOLE_COLL_BARRIER || op == SYSTOLE_COLL_ALLREDUCE ||
+           (op >= SYSTOLE_COLL_ALLGATHER && op <= SYSTOLE_COLL_ALLTOALLS);
+  }
   // Whether a source has a block for each rank, not one for all.
   bool scatters() const {
     return op == SYSTOLE_COLL_SCATTER || op == SYSTOLE_COLL_ALLTOALL || strided();

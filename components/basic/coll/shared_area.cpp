@@ -8,7 +8,7 @@ SharedArea::SharedArea(const systole_coll_team_t& team)
     : team_(team),
       own_(static_cast<Page*>(std::memset(allocate_shared(sizeof(Page)), 0, sizeof(Page)))),
       shares_cpus_(services->job->crowded != 0 && team.size == services->job->n_pes),
-      uses_tiny_(services->job->crowded == 0) {}
+      uses_tiny_(services->job->crowded == 0 && team.size <= SYSTOLE_MCA_FEW_PES) {}
 
 SharedArea::~SharedArea() {
   services->shared_free(stages_);
@@ -18,9 +18,37 @@ SharedArea::~SharedArea() {
 void SharedArea::connect(const std::vector<Location>& locations) {
   members_.reserve(locations.size());
   for (int rank = 0; rank < team_.size; ++rank) {
-    const PeerMemory memory(systole_coll_team_pe(&team_, rank));
-    members_.push_back({memory.at<Page>(locations[static_cast<size_t>(rank)]), memory, 0});
+    members_.push_back({nullptr, locations[static_cast<size_t>(rank)],
+                        PeerMemory(systole_coll_team_pe(&team_, rank)), 0});
+    if (uses_tiny_)
+      tiny_cells_.push_back(
+          &page_of(rank - rank % 2).tiny_cells.at(static_cast<size_t>(rank % 2) * 2));
   }
+}
+
+void SharedArea::find_page(const Member& it) { it.page = it.memory.at<Page>(it.location); }
+
+void SharedArea::wake_readers() {
+  const Request request{.op = op_, .team = &team_};
+  const Shape shape(request);
+  if (shape.to_root()) return services->wake(systole_coll_team_pe(&team_, root_));
+  // Where all wait for all, only the last to come wakes the others. The fence makes sure that there
+  // is a last; the loads are then only hints.
+  if (shape.all_read_all()) {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    for (int rank = 0; rank < team_.size; ++rank) {
+      if (cell_of(rank).round.load(std::memory_order_relaxed) < round_) return;
+    }
+  }
+  constexpr int kMostOneByOne = 4;
+  if (team_.size == services->job->n_pes || team_.size > kMostOneByOne) return services->wake(-1);
+  for (int rank = 0; rank < team_.size; ++rank) services->wake(systole_coll_team_pe(&team_, rank));
+}
+
+void SharedArea::publish_to(Cell& cell, std::span<const int> readers) {
+  stamp(cell);
+  if (!any_asleep()) return;
+  for (const int rank : readers) services->wake(systole_coll_team_pe(&team_, rank));
 }
 
 char* SharedArea::stage(Cell& cell) {
@@ -42,7 +70,8 @@ bool SharedArea::look_for_finished(uint64_t round) {
     if (rank == team_.rank) continue;
     Member& peer = members_[static_cast<size_t>(rank)];
     // Acquire: its reads of this PE's cells are over.
-    if (peer.finished < round) peer.finished = peer.page->finished.load(std::memory_order_acquire);
+    if (peer.finished < round)
+      peer.finished = page_of(rank).finished.load(std::memory_order_acquire);
     if (peer.finished < round) {
       missing_cells_ = {};
       missing_finish_ = round;
@@ -66,8 +95,7 @@ bool SharedArea::spin_for_other_cpus(int first_missing) {
     own_->cpu.store(cpu, std::memory_order_relaxed);
   if (spun_round_ == round_) return false;
   for (int rank = first_missing; rank < team_.size; ++rank) {
-    if (member(rank).page->cpu.load(std::memory_order_relaxed) == cpu && is_missing(rank))
-      return false;
+    if (page_of(rank).cpu.load(std::memory_order_relaxed) == cpu && is_missing(rank)) return false;
   }
   spun_round_ = round_;
   const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(10);
@@ -83,8 +111,9 @@ bool SharedArea::others_have_finished() { return all_finished(round_); }
 
 bool SharedArea::awaits(int rank) const {
   if (rank == team_.rank) return false;
-  return missing_cells_.has(rank) ? cell_of(rank).round != round_
-                                  : member(rank).page->finished < missing_finish_;
+  return missing_cells_.has(rank)
+             ? cell_of(rank).round != round_
+             : missing_finish_ != 0 && page_of(rank).finished < missing_finish_;
 }
 
 // The runtime names both calls, but only once that PE waits too, which may be much later.

@@ -39,9 +39,11 @@ void Team::open() {
         most = std::min(most, bytes.least - 1);
         continue;
       }
-      if (algorithm == &kFlags)
-        shortcuts_.at(op) = {std::min(most, bytes.most) + 1,
-                             Flags::for_small(static_cast<int>(op))};
+      if (algorithm != &kFlags) break;
+      const size_t below = std::min(most, bytes.most) + 1;
+      const size_t tiny = area_->fits_tiny(0) ? TinyCell::kBytes + 1 : 0;
+      shortcuts_.at(op) = {below, op == SYSTOLE_COLL_BROADCAST ? below : std::min(below, tiny),
+                           Flags::for_small(static_cast<int>(op))};
       break;
     }
   }
@@ -84,6 +86,7 @@ void Team::run_alone(const Algorithm& algorithm, Request request) {
 
 void Team::enqueue(Request& request) {
   request.module[0] = nullptr;
+  is_idle_.store(false, std::memory_order_relaxed);  // only this thread reads it
   if (first_ == nullptr) {
     first_ = &request;
   } else {
@@ -97,7 +100,8 @@ void Team::choose(const Request& request) {
   const size_t bytes = block_bytes(request);
   // The default rules end with one that takes anything.
   const Choice* choice = &choices[next_choice_];
-  while (!choice->bytes.has(bytes) || (choice->algorithm == &kFlags && !Flags::suits(request)))
+  while (!choice->bytes.has(bytes) || (choice->algorithm == &kFlags && !Flags::suits(request)) ||
+         (choice->algorithm == &kTree && !Tree::suits(request)))
     ++choice;
   next_choice_ = static_cast<size_t>(choice - choices.data()) + 1;
   algorithm_ = choice->algorithm;
@@ -107,6 +111,9 @@ void Team::choose(const Request& request) {
   flags_ = {};
   advance_flags_ = Flags::for_any(request.op);
   direct_.begin();
+  if (algorithm_ != &kTree) return;
+  if (!tree_) tree_ = std::make_unique<Tree>(view_);
+  tree_->begin();
 }
 
 bool Team::advance() {
@@ -120,8 +127,9 @@ bool Team::advance() {
     if (algorithm_->build != nullptr) {
       if (!plans_.start(*algorithm_, request)) return moved;
     } else {
-      const Step step = algorithm_ == &kFlags ? advance_flags_(flags_, *area_, request)
-                                              : direct_.advance(*area_, request);
+      const Step step = algorithm_ == &kFlags  ? advance_flags_(flags_, *area_, request)
+                        : algorithm_ == &kTree ? tree_->advance(*area_, request)
+                                               : direct_.advance(*area_, request);
       if (step == Step::kUnsuitable) {
         algorithm_ = nullptr;
         moved = true;
@@ -135,6 +143,8 @@ bool Team::advance() {
     next_choice_ = 0;
     moved = true;
   }
+  // Release: the caller's next collective may use the area without the lock.
+  if (moved) is_idle_.store(true, std::memory_order_release);
   return moved;
 }
 

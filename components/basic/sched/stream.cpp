@@ -81,6 +81,7 @@ void ItemStream::announce() {
   announced_ = start_of(started_);
   // Release: the other end may now use this one's buffers.
   state_->started[end_].store(announced_, std::memory_order_release);
+  if (any_asleep()) services->wake(peer_);
 }
 
 bool ItemStream::should_help(uint64_t claimed, uint64_t unclaimed) {
@@ -113,6 +114,7 @@ bool ItemStream::copy() {
                                                            std::memory_order_relaxed);
   if (won) copy_range(from, to);
   mark.store(StreamState::kIdle, std::memory_order_release);
+  if (any_asleep()) services->wake(peer_);
   return won;
 }
 

@@ -39,8 +39,8 @@ class ItemStream {
   };
 
   // Of the two streams between a pair of PEs, one `goes_up`.
-  ItemStream(StreamState& state, End end, Role role, bool goes_up)
-      : state_(&state), end_(end), role_(role), goes_up_(goes_up) {}
+  ItemStream(StreamState& state, End end, Role role, int peer, bool goes_up)
+      : state_(&state), end_(end), role_(role), peer_(peer), goes_up_(goes_up) {}
 
   void add(size_t item, const Buffer& dest, const Buffer& source);
 
@@ -78,6 +78,7 @@ class ItemStream {
   StreamState* state_;
   End end_;
   Role role_;
+  int peer_;
   bool goes_up_;
   std::vector<Piece> pieces_;
 

@@ -1,6 +1,7 @@
 #include "streams.hpp"
 
 #include <mutex>
+#include <utility>
 
 #include <systole/mca/support/sched/relay.hpp>
 
@@ -31,6 +32,7 @@ struct ItemStreams::ItemInfo {
   systole_layout_t layout;
   char* address;    // for a match on the same PE
   Location buffer;  // of the first run, if all of the layout is in a segment
+  Location packed;  // room for a packed copy, if a send is private and strided
   Location set;     // of a receive
   bool maps_peer;
   bool needs_relay;
@@ -39,28 +41,32 @@ struct ItemStreams::ItemInfo {
 ItemStreams::ItemStreams(const systole_sched_list_t& list,
                          std::span<const systole_sched_item_t> items, StreamSetPool& pool,
                          const StreamTuning& tuning)
-    : pool_(pool) {
+    : pool_(pool), packed_(items.size()) {
   std::vector<ItemInfo> mine;
   mine.reserve(items.size());
-  for (const systole_sched_item_t& item : items) mine.push_back(info_for(item, tuning));
+  for (const systole_sched_item_t& item : items)
+    mine.push_back(info_for(mine.size(), item, tuning));
   std::vector<ItemInfo> theirs(items.size());
   list.swap(&list, mine.data(), theirs.data(), sizeof(ItemInfo));
 
   stream_of_.reserve(items.size());
   for (size_t i = 0; i < items.size(); ++i) {
     stream_of_.push_back(route(i, items[i], mine[i], theirs[i]));
+    if (packed_[i].buffer == nullptr)
+      services->shared_free(std::exchange(packed_[i].copy, nullptr));
   }
   active_.reserve(streams_.size());
 }
 
 ItemStreams::~ItemStreams() {
+  for (const Packed& packed : packed_) services->shared_free(packed.copy);
   for (const auto& [pe, set] : outgoing_) {
     set->has_sender.store(false, std::memory_order_release);  // pairs with give_back
   }
   for (const auto& [pe, set] : incoming_) pool_.give_back(set);
 }
 
-ItemStreams::ItemInfo ItemStreams::info_for(const systole_sched_item_t& item,
+ItemStreams::ItemInfo ItemStreams::info_for(size_t index, const systole_sched_item_t& item,
                                             const StreamTuning& tuning) {
   const bool packs = !layout::is_contiguous(item.layout) && item.peer != services->job->pe &&
                      std::cmp_less(item.layout.bytes, tuning.pack_below);
@@ -79,12 +85,18 @@ ItemStreams::ItemInfo ItemStreams::info_for(const systole_sched_item_t& item,
     StreamSet*& set = incoming_[item.peer];
     if (set == nullptr) set = pool_.take();
     info.set = Location::of(set, sizeof *set);
+  } else if (const size_t bytes = systole_layout_size(&item.layout);
+             !info.buffer.is_shared() && !layout::is_contiguous(item.layout) &&
+             bytes >= kSmallestPacked && bytes <= packing_room_) {
+    packing_room_ -= bytes;
+    packed_[index].copy = static_cast<char*>(services->shared_alloc(bytes));
+    info.packed = Location::of(packed_[index].copy, bytes);
   }
   return info;
 }
 
-ItemStream* ItemStreams::route(size_t index, const systole_sched_item_t& item, const ItemInfo& mine,
-                               const ItemInfo& theirs) {
+ItemStream* ItemStreams::route(size_t index, const systole_sched_item_t& item, ItemInfo mine,
+                               ItemInfo theirs) {
   if (!mine.maps_peer) return nullptr;
   const bool sends = item.kind == SYSTOLE_SCHED_SEND;
   if (!theirs.maps_peer) {
@@ -97,6 +109,12 @@ ItemStream* ItemStreams::route(size_t index, const systole_sched_item_t& item, c
   if (mine.needs_relay || theirs.needs_relay) return nullptr;
 
   const bool is_own = item.peer == services->job->pe;
+  if (ItemInfo& send = sends ? mine : theirs;
+      !is_own && send.packed.is_shared() && !(sends ? theirs : mine).buffer.is_shared()) {
+    if (sends) packed_[index] = {packed_[index].copy, mine.address, mine.layout};
+    send.buffer = send.packed;
+    send.layout = layout::contiguous(systole_layout_size(&send.layout));
+  }
   const bool sender_can = !is_own && (sends ? theirs : mine).buffer.is_shared();
   const bool receiver_can = is_own || (sends ? mine : theirs).buffer.is_shared();
   if (!sender_can && !receiver_can) return nullptr;
@@ -110,7 +128,8 @@ ItemStream* ItemStreams::route(size_t index, const systole_sched_item_t& item, c
   StreamState& state = (sends ? outgoing_ : incoming_)[item.peer]->streams[copiers];
   const ItemStream::End end = sends ? ItemStream::kSender : ItemStream::kReceiver;
   const bool goes_up = !is_own && sends == (item.peer > services->job->pe);
-  ItemStream& stream = streams_.try_emplace({&state, end}, state, end, role, goes_up).first->second;
+  ItemStream& stream =
+      streams_.try_emplace({&state, end}, state, end, role, item.peer, goes_up).first->second;
   const ItemStream::Buffer here{mine.address, mine.layout};
   ItemStream::Buffer there{theirs.address, theirs.layout};
   if (!is_own) there.address = role != ItemStream::kWatches ? peer.at(theirs.buffer) : nullptr;
@@ -120,10 +139,16 @@ ItemStream* ItemStreams::route(size_t index, const systole_sched_item_t& item, c
 
 void ItemStreams::start(size_t first, size_t count) {
   const std::span streams(&stream_of_[first], count);
-  for (ItemStream* stream : streams) {
+  for (size_t item = first; item < first + count; ++item) {
+    ItemStream* stream = stream_of_[item];
     if (stream == nullptr) continue;
     if (!stream->in_flight()) active_.push_back(stream);
     stream->start();
+    if (const auto& [copy, buffer, strided] = packed_[item]; buffer != nullptr) {
+      const size_t bytes = systole_layout_size(&strided);
+      layout::for_each_stretch({copy, layout::contiguous(bytes)}, {buffer, strided}, bytes,
+                               copy_blocks);
+    }
   }
   for (ItemStream* stream : streams) {
     if (stream != nullptr) stream->announce();

@@ -55,17 +55,27 @@ class ItemStreams {
 
  private:
   struct ItemInfo;
+  // A strided send that neither end can copy by itself is packed where its receiver can read it.
+  struct Packed {
+    char* copy = nullptr;
+    const char* buffer = nullptr;  // null unless it goes that way
+    systole_layout_t layout{};
+  };
 
-  ItemInfo info_for(const systole_sched_item_t& item, const StreamTuning& tuning);
-  ItemStream* route(size_t index, const systole_sched_item_t& item, const ItemInfo& mine,
-                    const ItemInfo& theirs);
+  ItemInfo info_for(size_t index, const systole_sched_item_t& item, const StreamTuning& tuning);
+  ItemStream* route(size_t index, const systole_sched_item_t& item, ItemInfo mine, ItemInfo theirs);
   bool copy_as(ItemStream::Role role);
 
+  // Smaller ones are quicker as packets, which do not wait for their receive.
+  static constexpr size_t kSmallestPacked = 8 << 10;
+
   StreamSetPool& pool_;
-  std::map<int, StreamSet*> incoming_;  // by peer
+  size_t packing_room_ = size_t{64} << 20U;  // the rings need the shared memory too
+  std::map<int, StreamSet*> incoming_;       // by peer
   std::map<int, StreamSet*> outgoing_;
   std::map<std::pair<StreamState*, ItemStream::End>, ItemStream> streams_;
   std::vector<ItemStream*> stream_of_;  // by item
+  std::vector<Packed> packed_;          // the same
   std::vector<ItemStream*> active_;     // those with items in flight
 };
 

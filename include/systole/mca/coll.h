@@ -116,6 +116,17 @@ typedef struct systole_coll_module {
   /* Allocate and free memory that the module can use without a copy. lend may return NULL. */
   void* (*lend)(const systole_coll_team_t* team, size_t bytes);
   void (*take_back)(const systole_coll_team_t* team, void* buffer);
+
+  /* Since 1.1. Shortcuts for small blocking collectives, without a request; all three or none. Each
+   * may spin briefly, and returns nonzero if the collective is complete. Otherwise the same one is
+   * dispatched next, and the module goes on with what it has begun. They are not used in a module
+   * that wraps another. Either way the collective takes a tag. */
+  int (*try_barrier)(const systole_coll_team_t* team, uint64_t signature);
+  int (*try_broadcast)(const systole_coll_team_t* team, uint64_t signature, void* dest,
+                       const void* source, size_t bytes, int root);
+  int (*try_allreduce)(const systole_coll_team_t* team, uint64_t signature, void* dest,
+                       const void* source, systole_type_t type,
+                       systole_reduction_t reduction); /* of one element */
 } systole_coll_module_t;
 
 #endif

@@ -101,6 +101,11 @@ typedef struct systole_mca_job {
    * device of this host, or NULL; and whether each host of the job has one. */
   const char* fabric;
   int fabric_everywhere;
+  /* Points to a word that is nonzero while a PE of this host may be asleep in a wait; see `wake`.
+   * Read that with __atomic_load_n. The pointer is fixed while channel, sched and coll modules run.
+   */
+  const uint32_t* sleepers;
+  int threads_anywhere; /* some PE has asked for SHMEM_THREAD_MULTIPLE */
 } systole_mca_job_t;
 
 /* A range of memory that every PE has, at an address of its own. */
@@ -118,6 +123,13 @@ typedef struct systole_mca_remote {
   int segment;
   size_t offset;
 } systole_mca_remote_t;
+
+/* The socket and the last-level cache that all of a PE's CPUs belong to, numbered from 1 on its
+ * host; 0 if they belong to several, or it is not known. */
+typedef struct systole_mca_place {
+  uint8_t socket;
+  uint8_t cache;
+} systole_mca_place_t;
 
 /* A communication context. A component may keep a pointer in state[slot]. */
 typedef struct systole_mca_ctx {
@@ -148,6 +160,9 @@ typedef void (*systole_mca_describe_t)(void* argument, char* text, size_t capaci
 /* Rows of the trace. Spans on one row must nest, as calls do, except on SYSTOLE_MCA_OVERLAPPING. */
 #define SYSTOLE_MCA_THIS_THREAD 0
 #define SYSTOLE_MCA_OVERLAPPING (-1)
+
+#define SYSTOLE_MCA_AT_START (-1)
+#define SYSTOLE_MCA_FEW_PES 32
 
 struct systole_mca_component;
 struct systole_device_module;
@@ -248,10 +263,11 @@ typedef struct systole_mca_services {
    * Whether this PE and `pe` can map each other's segments. Such PEs form disjoint groups, each on
    * one host; containers may divide a host into several. */
   int (*can_map)(int pe);
-  /* For the enable of an rma module, on all PEs. Calls `use` with a descriptor for each segment of
-   * each other PE that this one can map, and closes it afterwards. Returns NULL, or the reason
-   * that ends the job. */
-  const char* (*open_segments)(void (*use)(int pe, int segment, int fd));
+  /* With SYSTOLE_MCA_AT_START, for the enable of an rma module, on all PEs. Calls `use` with a
+   * descriptor and the offset in it for each segment of each other PE that this one can map, and
+   * closes it afterwards. On a host with many PEs it opens none: ask for each PE when it is first
+   * needed, from any thread. Returns NULL, or the reason that ends the job. */
+  const char* (*open_segments)(int pe, void (*use)(int pe, int segment, int fd, uint64_t offset));
   /* The number of a PE's process, for system calls and /proc; 0 if it is on another host or in
    * another PID namespace. A number that the PE itself sends may name another process here. */
   int (*process_of)(int pe);
@@ -259,6 +275,12 @@ typedef struct systole_mca_services {
   /* From any thread. How many bytes from a segment's start have ever been allocated: what is worth
    * registering with a network card. */
   size_t (*segment_in_use)(int index);
+  /* Of a PE on this host. Known only on hosts with more than SYSTOLE_MCA_FEW_PES PEs. */
+  systole_mca_place_t (*place_of)(int pe);
+  /* Ends the sleep of a PE on this host, or of all with -1. Call it, if job->sleepers says so,
+   * after writing what that PE may be waiting for. Otherwise the PE notices when its sleep runs
+   * out. */
+  void (*wake)(int pe);
 } systole_mca_services_t;
 
 /* ---- Components ---- */

@@ -62,6 +62,14 @@ typedef struct systole_rma_module {
    * with the job's atomics; the runtime then uses the blocking form. */
   int (*put_signal_nbi)(systole_mca_ctx_t* ctx, systole_mca_remote_t dest, const void* source,
                         size_t bytes, const systole_rma_signal_t* signal);
+  /* Also since 1.1, and from the highest module. For one that maps a PE at the first call of `map`:
+   * whether that call would succeed. */
+  int (*maps)(int pe);
 } systole_rma_module_t;
+
+/* Whether a merged table maps a PE's segments, without making it do so. */
+static inline int systole_rma_maps(const systole_rma_module_t* rma, int pe) {
+  return rma->maps ? rma->maps(pe) : rma->map && rma->map(pe, 0);
+}
 
 #endif

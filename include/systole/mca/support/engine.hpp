@@ -31,9 +31,9 @@ inline const systole_boot_module_t& boot() {
 
 // Whether the job's rma module for a PE maps its memory.
 inline bool is_mapped(int pe) {
-  const auto map =
-      static_cast<const systole_rma_module_t*>(support::services->table("rma", pe))->map;
-  return map != nullptr && map(pe, 0) != nullptr;
+  return systole_rma_maps(
+             static_cast<const systole_rma_module_t*>(support::services->table("rma", pe)), pe) !=
+         0;
 }
 
 // ---- What the engine gives an adapter. Use them only inside a call from the engine. ----

@@ -34,6 +34,9 @@ inline const char* lasting(std::string reason) {
   return kept.c_str();
 }
 
+// Relaxed: a PE that is missed wakes by itself.
+inline bool any_asleep() { return __atomic_load_n(services->job->sleepers, __ATOMIC_RELAXED) != 0; }
+
 template <class... Pieces>
 [[noreturn, gnu::cold, gnu::noinline]] void fatal(const Pieces&... parts) {
   services->fatal(cat(parts...).c_str());
