@@ -35,6 +35,7 @@ AC_DEFUN([SYSTOLE_APPS], [
   AM_CONDITIONAL([HAVE_LAPACKE], [test "$qr_summary" = yes])
   app_summary="
   systole-sort    yes
+  systole-graph   yes
   systole-fft3d   $fft3d_summary
   systole-cannon  $cannon_summary
   systole-qr      $qr_summary"

@@ -49,16 +49,17 @@ void ListTags::give_back(int tag) {
 Persistent::Persistent(const systole_sched_list_t& list,
                        std::span<const systole_sched_item_t> items, ListTags& tags)
     : tags_(tags), tag_(tags.take()), requests_(items.size(), MPI_REQUEST_NULL) {
-  constexpr int kOnDevice = -1;
+  constexpr int kRelayed = -1;
   std::vector<int> mine;
   for (const systole_sched_item_t& item : items) {
-    mine.push_back(systole::support::device_of(item) >= 0 ? kOnDevice : tag_);
+    mine.push_back(systole::support::device_of(item) >= 0 || item.offsets != nullptr ? kRelayed
+                                                                                     : tag_);
     entries_.push_back({item.peer, systole_layout_size(&item.layout), false});
   }
   std::vector<int> theirs(items.size());
   list.swap(&list, mine.data(), theirs.data(), sizeof(int));
   for (size_t i = 0; i < items.size(); ++i) {
-    if (mine[i] == kOnDevice || theirs[i] == kOnDevice) continue;
+    if (mine[i] == kRelayed || theirs[i] == kRelayed) continue;
     const bool sends = items[i].kind == SYSTOLE_SCHED_SEND;
     requests_[i] = request_for(items[i], sends ? theirs[i] : tag_, tags.comm);
     if (!sends) continue;

@@ -43,8 +43,8 @@ class Session {
 template <const auto& kModule>
 const systole_mca_module_t* offer(int* /*priority*/, const char** reason) {
   static auto module = kModule;
-  module.base.flags =
-      SYSTOLE_MCA_COMPLETE | (Session::will_allow_threads() ? SYSTOLE_MCA_CONCURRENT : 0);
+  module.base.flags = (kModule.base.flags & ~SYSTOLE_MCA_CONCURRENT) | SYSTOLE_MCA_COMPLETE |
+                      (Session::will_allow_threads() ? SYSTOLE_MCA_CONCURRENT : 0);
   *reason = Session::obstacle();
   return *reason == nullptr ? &module.base : nullptr;
 }

@@ -10,7 +10,9 @@
 #include <array>
 #include <cstring>
 #include <deque>
+#include <list>
 #include <memory>
+#include <optional>
 
 #include <systole/mca/support/spin_lock.hpp>
 #include "common.hpp"
@@ -52,6 +54,14 @@ bool read_rts(const Request& request, const void* landing, size_t bytes, Request
   return rts.magic == kRtsMagic && rts.context == request.context && rts.tag == request.tag;
 }
 
+void fit(Request& request, size_t bytes) {
+  if (bytes > request.bytes) {
+    fatal(request.function, ": PE ", request.peer, " sent a packet of ", bytes,
+          " bytes to a receive of ", request.bytes, " bytes");
+  }
+  request.bytes = bytes;
+}
+
 class DeviceChannel {
  public:
   DeviceChannel() {
@@ -64,8 +74,14 @@ class DeviceChannel {
   const systole_channel_module_t& below(int pe) const { return *below_[static_cast<size_t>(pe)]; }
   [[gnu::noinline]] void send(Request& request);
   [[gnu::noinline]] void receive(Request& request);
+  bool probe(Request& request, int any_peer);
+  bool cancel(Request& request);
+  // Relaxed: a thread that has probed sees its own.
+  bool has_peeked() const { return has_peeked_.load(std::memory_order_relaxed); }
   // Whether the module below may still hold a request of this object's.
-  bool is_held() const { return engine.busy() || spare_proxies_.size() != proxies_.size(); }
+  bool is_held() const {
+    return engine.busy() || has_peeked() || spare_proxies_.size() != proxies_.size();
+  }
 
   Engine engine;
 
@@ -80,6 +96,16 @@ class DeviceChannel {
     uint64_t number;
   };
 
+  // A packet of an RTS's size, which a probe had to receive to learn the size of the data.
+  struct Peeked {
+    explicit Peeked(const Path& from)
+        : way(from), packet(Packet::kReceive, way, data.data(), data.size()) {}
+
+    Path way;
+    std::array<char, kRtsBytes> data{};
+    Packet packet;
+  };
+
   Path path(const Request& request, uint64_t context, uint64_t tag) const {
     return {&below(request.peer), request.peer, context, tag, request.function};
   }
@@ -87,6 +113,8 @@ class DeviceChannel {
   Task send_rts(Request& request, int location, Turn turn);
   Task send_below(Request& request, const void* buffer, size_t bytes, Turn turn);
   Task receive_on_device(Request& request, int device);
+  Task cancel_on_device(Request& request, std::optional<bool>& outcome);
+  Task receive_peeked(Request& request, std::list<Peeked> peeked);
   void intercept(Request& request);
   void on_arrival(Request& proxy);
   Task answer_rts(Request& request, RequestToSend rts);
@@ -103,6 +131,12 @@ class DeviceChannel {
   SpinLock proxies_lock_;
   std::deque<Request> proxies_;
   std::vector<Request*> spare_proxies_;
+  Request* cancelling_ = nullptr;         // a proxy that must not be reused yet
+  std::map<Request*, Packet*> landings_;  // of receives into device memory; for tasks only
+
+  std::mutex peeked_mutex_;
+  std::list<Peeked> peeked_;
+  std::atomic<bool> has_peeked_ = false;
 };
 
 DeviceChannel* device_channel = nullptr;
@@ -171,6 +205,20 @@ Task DeviceChannel::send_rts(Request& request, int location, Turn turn) {
 // ---- Receiving ----
 
 void DeviceChannel::receive(Request& request) {
+  if (has_peeked()) {
+    std::unique_lock lock(peeked_mutex_);
+    const auto found = std::ranges::find_if(peeked_, [&](const Peeked& it) {
+      return it.way.peer == request.peer && it.way.context == request.context &&
+             it.way.tag == request.tag;
+    });
+    if (found != peeked_.end()) {
+      std::list<Peeked> taken;
+      taken.splice(taken.end(), peeked_, found);
+      has_peeked_ = !peeked_.empty();
+      lock.unlock();
+      return engine.start(receive_peeked(request, std::move(taken)));
+    }
+  }
   if (const int device =
           request.bytes != 0 && devices_in_use() ? devices().locate(request.buffer) : -1;
       device >= 0) {
@@ -196,7 +244,10 @@ Task DeviceChannel::receive_on_device(Request& request, int device) {
             " bytes");
     Packet packet(Packet::kReceive, path(request, request.context, request.tag), landing,
                   request.bytes);
+    landings_[&request] = &packet;
     co_await packet;
+    if (packet.is_cancelled()) co_return;
+    landings_.erase(&request);
     is_rts = read_rts(request, landing, packet.bytes(), rts);
     if (!is_rts) {
       request.bytes = packet.bytes();
@@ -221,6 +272,7 @@ void DeviceChannel::intercept(Request& request) {
   }
   Request& proxy = *spare_proxies_.back();
   spare_proxies_.pop_back();
+  proxy.user = &request;
   lock.unlock();
   // Field by field: wider loads would wait for the caller's stores.
   proxy.peer = request.peer;
@@ -229,7 +281,6 @@ void DeviceChannel::intercept(Request& request) {
   proxy.buffer = request.buffer;
   proxy.bytes = request.bytes;
   proxy.function = request.function;
-  proxy.user = &request;
   proxy.callback = [](Request* done) { device_channel->on_arrival(*done); };
   below(request.peer).recv(&proxy);
 }
@@ -239,7 +290,8 @@ void DeviceChannel::on_arrival(Request& proxy) {
   const size_t bytes = proxy.bytes;
   {
     const std::scoped_lock lock(proxies_lock_);
-    spare_proxies_.push_back(&proxy);
+    proxy.user = nullptr;
+    if (&proxy != cancelling_) spare_proxies_.push_back(&proxy);
   }
   if (RequestToSend rts; read_rts(request, request.buffer, bytes, rts)) {
     engine.post(answer_rts(request, rts));
@@ -250,11 +302,7 @@ void DeviceChannel::on_arrival(Request& proxy) {
 }
 
 Task DeviceChannel::answer_rts(Request& request, RequestToSend rts) {
-  if (rts.bytes > request.bytes) {
-    fatal(request.function, ": PE ", request.peer, " sent a packet of ", rts.bytes,
-          " bytes to a receive of ", request.bytes, " bytes");
-  }
-  request.bytes = rts.bytes;
+  fit(request, rts.bytes);
   const int here = devices().locate(request.buffer);
   const auto there = static_cast<int>(rts.location);
   const void* source = nullptr;
@@ -276,6 +324,71 @@ Task DeviceChannel::answer_rts(Request& request, RequestToSend rts) {
   both.add(transfer(Packet::kSend, path(request, kClearToSend, rts.id), &chunk, sizeof chunk));
   co_await both;
   systole_channel_complete(&request);
+}
+
+// ---- Probing and cancelling ----
+
+bool DeviceChannel::probe(Request& request, int any_peer) {
+  const std::scoped_lock lock(peeked_mutex_);
+  const systole_channel_module_t& channel = below(request.peer);
+  auto found = std::ranges::find_if(peeked_, [&](const Peeked& it) {
+    return (any_peer != 0 ? it.way.channel == &channel : it.way.peer == request.peer) &&
+           it.way.context == request.context && it.way.tag == request.tag;
+  });
+  if (found == peeked_.end()) {
+    if (channel.probe(&request, any_peer) == 0) return false;
+    if (request.bytes != kRtsBytes) return true;
+    found = peeked_.emplace(peeked_.end(), path(request, request.context, request.tag));
+    has_peeked_ = true;
+  }
+  if (bool moved = false; !found->packet.ready(moved)) return false;
+  RequestToSend rts{};
+  request.peer = found->way.peer;
+  request.bytes = read_rts(request, found->data.data(), kRtsBytes, rts) ? rts.bytes : kRtsBytes;
+  return true;
+}
+
+Task DeviceChannel::receive_peeked(Request& request, std::list<Peeked> peeked) {
+  auto& [way, data, packet] = peeked.front();
+  co_await packet;
+  if (RequestToSend rts{}; read_rts(request, data.data(), packet.bytes(), rts)) {
+    co_await answer_rts(request, rts);
+    co_return;
+  }
+  fit(request, packet.bytes());
+  if (const int device = devices_in_use() ? devices().locate(request.buffer) : -1; device >= 0) {
+    co_await inbound_[device].copy(request.buffer, data.data(), request.bytes);
+  } else {
+    std::memcpy(request.buffer, data.data(), request.bytes);
+  }
+  systole_channel_complete(&request);
+}
+
+Task DeviceChannel::cancel_on_device(Request& request, std::optional<bool>& outcome) {
+  if (const auto landing = landings_.find(&request); landing != landings_.end()) {
+    const bool cancelled = landing->second->cancel(below(request.peer));
+    if (cancelled) landings_.erase(landing);
+    outcome = cancelled;
+  }
+  co_return;
+}
+
+bool DeviceChannel::cancel(Request& request) {
+  std::optional<bool> outcome;
+  engine.start(cancel_on_device(request, outcome));
+  if (outcome) return *outcome;
+  std::unique_lock lock(proxies_lock_);
+  const auto found = std::ranges::find(proxies_, &request, &Request::user);
+  Request* const proxy = cancelling_ = found != proxies_.end() ? &*found : nullptr;
+  lock.unlock();
+  const bool cancelled = below(request.peer).cancel(proxy != nullptr ? proxy : &request) != 0;
+  lock.lock();
+  cancelling_ = nullptr;
+  if (proxy != nullptr && (cancelled || proxy->user == nullptr)) {
+    proxy->user = nullptr;
+    spare_proxies_.push_back(proxy);
+  }
+  return cancelled;
 }
 
 // ---- Chunks ----
@@ -334,7 +447,7 @@ void send_packet(Request* request) {
 }
 
 void receive_packet(Request* request) {
-  if (request->bytes >= kRtsBytes || devices_in_use()) {
+  if (request->bytes >= kRtsBytes || devices_in_use() || device_channel->has_peeked()) {
     device_channel->receive(*request);
   } else {
     device_channel->below(request->peer).recv(request);
@@ -357,7 +470,10 @@ constexpr systole_channel_module_t kChannelModule = {
              .progress = [] { return device_channel->engine.advance() ? 1 : 0; }},
     .send = send_packet,
     .recv = receive_packet,
-    .poll = poll_peer};
+    .poll = poll_peer,
+    .probe = [](Request* request,
+                int any_peer) { return device_channel->probe(*request, any_peer) ? 1 : 0; },
+    .cancel = [](Request* request) { return device_channel->cancel(*request) ? 1 : 0; }};
 
 constexpr systole_mca_param_t kChannelParams[] = {
     {.name = "eager_limit",

@@ -129,8 +129,17 @@ class Packet {
   }
   size_t bytes() const { return request_.bytes; }
 
+  // Of a receive. If it succeeds, the packet is ready.
+  bool cancel(const systole_channel_module_t& channel) {
+    is_cancelled_ = channel.cancel(&request_) != 0;
+    if (is_cancelled_) request_.done = 1;
+    return is_cancelled_;
+  }
+  bool is_cancelled() const { return is_cancelled_; }
+
  private:
   systole_channel_request_t request_;
+  bool is_cancelled_ = false;
 };
 
 // Sends or receives `count` rows that lie `pitch` apart, packed. Another size ends the job.

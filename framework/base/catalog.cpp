@@ -18,7 +18,7 @@ namespace {
 // warning.
 constexpr size_t kMostMistakesShown = 20;
 
-constexpr std::array<systole_mca_param_t, 7> kDebuggingParams = {{
+constexpr std::array<systole_mca_param_t, 8> kDebuggingParams = {{
     {.name = "deadlock",
      .type = SYSTOLE_MCA_ENUM,
      .default_value = "end",
@@ -46,6 +46,10 @@ constexpr std::array<systole_mca_param_t, 7> kDebuggingParams = {{
      .type = SYSTOLE_MCA_STRING,
      .help =
          "A file for one timeline of the whole job, in the Trace Event JSON that Perfetto opens"},
+    {.name = "trace_layers",
+     .type = SYSTOLE_MCA_STRING,
+     .help = "What base_trace records, among regions, rma, packets, collectives, schedules, "
+             "mailboxes, dataflow, devices and components: 'a,b' only these, '^a,b' all but these"},
     {.name = "trace_size",
      .type = SYSTOLE_MCA_SIZE,
      .default_value = "16m",
@@ -150,6 +154,13 @@ Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
                    .help = "Large pages for symmetric memory; auto takes the heap from the host's "
                            "reserved pool if all its PEs' heaps fit, and transparent never does",
                    .choices = "auto,transparent,off"});
+  params_.declare("base_", {.name = "mailbox_memory",
+                            .type = SYSTOLE_MCA_SIZE,
+                            .default_value = "64m",
+                            .help = "The most memory for the batches of one mailbox on a PE; "
+                                    "batches shrink to fit it. The same on all PEs",
+                            .min = 1 << 10,
+                            .max = int64_t{1} << 40});
   params_.declare("base_", {.name = "dataflow_high_water",
                             .type = SYSTOLE_MCA_SIZE,
                             .default_value = "1m",

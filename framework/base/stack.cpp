@@ -302,6 +302,17 @@ const Component& Stack::provider(int pe, size_t offset) const {
   return *modules_.front().component;
 }
 
+const Stack::Module& Stack::server(int pe, size_t offset) const {
+  const Mask mask = reach(pe);
+  for (size_t i = 0; i < modules_.size(); ++i) {
+    const Module& module = modules_[i];
+    if ((mask & bit(i)) != 0 && module.table[offset / kWord] != 0 &&
+        (module.as().flags & SYSTOLE_MCA_WRAPS) == 0)
+      return module;
+  }
+  return modules_.front();
+}
+
 void Stack::interpose(size_t offset, uintptr_t function) {
   for (auto& [mask, route] : by_mask_) route.table[offset / kWord] = function;
 }

@@ -72,6 +72,8 @@ class Stack {
 
   // The component whose entry, at this offset of the table, serves a peer.
   const Component& provider(int pe, size_t offset) const;
+  // The module that does that entry's work in the end, below any wrappers.
+  const Module& server(int pe, size_t offset) const;
   // Replaces an entry in every merged table, but not in those that modules see below them.
   void interpose(size_t offset, uintptr_t function);
 

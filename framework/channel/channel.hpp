@@ -23,7 +23,7 @@ inline constexpr Framework kChannel = {.name = "channel",
 
 // Of a packet that is not complete: "with PE 3, tag 7".
 inline std::string packet_text(const systole_channel_request_t& packet) {
-  return cat("with PE ", packet.peer, ", tag ", packet.tag);
+  return cat(packet.peer < 0 ? "with any PE" : cat("with PE ", packet.peer), ", tag ", packet.tag);
 }
 
 }  // namespace systole

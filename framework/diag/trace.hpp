@@ -1,4 +1,4 @@
-// base_trace: what a layer calls to appear on the job's timeline. The runtime has the one object.
+// base_trace: what a layer calls to appear on the job's timeline.
 //
 // Any thread may call it, also under a lock or inside a module. While the trace is off every call
 // does nothing, but test on() before you read the clock or build a name.
@@ -8,6 +8,7 @@
 // show: its own calls and steps, and transfers that take another way.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -44,6 +45,31 @@ class Trace {
   static uint64_t arrow_id(std::initializer_list<uint64_t> parts);
 
   class TraceLog* log = nullptr;
+};
+
+enum class Layer : uint8_t {
+  kRegions,
+  kRma,  // also atomics, quiet, waits and locks
+  kPackets,
+  kCollectives,
+  kSchedules,
+  kMailboxes,
+  kDataflow,
+  kDevices,
+  kComponents
+};
+
+// The runtime's one object: a trace that is on with base_trace, and one for each layer that
+// base_trace_layers may turn off.
+class Traces : public Trace {
+ public:
+  static constexpr std::array<std::string_view, 9> kLayers = {
+      "regions",   "rma",      "packets", "collectives", "schedules",
+      "mailboxes", "dataflow", "devices", "components"};
+
+  const Trace& operator[](Layer layer) const { return layers[static_cast<size_t>(layer)]; }
+
+  std::array<Trace, kLayers.size()> layers;
 };
 
 // A span on this thread's row, for the life of the object. The name must live as long.

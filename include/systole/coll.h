@@ -83,6 +83,36 @@ void systole_exscan(shmem_team_t team, void* dest, const void* source, size_t co
 systole_request_t systole_iexscan(shmem_team_t team, void* dest, const void* source, size_t count,
                                   systole_type_t type, systole_reduction_t reduction);
 
+/* An operator of the program's own. It must be associative, and need not be commutative: values are
+ * combined in rank order. `combine` sets left[i] = left[i] OP right[i] for `count` elements, on the
+ * calling thread, and must not call Systole. */
+typedef struct systole_operator {
+  void (*combine)(void* left, const void* right, size_t count, void* user);
+  size_t element_size;
+  void* user;
+} systole_operator_t;
+
+/* For host memory. dest may be source. An allreduce gives the same bits on every member. */
+void systole_reduce_with(shmem_team_t team, void* dest, const void* source, size_t count,
+                         systole_operator_t op, int root);
+void systole_allreduce_with(shmem_team_t team, void* dest, const void* source, size_t count,
+                            systole_operator_t op);
+void systole_inscan_with(shmem_team_t team, void* dest, const void* source, size_t count,
+                         systole_operator_t op);
+/* Rank 0's dest stays as it is. */
+void systole_exscan_with(shmem_team_t team, void* dest, const void* source, size_t count,
+                         systole_operator_t op);
+
+/* Operators on SYSTOLE_LOCATED(T), where `type` names the real or integer type T. Of equal values,
+ * that with the lower location wins. A NaN loses to any number. */
+#define SYSTOLE_LOCATED(T) \
+  struct {                 \
+    T value;               \
+    int64_t location;      \
+  }
+systole_operator_t systole_minloc(systole_type_t type);
+systole_operator_t systole_maxloc(systole_type_t type);
+
 /* Borrows a buffer that the team's collectives can use without an extra copy. Not collective. It
  * goes back through systole_return_buffer, or when the team is destroyed. */
 void* systole_borrow_buffer(shmem_team_t team, size_t bytes);

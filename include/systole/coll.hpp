@@ -16,6 +16,7 @@
 #include <shmem.h>
 #include <systole/coll.h>
 
+#include <algorithm>
 #include <bit>
 #include <complex>
 #include <concepts>
@@ -28,6 +29,7 @@
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace systole {
 
@@ -268,6 +270,16 @@ struct Call {
     return routine(team, dest, source, source_length, type, reduction);
   }
 
+  void reduce_with(systole_operator_t op, int root) const {
+    if (rank() == root) require("dest", dest_length, source_length);
+    systole_reduce_with(team, dest, source, source_length, op, root);
+  }
+
+  void combine_with(auto routine, systole_operator_t op) const {
+    require("dest", dest_length, source_length);
+    routine(team, dest, source, source_length, op);
+  }
+
  private:
   // These saturate, so that a length too large to count is refused like any other.
   static size_t plus(size_t a, size_t b) { return a > SIZE_MAX - b ? SIZE_MAX : a + b; }
@@ -456,6 +468,110 @@ void exscan(shmem_team_t team, D&& dest, S&& source, Operator<kReduction>) {
 template <systole_reduction_t kReduction, DestOfReduction<kReduction> D, LastingSourceFor<D> S>
 Request iexscan(shmem_team_t team, D&& dest, S&& source, Operator<kReduction>) {
   return Request(detail::Call(__func__, team, dest, source).combine(systole_iexscan, kReduction));
+}
+
+// ---- The program's own operators, as systole_operator_t describes them ----
+
+// It takes two elements and returns their combination. An exception from it terminates.
+template <class F, class T>
+concept Combiner = std::is_invocable_r_v<T, F&, const T&, const T&>;
+
+// For minloc and maxloc.
+template <class T>
+struct Located {
+  T value;
+  int64_t location;
+};
+template <class T>
+Located(T, int64_t) -> Located<T>;
+
+namespace detail {
+
+template <class T, class F>
+systole_operator_t operator_of(F& function) {
+  const auto combine = [](void* left, const void* right, size_t count, void* user) noexcept {
+    for (size_t i = 0; i < count; ++i) {
+      T& result = static_cast<T*>(left)[i];
+      result = T((*static_cast<F*>(user))(std::as_const(result), static_cast<const T*>(right)[i]));
+    }
+  };
+  return {combine, sizeof(T), std::addressof(function)};
+}
+
+template <systole_operator_t (*kOperator)(systole_type_t)>
+struct Locating {
+  template <Reducible<SYSTOLE_MIN> T>
+  Located<T> operator()(Located<T> left, const Located<T>& right) const {
+    static const systole_operator_t op = kOperator(type_of<T>());
+    op.combine(&left, &right, 1, op.user);
+    return left;
+  }
+};
+
+}  // namespace detail
+
+inline constexpr detail::Locating<systole_minloc> minloc;
+inline constexpr detail::Locating<systole_maxloc> maxloc;
+
+template <Dest D, SourceFor<D> S, class T = std::ranges::range_value_t<D>, Combiner<T> F>
+void reduce(shmem_team_t team, D&& dest, S&& source, F op, int root) {
+  detail::Call(__func__, team, dest, source).reduce_with(detail::operator_of<T>(op), root);
+}
+template <Dest D, SourceFor<D> S, class T = std::ranges::range_value_t<D>, Combiner<T> F>
+void allreduce(shmem_team_t team, D&& dest, S&& source, F op) {
+  detail::Call(__func__, team, dest, source)
+      .combine_with(systole_allreduce_with, detail::operator_of<T>(op));
+}
+template <Dest D, SourceFor<D> S, class T = std::ranges::range_value_t<D>, Combiner<T> F>
+void inscan(shmem_team_t team, D&& dest, S&& source, F op) {
+  detail::Call(__func__, team, dest, source)
+      .combine_with(systole_inscan_with, detail::operator_of<T>(op));
+}
+// Rank 0's dest stays as it is.
+template <Dest D, SourceFor<D> S, class T = std::ranges::range_value_t<D>, Combiner<T> F>
+void exscan(shmem_team_t team, D&& dest, S&& source, F op) {
+  detail::Call(__func__, team, dest, source)
+      .combine_with(systole_exscan_with, detail::operator_of<T>(op));
+}
+
+// ---- Single values, with an operator of either kind ----
+
+template <class T>
+concept Value = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> && !std::ranges::view<T>;
+
+template <Value T>
+[[nodiscard]] T broadcast(shmem_team_t team, T value, int root) {
+  systole_broadcast(team, &value, &value, sizeof value, root);
+  return value;
+}
+template <Value T>
+[[nodiscard]] std::vector<T> allgather(shmem_team_t team, T value) {
+  std::vector<T> all(std::max(shmem_team_n_pes(team), 0), value);
+  systole_allgather(team, all.data(), &value, sizeof value);
+  return all;
+}
+// Only the root gets the result. The others get their own value back.
+template <Value T>
+[[nodiscard]] T reduce(shmem_team_t team, T value, auto op, int root) {
+  systole::reduce(team, std::span(&value, 1), std::span(&value, 1), std::move(op), root);
+  return value;
+}
+template <Value T>
+[[nodiscard]] T allreduce(shmem_team_t team, T value, auto op) {
+  systole::allreduce(team, std::span(&value, 1), std::span(&value, 1), std::move(op));
+  return value;
+}
+template <Value T>
+[[nodiscard]] T inscan(shmem_team_t team, T value, auto op) {
+  systole::inscan(team, std::span(&value, 1), std::span(&value, 1), std::move(op));
+  return value;
+}
+// Rank 0 gets a predefined operator's identity, and otherwise T().
+template <Value T>
+[[nodiscard]] T exscan(shmem_team_t team, T value, auto op) {
+  T result{};
+  systole::exscan(team, std::span(&result, 1), std::span(&value, 1), std::move(op));
+  return result;
 }
 
 }  // namespace systole

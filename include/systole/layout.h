@@ -8,7 +8,8 @@
 
 /* Runs of `bytes` bytes, which start at buffer + offset + i * pitch[0] + j * pitch[1] + k *
  * pitch[2] for i < count[0], j < count[1] and k < count[2]; i changes fastest. An unused loop has a
- * count of 1. Pitches are in bytes, and may be negative. */
+ * count of 1. Pitches are in bytes, and may be negative. The fields of an indexed layout are
+ * private. */
 typedef struct systole_layout {
   ptrdiff_t offset;
   size_t bytes;

@@ -38,6 +38,12 @@ systole_layout_t systole_layout_subblock(int dimensions, const size_t* sizes,
                                          const size_t* subsizes, const size_t* starts,
                                          size_t element_size);
 
+/* The elements buffer[indices[0]], buffer[indices[1]] and so on. An index has `index_size` bytes, 4
+ * or 8, and is not negative. The layout points at the indices, and adding an item copies them.
+ * Those of a receive all differ. */
+systole_layout_t systole_layout_indexed(size_t count, const void* indices, size_t index_size,
+                                        size_t element_size);
+
 /* ---- Building ---- */
 
 typedef struct systole_schedule* systole_schedule_t;

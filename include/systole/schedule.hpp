@@ -48,6 +48,14 @@ systole_layout_t subblock(const size_t (&sizes)[kDimensions], const size_t (&sub
   return systole_layout_subblock(kDimensions, sizes, subsizes, starts, sizeof(T));
 }
 
+// The elements of type T at these indices. The range has to last until its item has been added.
+template <class T, std::ranges::contiguous_range R>
+  requires std::integral<std::ranges::range_value_t<R>>
+systole_layout_t indexed(const R& indices) {
+  return systole_layout_indexed(std::ranges::size(indices), std::ranges::data(indices),
+                                sizeof(std::ranges::range_value_t<R>), sizeof(T));
+}
+
 class Schedule {
   struct State;
 

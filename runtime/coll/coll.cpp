@@ -170,7 +170,7 @@ systole_request_t Call::start() {
   team_.router->sign(request_);
   const Router::Route route = team_.router->route(request_);
   const size_t pieces = request_.count <= route.piece ? 1 : (request_.count - 1) / route.piece + 1;
-  Request& request = runtime_.requests().create(request_.function, pieces);
+  Request& request = runtime_.requests().create(request_.function, Layer::kCollectives, pieces);
   request.team = &team_;
   request.module = route.module;
   request.offsets = std::move(offsets_);

@@ -12,6 +12,7 @@
 #include "framework/util/streams.hpp"
 #include "runtime/core/services.hpp"
 #include "runtime/debug/crash.hpp"
+#include "runtime/debug/observer.hpp"
 #include "runtime/host/children.hpp"
 #include "runtime/host/threads.hpp"
 
@@ -154,7 +155,8 @@ void announce_absence() try {
 }
 
 void open_to_users(Runtime& runtime) {
-  if (runtime.observer() == nullptr && runtime.strict() == nullptr) {
+  if ((runtime.observer() == nullptr || !runtime.observer()->sees_accesses()) &&
+      runtime.strict() == nullptr) {
     process.rma = runtime.mappings().for_rma();
     process.atomic = runtime.mappings().for_atomics();
     systole_direct_rma = process.rma.for_programs();

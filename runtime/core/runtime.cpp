@@ -39,7 +39,7 @@ Runtime::Runtime(int thread_level, systole_mca_services_t (*make_services)(Runti
     : thread_level_(thread_level),
       catalog_(Settings::gather(paths().etc), paths().lib / "systole"),
       // On first use, because a GPU's driver takes a long time even to say whether there is a GPU.
-      devices_(job_, progress_, trace_,
+      devices_(job_, progress_, trace_[Layer::kDevices],
                [this, on_first_device] {
                  std::unique_ptr<Stack> stack = modules_.open_devices(true);
                  on_first_device();
@@ -65,6 +65,7 @@ bool Runtime::advance() {
   }
   if (observer_) moved |= observer_->advance_checks();
   if (strict_) moved |= strict_->release_if_due();
+  if (wildcards_.any_pending()) moved |= wildcards_.advance();
   if (shutdown_) shutdown_->advance();
   return requests_.run_callbacks() || moved;
 }

@@ -5,6 +5,7 @@
 #include "runtime/handles/contexts.hpp"
 #include "runtime/handles/dependents.hpp"
 #include "runtime/handles/requests.hpp"
+#include "runtime/handles/wildcards.hpp"
 #include "runtime/host/neighbours.hpp"
 #include "runtime/memory/direct.hpp"
 
@@ -56,10 +57,12 @@ class Runtime {
   const systole_mca_services_t& services() const { return services_; }
   const Modules& modules() const { return modules_; }
   const Progress& progress() const { return progress_; }
-  const Trace& trace() const { return trace_; }
+  const Trace& trace(Layer layer) const { return trace_[layer]; }
+  int64_t parameter(const char* name) const { return catalog_.params().find(name)->number; }
   const Statistics& statistics() const { return statistics_; }
   Devices& devices() { return devices_; }
   Requests& requests() { return requests_; }
+  Wildcards& wildcards() { return wildcards_; }
   Dependents& dependents() { return dependents_; }
 
   // These appear during `start`, and components may ask before the memory is there.
@@ -70,9 +73,9 @@ class Runtime {
   Teams& teams() const { return *teams_; }
   Contexts& contexts() const { return *contexts_; }
   Shutdown& shutdown() const { return *shutdown_; }
-  // Null unless base_check, base_trace or base_stats is on, which closes the direct path.
+  // Null unless base_check, base_trace or base_stats is on.
   Observer* observer() const { return observer_.get(); }
-  // Null without base_strict, which closes it too.
+  // Null without base_strict, which closes the direct path.
   Strict* strict() const { return strict_.get(); }
 
   // Completes the default context's operations before a synchronization.
@@ -101,7 +104,6 @@ class Runtime {
   void watch_waits();
   void say_what_was_selected();
 
-  int64_t parameter(const char* name) const { return catalog_.params().find(name)->number; }
   bool advance();
 
   const int thread_level_;
@@ -110,12 +112,13 @@ class Runtime {
   std::string fabric_;
   Catalog catalog_;
   Progress progress_;
-  Trace trace_;
+  Traces trace_;
   Statistics statistics_;
   Modules modules_{catalog_, services_, job_, progress_};
   Devices devices_;
   DeviceHeap device_heap_{job_, devices_, progress_};
   Requests requests_{progress_, trace_};
+  Wildcards wildcards_{modules_, job_};
   Dependents dependents_;
   systole_mca_services_t services_;
 

@@ -111,18 +111,22 @@ systole_mca_services_t make_services(Runtime& to_serve) {
           },
       .wait_described = wait_described,
       .still_waiting = still_waiting,
-      .tracing = [] { return runtime().trace().on() ? 1 : 0; },
+      .tracing = [] { return runtime().trace(Layer::kComponents).on() ? 1 : 0; },
       .counting = [] { return runtime().statistics().on() ? 1 : 0; },
       .trace_clock = Trace::now,
-      .trace_row = [](const char* name) { return runtime().trace().row(name); },
+      .trace_row = [](const char* name) { return runtime().trace(Layer::kComponents).row(name); },
       .trace_span =
           [](const char* name, uint64_t start, uint64_t end, int row, int peer, size_t bytes) {
-            runtime().trace().span(name, start, end, row, peer, bytes);
+            runtime().trace(Layer::kComponents).span(name, start, end, row, peer, bytes);
           },
-      .trace_arrow_from = [](uint64_t id, uint64_t time,
-                             int row) { runtime().trace().arrow_from(id, time, row); },
-      .trace_arrow_to = [](uint64_t id, uint64_t time,
-                           int row) { runtime().trace().arrow_to(id, time, row); },
+      .trace_arrow_from =
+          [](uint64_t id, uint64_t time, int row) {
+            runtime().trace(Layer::kComponents).arrow_from(id, time, row);
+          },
+      .trace_arrow_to =
+          [](uint64_t id, uint64_t time, int row) {
+            runtime().trace(Layer::kComponents).arrow_to(id, time, row);
+          },
       .count =
           [](const char* component, const char* operation, int peer, size_t bytes) {
             runtime().statistics().count(component, operation, peer, bytes);

@@ -6,20 +6,15 @@
 
 namespace systole::prt {
 
-systole_coll_request_t Group::reduction(std::span<int64_t> values,
-                                        systole_reduction_t reduction) const {
-  return {.op = SYSTOLE_COLL_ALLREDUCE,
-          .function = function_,
-          .dest = values.data(),
-          .source = values.data(),
-          .count = values.size(),
-          .element_size = sizeof(int64_t),
-          .type = SYSTOLE_INT64,
-          .reduction = reduction};
-}
-
 void Group::reduce(std::span<int64_t> values, systole_reduction_t kind) const {
-  systole_coll_request_t request = reduction(values, kind);
+  systole_coll_request_t request{.op = SYSTOLE_COLL_ALLREDUCE,
+                                 .function = function_,
+                                 .dest = values.data(),
+                                 .source = values.data(),
+                                 .count = values.size(),
+                                 .element_size = sizeof(int64_t),
+                                 .type = SYSTOLE_INT64,
+                                 .reduction = kind};
   team_.router->run(request);
 }
 

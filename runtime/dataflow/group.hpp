@@ -20,9 +20,8 @@ class Group {
   Team& team() const { return team_; }
 
   void barrier() const { team_.router->barrier(function_); }
-  // An allreduce in place, and its request, for a caller who does not wait.
+  // An allreduce in place.
   void reduce(std::span<int64_t> values, systole_reduction_t kind) const;
-  systole_coll_request_t reduction(std::span<int64_t> values, systole_reduction_t reduction) const;
 
   // Sends parts[r] to rank r, and returns what each rank sent here.
   std::vector<std::string> exchange(const std::vector<std::string>& parts) const;

@@ -15,6 +15,12 @@
 namespace systole::prt {
 namespace {
 
+// What a round of the termination detector sums, besides the messages.
+constexpr size_t kUnfinished = TerminationDetector::kFirstFree;
+constexpr size_t kHeld = kUnfinished + 1;
+constexpr size_t kStarved = kUnfinished + 2;
+constexpr size_t kStopped = kUnfinished + 3;
+
 using namespace std::chrono_literals;
 
 // While all workers fire, the calling thread takes a CPU from one of them this often.
@@ -33,7 +39,7 @@ Machine& known_machine() {
 }  // namespace
 
 Run::Run(Array& array, Runtime& runtime, Team& team)
-    : RunState(array, team, runtime.progress(), runtime.trace(), runtime.devices()),
+    : RunState(array, team, runtime.progress(), runtime.trace(Layer::kDataflow), runtime.devices()),
       runtime_(runtime),
       warmed_(array.workers()) {}
 
@@ -64,7 +70,7 @@ void Run::check_agreement() const {
 }
 
 double Run::execute() {
-  const TraceSpan span(runtime_.trace(), "prt_vsa_run");
+  const TraceSpan span(runtime_.trace(Layer::kDataflow), "prt_vsa_run");
   check_agreement();
   Timeline timeline(*this, workers_);
   for (int number = 0; number < array.workers(); ++number) {
@@ -97,10 +103,10 @@ double Run::execute() {
 
   group.reduce({&nanoseconds, 1}, SYSTOLE_MAX);
   timeline.write(start, nanoseconds);
-  if (counts[TerminationDetector::kStopped] != 0) {
+  if (counts[kStopped] != 0) {
     agree_on_cancellation();
-  } else if (counts[TerminationDetector::kUnfinished] != 0) {
-    report_deadlock(*this, counts[TerminationDetector::kUnfinished]);
+  } else if (counts[kUnfinished] != 0) {
+    report_deadlock(*this, counts[kUnfinished]);
   } else {
     report_unread(*this);
   }
@@ -211,23 +217,22 @@ bool Run::detect_termination(std::optional<TerminationDetector::Counts>& verdict
     TerminationDetector::Counts mine{};
     if (transport) mine = {transport->sent, transport->received};
     for (const auto& worker : workers_) {
-      mine[TerminationDetector::kUnfinished] += static_cast<int64_t>(worker->unfinished());
-      mine[TerminationDetector::kHeld] += worker->least_growth() != INT64_MAX ? 1 : 0;
-      mine[TerminationDetector::kStarved] +=
-          worker->offload && offload_of(*worker).is_starved() ? 1 : 0;
+      mine[kUnfinished] += static_cast<int64_t>(worker->unfinished());
+      mine[kHeld] += worker->least_growth() != INT64_MAX ? 1 : 0;
+      mine[kStarved] += worker->offload && offload_of(*worker).is_starved() ? 1 : 0;
     }
-    mine[TerminationDetector::kStopped] = is_stopped() ? 1 : 0;
+    mine[kStopped] = is_stopped() ? 1 : 0;
     termination_.answer(mine);
   }
   if (!termination_.poll()) return false;
   verdict = termination_.verdict();
-  if (!verdict || (*verdict)[TerminationDetector::kStopped] != 0) return true;
-  if ((*verdict)[TerminationDetector::kStarved] != 0) {
+  if (!verdict || (*verdict)[kStopped] != 0) return true;
+  if ((*verdict)[kStarved] != 0) {
     for (const auto& worker : workers_) {
       if (worker->offload) offload_of(*worker).fail_if_starved();
     }
     verdict.reset();  // another process ends the job
-  } else if ((*verdict)[TerminationDetector::kHeld] != 0) {
+  } else if ((*verdict)[kHeld] != 0) {
     verdict.reset();
     relieve();
   }

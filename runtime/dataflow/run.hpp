@@ -4,9 +4,9 @@
 #include <latch>
 #include <thread>
 
-#include "runtime/dataflow/termination.hpp"
 #include "runtime/dataflow/worker.hpp"
 #include "runtime/handles/dependents.hpp"
+#include "runtime/handles/termination.hpp"
 
 namespace systole {
 class Runtime;
@@ -41,7 +41,7 @@ class Run final : public RunState, Dependent {
   std::vector<std::thread> threads_;
   std::latch warmed_;
   std::latch gate_{1};
-  TerminationDetector termination_{group};
+  TerminationDetector termination_{"prt_vsa_run", group.team()};
   uint64_t rounds_seen_ = 0;
   bool holds_blocks_ = false;  // packets may have device or pinned memory of the runtime
 };

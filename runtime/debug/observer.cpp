@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <numeric>
 
+#include "framework/base/component_list.hpp"
 #include "framework/diag/messages.hpp"
 
 namespace systole {
@@ -25,6 +26,21 @@ std::string counts_line(const std::array<std::string, 6>& cells) {
   return line;
 }
 
+void choose_layers(Traces& trace, const Param& param) {
+  const std::optional<ComponentList> list = ComponentList::parse(param.text);
+  const auto is_layer = [](const std::string& name) {
+    return std::ranges::count(Traces::kLayers, name) != 0;
+  };
+  if (!list || !std::ranges::all_of(list->names, is_layer)) {
+    throw Error(cat(param.describe(), " must be 'a,b' or '^a,b', with layers among ",
+                    join({Traces::kLayers.begin(), Traces::kLayers.end()})));
+  }
+  for (size_t i = 0; i < trace.layers.size(); ++i) {
+    const bool is_named = std::ranges::count(list->names, Traces::kLayers.at(i)) != 0;
+    if (is_named != list->excludes) trace.layers.at(i).log = trace.log;
+  }
+}
+
 }  // namespace
 
 std::string Observer::wanted(const Params& params) {
@@ -36,7 +52,7 @@ std::string Observer::wanted(const Params& params) {
 }
 
 Observer::Observer(const Params& params, const Modules& modules, const systole_mca_job_t& job,
-                   Trace& trace, Statistics& statistics)
+                   Traces& trace, Statistics& statistics)
     : modules_(modules), pe_(job.pe), trace_(trace), statistics_(statistics) {
   the_observer = this;
   if (params.find("base_stats")->number != 0) counts_ = std::make_unique<TransferCounts>();
@@ -45,6 +61,7 @@ Observer::Observer(const Params& params, const Modules& modules, const systole_m
     const auto bytes = static_cast<size_t>(params.find("base_trace_size")->number);
     trace_file_ = std::make_unique<TraceFile>(*modules.boot(), path, bytes);
     trace.log = &trace_file_->log();
+    choose_layers(trace, *params.find("base_trace_layers"));
   }
 }
 
@@ -120,7 +137,8 @@ bool Observer::advance_checks() {
 void Observer::run(void* team, systole_coll_request_t& request) {
   const Observer& self = *the_observer;
   const Team& it = *static_cast<Team*>(team);
-  const TraceSpan span(self.trace_, request.function, -1, request.count * request.element_size);
+  const TraceSpan span(self.trace_[Layer::kCollectives], request.function, -1,
+                       request.count * request.element_size);
   if (it.check) it.check->agree(request);
   self.count(it, request);
   it.router->run_pieces(request);
@@ -128,7 +146,8 @@ void Observer::run(void* team, systole_coll_request_t& request) {
 
 void Observer::start(Team& team, const systole_coll_request_t& request,
                      std::function<void()> dispatch) {
-  const TraceSpan span(trace_, request.function, -1, request.count * request.element_size);
+  const TraceSpan span(trace_[Layer::kCollectives], request.function, -1,
+                       request.count * request.element_size);
   count(team, request);
   team.check ? team.check->agree(request, std::move(dispatch)) : dispatch();
 }
@@ -149,7 +168,7 @@ void ObservedAccess::end() const {
 
 void Observer::transferred(const OneSided& access) {
   const auto& [kind, function, module, pe, bytes, buffer, buffer_bytes, start] = access;
-  if (trace_file_) {
+  if (trace_[Layer::kRma].on()) {
     trace_file_->log().add({kind == OneSided::kGet ? TraceEvent::kRead : TraceEvent::kWrite,
                             Trace::kThisThread, pe, start, Trace::now(), bytes},
                            function);
@@ -180,7 +199,7 @@ void Observer::trace_packet(TraceEvent::Kind kind, const systole_channel_request
 void Observer::send(systole_channel_request_t* packet) {
   Observer& self = *the_observer;
   self.memory_->check_bounds(function_of(*packet), "the buffer", packet->buffer, packet->bytes);
-  if (self.trace_file_) self.trace_packet(TraceEvent::kSend, *packet);
+  if (self.trace_[Layer::kPackets].on()) self.trace_packet(TraceEvent::kSend, *packet);
   self.count(*self.modules_.stack("channel"), nullptr, offsetof(systole_channel_module_t, send),
              "send", packet->peer, packet->bytes);
   self.channel_->start_send(*packet);
@@ -189,7 +208,7 @@ void Observer::send(systole_channel_request_t* packet) {
 void Observer::recv(systole_channel_request_t* packet) {
   Observer& self = *the_observer;
   self.memory_->check_bounds(function_of(*packet), "the buffer", packet->buffer, packet->bytes);
-  if (self.trace_file_) {
+  if (self.trace_[Layer::kPackets].on()) {
     Receipt& receipt = self.receipts_.take();
     receipt = {std::exchange(packet->callback, received), std::exchange(packet->user, &receipt)};
   }

@@ -29,8 +29,8 @@ class Observer {
   static std::string wanted(const Params& params);
 
   // There is one at a time, as the modules call it through plain functions.
-  Observer(const Params& params, const Modules& modules, const systole_mca_job_t& job, Trace& trace,
-           Statistics& statistics);
+  Observer(const Params& params, const Modules& modules, const systole_mca_job_t& job,
+           Traces& trace, Statistics& statistics);
 
   // The steps of the runtime's life, in order. All but the first are collective.
   void intercept(Stack& channel, const Progress& progress, const Memory& memory);
@@ -39,6 +39,11 @@ class Observer {
   void finish_checks();
   void report();
   void rescue_trace();
+
+  // Whether the direct path has to be closed.
+  bool sees_accesses() const {
+    return counts_ || memory_->bounds() != nullptr || trace_[Layer::kRma].on();
+  }
 
   void adopt(Team& team);
   void forget(Team& team);
@@ -71,7 +76,7 @@ class Observer {
 
   const Modules& modules_;
   const int pe_;
-  const Trace& trace_;
+  const Traces& trace_;
   const Statistics& statistics_;
   const Memory* memory_ = nullptr;
   const uint64_t init_began_ = Trace::now();

@@ -279,6 +279,16 @@ void receive(Request* request) {
   if (Link* link = port.packets.receive(*request)) port.hurry(*link);
 }
 
+int probe(Request* request, int any_peer) {
+  const std::scoped_lock guard(ports->first());
+  return ports->first().packets.probe(*request, any_peer != 0) ? 1 : 0;
+}
+
+int cancel(Request* request) {
+  const std::scoped_lock guard(ports->first());
+  return ports->first().packets.cancel(*request) ? 1 : 0;
+}
+
 // A worker hears all peers at once. The other ports are polled too: a put that was gathered before
 // a collective should not wait for the end of it.
 int poll_peer(int /*peer*/) { return ports->poll() ? 1 : 0; }
@@ -291,7 +301,9 @@ systole_channel_module_t channel_module = {
              .progress = guarded<progress<Framework::kChannel>>},
     .send = guarded<send>,
     .recv = guarded<receive>,
-    .poll = guarded<poll_peer>};
+    .poll = guarded<poll_peer>,
+    .probe = guarded<probe>,
+    .cancel = guarded<cancel>};
 
 // ---- Components ----
 

@@ -1,5 +1,7 @@
 #include "packets.hpp"
 
+#include <algorithm>
+#include <climits>
 #include <utility>
 
 #include "port.hpp"
@@ -62,7 +64,7 @@ void Packets::send_accepted(Link& link, uint64_t offer) {
 }
 
 Link* Packets::receive(Request& request) {
-  const Match match{request.peer, request.context, request.tag};
+  const Match match{request.context, request.tag, request.peer};
   const auto entry = take_oldest(packets_, match);
   if (!entry) {
     receives_.emplace(match, &request);
@@ -74,8 +76,30 @@ Link* Packets::receive(Request& request) {
   return packet.link;
 }
 
+bool Packets::probe(Request& request, bool any_peer) const {
+  const auto found_from = [&](int first, int last) {
+    const auto entry = packets_.lower_bound({request.context, request.tag, first});
+    if (entry == packets_.end() || Match{request.context, request.tag, last} < entry->first)
+      return false;
+    const Packet& packet = entry->second;
+    request.peer = entry->first.pe;
+    request.bytes = packet.offer ? packet.offer->bytes : packet.copy.size();
+    return true;
+  };
+  return any_peer ? found_from(request.peer + 1, INT_MAX) || found_from(0, request.peer)
+                  : found_from(request.peer, request.peer);
+}
+
+bool Packets::cancel(Request& request) {
+  const auto [first, end] = receives_.equal_range({request.context, request.tag, request.peer});
+  const auto entry = std::find_if(first, end, [&](auto& it) { return it.second == &request; });
+  if (entry == end) return false;
+  receives_.erase(entry);
+  return true;
+}
+
 void Packets::deliver(Link& link, uint64_t context, uint64_t tag, std::string_view data) {
-  const Match match{link.pe, context, tag};
+  const Match match{context, tag, link.pe};
   if (const auto receive = take_oldest(receives_, match)) {
     copy_out(*receive.mapped(), link, data);
   } else {
@@ -84,7 +108,7 @@ void Packets::deliver(Link& link, uint64_t context, uint64_t tag, std::string_vi
 }
 
 void Packets::offer(Link& link, uint64_t context, const Offer& offer, std::optional<void*> ticket) {
-  const Match match{link.pe, context, offer.tag};
+  const Match match{context, offer.tag, link.pe};
   const Packet packet{.link = &link, .offer = offer, .ticket = ticket};
   if (const auto receive = take_oldest(receives_, match)) {
     accept(*receive.mapped(), packet, offer);

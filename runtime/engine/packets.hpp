@@ -16,6 +16,9 @@ class Packets : Pinned {
   void send(Link& link, Request& request) const;
   Link* receive(Request& request);
   static void send_accepted(Link& link, uint64_t offer);
+  // As in channel.h.
+  bool probe(Request& request, bool any_peer) const;
+  bool cancel(Request& request);
 
   void deliver(Link& link, uint64_t context, uint64_t tag, std::string_view data);
   // There is a ticket if the body came with the offer.
@@ -28,9 +31,9 @@ class Packets : Pinned {
   struct Match {
     auto operator<=>(const Match&) const = default;
 
-    int pe;
     uint64_t context;
     uint64_t tag;
+    int pe;
   };
   struct Packet {
     Link* link;

@@ -32,16 +32,18 @@ Description describe_request(void* argument) {
 
 }  // namespace
 
-Request& Requests::create(const char* function, size_t parts) {
+Request& Requests::create(const char* function, Layer layer, size_t parts) {
   Request& request = pool_.take();
   // Relaxed: other threads first see the request through a module's own synchronization.
   request.state.store(Request::kPending, std::memory_order_relaxed);
   request.unfinished.store(parts, std::memory_order_relaxed);
   request.owner = this;
   request.function = function;
-  request.traced_since = trace_.on() ? Trace::now() : 0;
+  request.traced_since = trace_[layer].on() ? Trace::now() : 0;
   request.team = nullptr;
+  request.is_receive = false;
   request.received = nullptr;
+  request.sender = nullptr;
   progress_.thread.operation_begins();
   return request;
 }
@@ -53,6 +55,7 @@ void Requests::finish_part(Request& request) {
                                Trace::kOverlapping);
   }
   if (request.received != nullptr) *request.received = request.packet.bytes;
+  if (request.sender != nullptr) *request.sender = request.senders->rank_of(request.packet.peer);
   if (request.team != nullptr) --request.team->in_flight;
   request.owner->progress_.thread.operation_ends();
   // After a successful exchange the owner may reuse the request at once.
@@ -96,7 +99,8 @@ bool Requests::test(Request& request) {
 
 int Requests::awaits(void* argument, int pe) {
   Request& request = *static_cast<Request*>(argument);
-  if (request.team == nullptr) return request.packet.peer == pe ? 1 : 0;
+  if (request.team == nullptr)
+    return __atomic_load_n(&request.packet.peer, __ATOMIC_RELAXED) == pe ? 1 : 0;
   if (is_held_back(request)) return request.team->check->awaits(pe) ? 1 : 0;
   return std::ranges::any_of(request.pieces, [&](systole_coll_request_t& piece) {
     return request.module->awaits != nullptr &&
@@ -106,9 +110,15 @@ int Requests::awaits(void* argument, int pe) {
 }
 
 void Requests::wait(Request& request) {
-  const TraceSpan span(trace_, "systole_wait");
+  const TraceSpan span(trace_[request.team != nullptr ? Layer::kCollectives : Layer::kPackets],
+                       "systole_wait");
   Waiter waiter(progress_, {request.function, &request, awaits, describe_request});
   while (request.state != Request::kDone) waiter.after_poll(progress_.run());
+  release(request);
+}
+
+void Requests::withdraw(Request& request) {
+  progress_.thread.operation_ends();
   release(request);
 }
 

@@ -29,7 +29,10 @@ struct systole_request {
   std::vector<size_t> offsets;
   // ... or else a packet.
   systole_channel_request_t packet{};
+  bool is_receive = false;
   size_t* received = nullptr;
+  int* sender = nullptr;  // gets a rank of `senders`
+  const systole::Team* senders = nullptr;
 
   std::unique_ptr<systole::DepartureWatch> watch;  // over a series of tests
   void (*callback)(void*) = nullptr;
@@ -42,9 +45,9 @@ using Request = systole_request;
 
 class Requests {
  public:
-  Requests(const Progress& progress, const Trace& trace) : progress_(progress), trace_(trace) {}
+  Requests(const Progress& progress, const Traces& trace) : progress_(progress), trace_(trace) {}
 
-  Request& create(const char* function, size_t parts);
+  Request& create(const char* function, Layer layer, size_t parts);
   // From any thread, and from inside a module.
   static void finish_part(Request& request);
 
@@ -53,6 +56,8 @@ class Requests {
   // The user gives the handle up with each of these, if test succeeds.
   bool test(Request& request);
   void wait(Request& request);
+  // For one that its module has given back.
+  void withdraw(Request& request);
   void hand_over(Request& request, void (*callback)(void*), void* argument);
 
   // Whether there were any.
@@ -75,7 +80,7 @@ class Requests {
   void release(Request& request);
 
   const Progress& progress_;
-  const Trace& trace_;
+  const Traces& trace_;
   Pool<Request> pool_;
   std::mutex due_mutex_;
   std::deque<Request*> due_;

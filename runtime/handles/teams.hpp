@@ -26,6 +26,10 @@ struct systole_team {
   uint64_t split_signature = 0;            // of the call that is splitting it
   std::atomic<size_t> in_flight = 0;       // nonblocking collectives
   std::vector<size_t> counts_and_offsets;  // kept between calls of shmem_collect
+  struct {
+    int64_t sent, received;  // batches, in all its mailboxes
+    uint64_t phase;          // counts its mailboxes' creations and drains
+  } mail{};
   std::vector<int> members;
   std::vector<void*> state;
   std::unique_ptr<systole::CallCheck> check;  // null without base_check

@@ -5,6 +5,7 @@
 #include <systole/schedule.h>
 
 #include <deque>
+#include <memory>
 
 #include "framework/util/text.hpp"
 
@@ -29,6 +30,7 @@ struct Item {
   systole_sched_item_t transfer;
   int rank;  // the peer's, in the team
   Hook pre, post;
+  std::shared_ptr<const std::vector<size_t>> offsets;  // what `transfer` points at
 };
 
 using Items = std::deque<Item>;

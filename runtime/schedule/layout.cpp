@@ -3,6 +3,8 @@
 #include <systole/schedule.h>
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "framework/diag/messages.hpp"
 
@@ -52,25 +54,85 @@ systole_layout_t simplified(const systole_layout_t& layout) {
   return simple;
 }
 
+// A layout cannot grow, so an index list has this first pitch, which no other may have. Its second
+// is the address of the indices, and its third their size.
+constexpr ptrdiff_t kIndexed = PTRDIFF_MIN;
+
+bool is_indexed(const systole_layout_t& layout) {
+  return layout.pitch[0] == kIndexed && layout.count[1] == 1 && layout.count[2] == 1 &&
+         (layout.pitch[2] == sizeof(int32_t) || layout.pitch[2] == sizeof(int64_t));
+}
+
+std::vector<size_t> read_offsets(const char* function, const systole_layout_t& layout) {
+  const auto* indices = reinterpret_cast<const void*>(layout.pitch[1]);
+  std::vector<size_t> offsets(layout.count[0]);
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    const int64_t index = layout.pitch[2] == sizeof(int32_t)
+                              ? static_cast<const int32_t*>(indices)[i]
+                              : static_cast<const int64_t*>(indices)[i];
+    if (index < 0 || static_cast<size_t>(index) >= PTRDIFF_MAX / layout.bytes)
+      fail(function, "entry ", i, " of the index list is ", index, ", which is out of range");
+    offsets[i] = static_cast<size_t>(index) * layout.bytes;
+  }
+  return offsets;
+}
+
+// The layout with the longest runs that describes an index list. It leaves `offsets` empty if the
+// runs lie evenly, and otherwise with their starts.
+systole_layout_t plan_indices(const char* function, systole_sched_kind_t kind,
+                              const systole_layout_t& layout, std::vector<size_t>& offsets) {
+  offsets = read_offsets(function, layout);
+  if (kind == SYSTOLE_SCHED_RECV) {
+    std::vector<size_t> sorted = offsets;
+    std::ranges::sort(sorted);
+    if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end())
+      fail(function, "the index list of a receive has ", *twice / layout.bytes, " twice");
+  }
+  size_t length = offsets.size();
+  for (size_t i = 1; i < offsets.size(); ++i) {
+    if (offsets[i] != offsets[i - 1] + layout.bytes) length = std::gcd(length, i);
+  }
+  const size_t runs = offsets.size() / length;
+  const size_t lowest = std::ranges::min(offsets);
+  for (size_t run = 0; run < runs; ++run) offsets[run] = offsets[run * length] - lowest;
+  offsets.resize(runs);
+
+  systole_layout_t planned = systole_layout_strided(runs, length * layout.bytes, 0);
+  planned.offset = static_cast<ptrdiff_t>(lowest);
+  const size_t pitch = runs > 1 ? offsets[1] - offsets[0] : 0;
+  if (std::ranges::adjacent_find(offsets, [&](size_t a, size_t b) { return b - a != pitch; }) ==
+      offsets.end()) {
+    planned.offset += static_cast<ptrdiff_t>(offsets[0]);
+    planned.pitch[0] = static_cast<ptrdiff_t>(pitch);
+    offsets.clear();
+  }
+  return planned;
+}
+
 }  // namespace
 
 systole_sched_item_t make_item(const char* function, systole_sched_kind_t kind, int pe,
-                               const void* buffer, const systole_layout_t& layout) {
-  if (layout.bytes == 0 || std::ranges::count(layout.count, 0) != 0) {
+                               const void* buffer, const systole_layout_t& given,
+                               std::vector<size_t>& offsets) {
+  if (given.bytes == 0 || std::ranges::count(given.count, 0) != 0) {
     return {.kind = kind, .peer = pe, .layout = kEmptyLayout};
   }
   if (buffer == nullptr) fail(function, "the buffer is NULL");
+  systole_layout_t layout =
+      is_indexed(given) ? plan_indices(function, kind, given, offsets) : given;
   if (!fits_in_memory(layout)) {
     fail(function, "the layout's size overflows: it has ", layout.count[0], " x ", layout.count[1],
          " x ", layout.count[2], " runs of ", layout.bytes, " bytes");
   }
+  char* first = static_cast<char*>(const_cast<void*>(buffer)) + std::exchange(layout.offset, 0);
+  if (!offsets.empty()) return {kind, pe, first, layout, offsets.data()};
   const systole_layout_t simple = simplified(layout);
   for (int loop = 0; loop < SYSTOLE_LAYOUT_LOOPS && kind == SYSTOLE_SCHED_RECV; ++loop) {
     if (simple.count[loop] == 1 || magnitude(simple.pitch[loop]) >= simple.bytes) continue;
     fail(function, "the runs of a receive overlap: they have ", simple.bytes, " bytes and start ",
          simple.pitch[loop], " bytes apart");
   }
-  return {kind, pe, static_cast<char*>(const_cast<void*>(buffer)) + layout.offset, simple};
+  return {kind, pe, first, simple};
 }
 
 }  // namespace systole
@@ -81,6 +143,20 @@ systole_layout_t systole_layout_contiguous(size_t bytes) {
 
 systole_layout_t systole_layout_strided(size_t count, size_t bytes, ptrdiff_t pitch) {
   return {.bytes = bytes, .count = {count, 1, 1}, .pitch = {pitch}};
+}
+
+systole_layout_t systole_layout_indexed(size_t count, const void* indices, size_t index_size,
+                                        size_t element_size) {
+  using systole::fail;
+  if (index_size != sizeof(int32_t) && index_size != sizeof(int64_t))
+    fail(__func__, "index_size is ", index_size, ", not 4 or 8");
+  if (element_size == 0) fail(__func__, "element_size is 0");
+  if (count > PTRDIFF_MAX / sizeof(size_t)) fail(__func__, "a count of ", count, " overflows");
+  if (count != 0 && indices == nullptr) fail(__func__, "indices is NULL");
+  return {.bytes = element_size,
+          .count = {count, 1, 1},
+          .pitch = {systole::kIndexed, reinterpret_cast<ptrdiff_t>(indices),
+                    static_cast<ptrdiff_t>(index_size)}};
 }
 
 systole_layout_t systole_layout_subblock(int dimensions, const size_t* sizes,

@@ -22,6 +22,13 @@ Plan::Plan(const char* function, const Modules& modules, const Progress& progres
     fail(function, "the selected sched components (", modules.stack("sched")->names(),
          ") have no operations on lists; allow another one in the parameter sched");
   }
+  const Stack::Module& server =
+      modules.stack("sched")->server(0, offsetof(systole_sched_module_t, list_create));
+  if ((server.as().flags & SYSTOLE_SCHED_INDEXED) == 0 &&
+      std::ranges::any_of(items, [](const Item& item) { return item.offsets != nullptr; })) {
+    fail(function, "the sched component ", server.component->name,
+         " takes no index lists; allow another one in the parameter sched");
+  }
   std::vector<systole_sched_item_t> transfers(items.size());
   size_t next_pre = items.size();
   for (size_t i = items.size(); i-- > 0;) {

@@ -77,7 +77,11 @@ Item new_item(const char* function, systole_schedule_t handle, int direction, in
   const int pe = check_pe(function, schedule.live_team(function), peer, "the peer");
   schedule.plan.reset();
   const auto kind = direction == SYSTOLE_SCHEDULE_SEND ? SYSTOLE_SCHED_SEND : SYSTOLE_SCHED_RECV;
-  return {make_item(function, kind, pe, buffer, layout), peer, pre, post};
+  std::vector<size_t> offsets;
+  Item item{make_item(function, kind, pe, buffer, layout, offsets), peer, pre, post};
+  if (item.transfer.offsets != nullptr)
+    item.offsets = std::make_shared<const std::vector<size_t>>(std::move(offsets));
+  return item;
 }
 
 Matching match(const char* function, const systole_schedule& schedule) {
@@ -116,14 +120,14 @@ void systole_schedule_prepend(systole_schedule_t schedule, systole_schedule_dire
 
 void systole_schedule_commit(systole_schedule_t schedule) {
   usable(__func__, schedule).check_idle(__func__);
-  const TraceSpan span(schedule->runtime->trace(), __func__);
+  const TraceSpan span(schedule->runtime->trace(Layer::kSchedules), __func__);
   const Matching matching = match(__func__, *schedule);
   if (!matching.problem().empty()) fail(__func__, matching.problem());
   // A team's id is a hash, so the numbers after it are no other's context.
   const uint64_t context = schedule->team_id + ++schedule->team->splits;
   schedule->plan.emplace(__func__, schedule->runtime->modules(), schedule->runtime->progress(),
-                         schedule->runtime->trace(), schedule->items, matching, context,
-                         schedule->as_completed);
+                         schedule->runtime->trace(Layer::kSchedules), schedule->items, matching,
+                         context, schedule->as_completed);
 }
 
 const char* systole_schedule_check(systole_schedule_t schedule, int depth) {

@@ -34,14 +34,14 @@ void fence(const char* function, shmem_ctx_t ctx) {
 
 [[gnu::cold, gnu::noinline]] void traced_quiet(const Runtime& runtime, const char* function,
                                                Context& context) {
-  const TraceSpan span(runtime.trace(), function);
+  const TraceSpan span(runtime.trace(Layer::kRma), function);
   runtime.contexts().ordering().quiet(context.view);
 }
 
 void quiet(const char* function, shmem_ctx_t ctx) {
   with_context(function, ctx, [&](const Runtime& runtime, Context& context) {
-    runtime.trace().on() ? traced_quiet(runtime, function, context)
-                         : runtime.contexts().ordering().quiet(context.view);
+    runtime.trace(Layer::kRma).on() ? traced_quiet(runtime, function, context)
+                                    : runtime.contexts().ordering().quiet(context.view);
   });
 }
 

@@ -100,7 +100,7 @@ class Lock {
                               : ", to hand it to a PE that is joining its queue");
       }
     } queued{from, tail_, runtime_.memory()};
-    const TraceSpan span(runtime_.trace(), function_, from);
+    const TraceSpan span(runtime_.trace(Layer::kRma), function_, from);
     Waiter waiter(runtime_.progress(), {function_, &queued, Queued::awaits, Queued::describe});
     while ((node() & bits) == 0) waiter.pause();
     return node() & bits;

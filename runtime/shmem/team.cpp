@@ -33,7 +33,7 @@ void agree_on_split(Team* parent, const CollectiveCall& call) {
 shmem_team_t split(const char* function, Team& parent, Triplet ranks,
                    const shmem_team_config_t* config, long mask) {
   const bool configured = names_contexts(function, config, mask);
-  const TraceSpan span(running(function).trace(), function);
+  const TraceSpan span(running(function).trace(Layer::kCollectives), function);
   const WaitScope scope(function, [&] {
     std::vector<int> pes;
     pes.reserve(static_cast<size_t>(ranks.size));
@@ -131,7 +131,7 @@ SYSTOLE_ROUTINE(void, shmem_team_destroy, (shmem_team_t team)) {
          " cannot be destroyed");
   }
   Runtime& runtime = running(function);
-  const TraceSpan span(runtime.trace(), function);
+  const TraceSpan span(runtime.trace(Layer::kCollectives), function);
   if (found->check) found->check->agree(function, "");
   const WaitScope scope(function, [&] {
     return describe_group_wait("on " + team_text(found->view), {found->view.id},

@@ -76,7 +76,7 @@ template <class T>
       return "until " + it.holds.text(it.memory, it.ivar, it.value, load(it.ivar));
     }
   } condition{runtime.memory(), ivar, holds, value};
-  const TraceSpan span(runtime.trace(), function);
+  const TraceSpan span(runtime.trace(Layer::kRma), function);
   Waiter waiter(runtime.progress(), {function, &condition, nullptr, Condition::describe});
   T seen;
   while (!holds(seen = load(ivar), value)) waiter.pause();
@@ -146,7 +146,7 @@ class Set {
   }
 
   void wait_until_all() const {
-    const TraceSpan span(runtime_.trace(), function_);
+    const TraceSpan span(runtime_.trace(Layer::kRma), function_);
     Waiter waiter(runtime_.progress(), awaited());
     for (size_t i = 0; i < nelems_; ++i) {
       while (includes(i) && !satisfied(i)) waiter.pause();
@@ -230,7 +230,7 @@ class Set {
 
   size_t until(size_t nothing, const auto& find) const {
     if (empty()) return nothing;
-    const TraceSpan span(runtime_.trace(), function_);
+    const TraceSpan span(runtime_.trace(Layer::kRma), function_);
     Waiter waiter(runtime_.progress(), awaited());
     size_t found = nothing;
     while ((found = find()) == nothing) waiter.pause();

@@ -222,6 +222,46 @@ void threads(Trial& trial) {
   });
 }
 
+// An optional entry counts only if the component has it itself.
+bool has_probe(Trial& trial) { return trial.own<Module>().probe != nullptr; }
+
+void probe(Trial& trial) {
+  if (!has_probe(trial)) return;
+  for (const size_t bytes : kSizes) {
+    Post post(trial);
+    post.send(trial.right(), pattern(bytes, trial.me), 1);
+    systole_channel_request_t found{.peer = trial.left(), .context = kContext, .tag = 1};
+    found.function = "systole_check";
+    const auto finds = [&](int any) {
+      return trial.entry(&Module::probe, trial.left())(&found, any) != 0;
+    };
+    trial.wait([&] { return finds(0); });
+    trial.require(found.bytes == bytes, "probe gives ", found.bytes, " bytes, not ", bytes);
+    trial.require(finds(1) && found.peer == trial.left(), "a probe for any peer misses the packet");
+    post.expect(post.recv(trial.left(), bytes, 1), pattern(bytes, trial.left()), "a probed packet");
+    trial.require(!finds(0), "probe finds a packet that has been received");
+    post.finish();
+    trial.sync();
+  }
+}
+
+void cancel(Trial& trial) {
+  if (!has_probe(trial)) return;
+  for (const size_t bytes : kSizes) {
+    Post post(trial);
+    Packet& first = post.recv(trial.left(), bytes);
+    Packet& second = post.recv(trial.left(), bytes);
+    const auto entry = trial.entry(&Module::cancel, trial.left());
+    trial.require(entry(&first.request) != 0, "cancel refuses a receive that has no packet");
+    trial.sync();
+    post.send(trial.right(), pattern(bytes, trial.me));
+    post.expect(second, pattern(bytes, trial.left()), "the packet after a cancel");
+    trial.require(!first.is_done(), "a cancelled receive was completed");
+    trial.require(entry(&second.request) == 0, "cancel takes a complete receive");
+    first.request.done = 1;
+  }
+}
+
 void overflow(Trial& trial) {
   Post post(trial);
   if (trial.me == 0) post.send(1, pattern(8 + kSlack, 0));
@@ -237,6 +277,8 @@ constexpr Rule kRules[] = {
     {"send_completion", "a send's buffer may be reused once it is complete", send_completion},
     {"recv_completion", "a receive is complete only when its data is there", recv_completion},
     {"callbacks", "a callback runs once, in place of setting done", callbacks},
+    {"probe", "probe finds a packet and its size, and leaves it", probe},
+    {"cancel", "a cancelled receive takes no packet", cancel},
     {"threads", "threads may send, receive and make progress at once", threads, true},
     {"overflow", "a packet larger than its receive ends the job", overflow, false, 1}};
 

@@ -112,6 +112,8 @@ test_fft_picks_pencils_when_slabs_would_leave_pes_idle() {
 }
 
 test_fft_memory_stays_within_three_copies() {
+  # A PE's resident size would count the whole of each large page that it touches at its peer.
+  export SYSTOLE_MCA_base_large_pages=off
   solves 2 fft3d --size 8 --repeat 1
   local idle
   idle=$(value_of resident_mib)

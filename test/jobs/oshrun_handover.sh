@@ -130,7 +130,7 @@ test_mpi_component_goes_to_mpirun() {
   goes_to local --mca rma ^mpi --mca coll_mpi_priority 45 true
   goes_to mpirun --mca rma basic,mpi true
   goes_to mpirun --mca coll_mpi_priority 90 true
-  goes_to mpirun --mca channel ^basic,ucx true
+  goes_to mpirun --mca channel ^basic,ucx,ofi true
   SYSTOLE_MCA_atomic=mpi goes_to mpirun true
   mkdir .systole
   echo "boot = mpi" >.systole/mca-params.conf
@@ -159,13 +159,13 @@ test_outside_transport_needs_no_mpirun() {
   needs_components mpi ucx
   mock mpirun
   plugin 35 ""
-  goes_to local --mca rma ^basic,ucx true
+  goes_to local --mca rma ^basic,ucx,ofi true
   goes_to local --mca rma outside true
-  goes_to local --mca rma ^basic,ucx --mca rma_outside_priority 9 --mca rma_mpi_priority 8 true
-  goes_to local --mca rma ^basic,ucx --mca rma_outside_priority 9 true
-  goes_to mpirun --mca rma ^basic,ucx,outside true
+  goes_to local --mca rma ^basic,ucx,ofi --mca rma_outside_priority 9 --mca rma_mpi_priority 8 true
+  goes_to local --mca rma ^basic,ucx,ofi --mca rma_outside_priority 9 true
+  goes_to mpirun --mca rma ^basic,ucx,ofi,outside true
   goes_to mpirun --mca rma outside,mpi true
-  goes_to mpirun --mca atomic ^basic,ucx true
+  goes_to mpirun --mca atomic ^basic,ucx,ofi true
   goes_to mpirun --mca rma_outside_priority 100 --mca rma_mpi_priority 90 true
 }
 

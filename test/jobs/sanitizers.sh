@@ -21,7 +21,7 @@ clean() {
   case $2 in
     heap | reinit) export SHMEM_SYMMETRIC_SIZE=32M ;;
     schedule_cases) export SYSTOLE_MCA_base_scratch_size=1m ;;
-    schedule_random | *device*) export SYSTOLE_MCA_device=basic SYSTOLE_MCA_device_basic_memory=24m ;;
+    schedule_random | irregular | *device*) export SYSTOLE_MCA_device=basic SYSTOLE_MCA_device_basic_memory=24m ;;
     # The search for leaks would read its gigabyte of variables.
     globals) ASAN_OPTIONS+=:detect_leaks=0 ;;
   esac
@@ -55,6 +55,9 @@ sample both 2 schedule_random 16 3 device
 sample both 2 dataflow_engine
 sample both 2 dataflow_random 4
 sample both 2 dataflow_devices
+sample both 2 irregular device
+sample both 2 mailbox threads
+sample address 3 mailbox 1 3
 sample address 2 rma
 sample address 3 locks
 sample address 2 heap

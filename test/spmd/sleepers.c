@@ -27,8 +27,8 @@ static void act(int way, int me) {
 int main(void) {
   shmem_init();
   const int me = shmem_my_pe();
-  /* A bit for each sleeper, and then the count of rings. */
-  const volatile uint32_t* doorbell = systole_inspect_services()->job->sleepers;
+  /* After the count of sleepers come a bit for each, and the count of rings. */
+  const volatile uint32_t* doorbell = systole_inspect_services()->job->sleepers + 2;
   static int is_waiting;
   for (int way = 0; way < kWays; way++) {
     if (way == kLock && me == 0) shmem_set_lock(&lock);

@@ -2,6 +2,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <climits>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -15,6 +16,16 @@ constexpr const char* kKey = "channel.basic";
 
 ChannelTuning tuning;
 
+// The logarithm of the endpoints for each peer: as many as leave most of the scratch memory free.
+unsigned spread_for(Location in_scratch) {
+  size_t rings = 0;
+  for (int pe = 0; pe < services->job->n_pes; ++pe) rings += PeerMemory(pe).is_mapped() ? 1 : 0;
+  const size_t room = services->segment(static_cast<int>(in_scratch.segment))->size / 4;
+  unsigned spread = services->job->threads_anywhere != 0 ? 3 : 0;
+  while (spread > 0 && (rings * sizeof(Ring) << spread) > room) --spread;
+  return spread;
+}
+
 // Threads that use different teams should not contend for one lock and one ring. So in a job with
 // threads, a pair of PEs has several endpoints, and a packet's context chooses among them. An
 // endpoint's name is its peer's number, and below that its own among the pair's.
@@ -23,7 +34,7 @@ class Endpoints {
   // Collective.
   Endpoints()
       : new_rings_(*new(allocate_shared(kLinePair)) std::atomic<uint64_t>(0)),
-        spread_(services->job->threads_anywhere != 0 ? 3 : 0),
+        spread_(spread_for(Location::of(&new_rings_, sizeof new_rings_))),
         by_name_(static_cast<size_t>(services->job->n_pes) << spread_) {
     const Location address = Location::of(&new_rings_, sizeof new_rings_);
     // It is mostly the same on all PEs, and PE 0's keys need no fence of the launcher.
@@ -62,6 +73,25 @@ class Endpoints {
       moved |= poll(*it);
     }
     return moved;
+  }
+
+  bool probe(ChannelRequest& request, bool any_peer) {
+    const auto has_packet = [&](Endpoint& endpoint) {
+      const std::scoped_lock guard(endpoint.lock);
+      return endpoint.probe(request);
+    };
+    if (!any_peer) return has_packet(to(request.peer, request.context));
+    const int after = request.peer;
+    unsigned nearest = UINT_MAX;
+    bool found = false;
+    for (Endpoint* it = first_.load(std::memory_order_acquire); it != nullptr; it = it->next) {
+      const auto distance = static_cast<unsigned>(it->peer() - after - 1);  // wraps round
+      if (distance > nearest || !has_packet(*it)) continue;
+      nearest = distance;
+      request.peer = it->peer();
+      found = true;
+    }
+    return found;
   }
 
   bool is_settled() const {
@@ -140,6 +170,12 @@ void start(ChannelRequest* request) {
   if (kOperation == &Endpoint::send && request_peer == services->job->pe) endpoint.poll();
 }
 
+int cancel(ChannelRequest* request) {
+  Endpoint& endpoint = endpoints->to(request->peer, request->context);
+  const std::scoped_lock guard(endpoint.lock);
+  return endpoint.cancel(*request) ? 1 : 0;
+}
+
 constexpr systole_channel_module_t kModule = {
     .base = {.version = SYSTOLE_CHANNEL_VERSION,
              .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_MCA_CONCURRENT,
@@ -148,7 +184,10 @@ constexpr systole_channel_module_t kModule = {
              .progress = [] { return endpoints->poll_all() ? 1 : 0; }},
     .send = start<&Endpoint::send>,
     .recv = start<&Endpoint::recv>,
-    .poll = [](int peer) { return endpoints->poll(peer) ? 1 : 0; }};
+    .poll = [](int peer) { return endpoints->poll(peer) ? 1 : 0; },
+    .probe = [](ChannelRequest* request,
+                int any_peer) { return endpoints->probe(*request, any_peer != 0) ? 1 : 0; },
+    .cancel = cancel};
 
 constexpr systole_mca_param_t kParams[] = {
     {.name = "eager_limit",

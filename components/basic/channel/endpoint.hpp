@@ -27,7 +27,7 @@ struct ChannelAddress {
 
 constexpr unsigned kSenderShift = 40;
 
-// The caller holds `lock` for every call but has_work and attach.
+// The caller holds `lock` for every call but peer, has_work and attach.
 class Endpoint {
  public:
   Endpoint(int peer, const ChannelAddress& address, const ChannelTuning& tuning);
@@ -38,6 +38,11 @@ class Endpoint {
   void send(ChannelRequest& request);
   void recv(ChannelRequest& request);
   bool poll();
+  // Stores the size of the packet that such a receive would get at once.
+  bool probe(ChannelRequest& request);
+  bool cancel(ChannelRequest& request);
+
+  int peer() const { return peer_; }
 
   // A hint, so that idle endpoints cost no lock.
   bool has_work() const {

@@ -59,13 +59,20 @@ class Matcher {
     bucket(item->context, item->tag).push(item);
   }
 
-  // Removes the oldest with this key; null if there is none.
-  MatchEntry* take(uint64_t context, uint64_t tag) {
+  // The oldest with this key; null if there is none.
+  const MatchEntry* find(uint64_t context, uint64_t tag) {
+    const MatchEntry* item = count_ != 0 ? bucket(context, tag).first : nullptr;
+    while (item != nullptr && (item->context != context || item->tag != tag)) item = item->next;
+    return item;
+  }
+
+  // Removes that one, or else `only`.
+  MatchEntry* take(uint64_t context, uint64_t tag, const MatchEntry* only = nullptr) {
     if (count_ == 0) return nullptr;
     Queue& queue = bucket(context, tag);
     for (MatchEntry *item = queue.first, *before = nullptr; item != nullptr;
          before = item, item = item->next) {
-      if (item->context != context || item->tag != tag) continue;
+      if (only != nullptr ? item != only : item->context != context || item->tag != tag) continue;
       (before == nullptr ? queue.first : before->next) = item->next;
       if (queue.last == item) queue.last = before;
       --count_;

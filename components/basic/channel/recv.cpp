@@ -41,6 +41,16 @@ const Ring& Endpoint::attach(uint64_t offset) {
   posted_.add(&entry);
 }
 
+bool Endpoint::probe(ChannelRequest& request) {
+  const MatchEntry* held = unexpected_.find(request.context, request.tag);
+  if (held != nullptr) request.bytes = reinterpret_cast<const Unexpected*>(held)->size;
+  return held != nullptr;
+}
+
+bool Endpoint::cancel(ChannelRequest& request) {
+  return posted_.take(request.context, request.tag, &state_of(request).entry) != nullptr;
+}
+
 // A caller who is going to wait spins here first, which saves the matching.
 bool Endpoint::recv_next(ChannelRequest& request) {
   Ring* ring = in_.load(std::memory_order_acquire);

@@ -24,8 +24,8 @@ constexpr size_t kSmallestTurned = 256;
 // As the two faces of a grid across its last dimension do: the end of one row lies beside the start
 // of the next.
 bool share_lines(const ItemStream::Buffer& a, const ItemStream::Buffer& b) {
-  if (a.layout.bytes >= kLine / 2 || layout::is_contiguous(a.layout) ||
-      std::memcmp(&a.layout, &b.layout, sizeof a.layout) != 0) {
+  if (a.layout.bytes >= kLine / 2 || layout::is_contiguous(a.layout) || a.offsets != nullptr ||
+      b.offsets != nullptr || std::memcmp(&a.layout, &b.layout, sizeof a.layout) != 0) {
     return false;
   }
   return std::abs(b.address - a.address) <= std::abs(a.layout.pitch[0]);
@@ -124,9 +124,10 @@ template <class Copy>
 void ItemStream::copy_part(const Piece& piece, size_t position, size_t bytes,
                            const Copy& copy) const {
   const auto pass = [&](size_t from, size_t to) {
-    layout::for_each_stretch({piece.dest.address, piece.dest.layout, position + from},
-                             {piece.source.address, piece.source.layout, position + from},
-                             to - from, copy);
+    layout::for_each_stretch(
+        {piece.dest.address, piece.dest.layout, piece.dest.offsets, position + from},
+        {piece.source.address, piece.source.layout, piece.source.offsets, position + from},
+        to - from, copy);
   };
   const size_t run = piece.dest.layout.bytes;
   const bool turns =

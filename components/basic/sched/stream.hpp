@@ -36,6 +36,7 @@ class ItemStream {
   struct Buffer {
     char* address;
     systole_layout_t layout;
+    const size_t* offsets = nullptr;
   };
 
   // Of the two streams between a pair of PEs, one `goes_up`.

@@ -30,10 +30,12 @@ void StreamSetPool::give_back(StreamSet* set) {
 // What an item tells its match.
 struct ItemStreams::ItemInfo {
   systole_layout_t layout;
-  char* address;    // for a match on the same PE
-  Location buffer;  // of the first run, if all of the layout is in a segment
-  Location packed;  // room for a packed copy, if a send is private and strided
-  Location set;     // of a receive
+  char* address;              // for a match on the same PE
+  const size_t* own_offsets;  // the same
+  Location offsets;           // a copy of them, for a peer
+  Location buffer;            // of the first run, if all of the layout is in a segment
+  Location packed;            // room for a packed copy, if a send is private and strided
+  Location set;               // of a receive
   bool maps_peer;
   bool needs_relay;
 };
@@ -60,6 +62,7 @@ ItemStreams::ItemStreams(const systole_sched_list_t& list,
 
 ItemStreams::~ItemStreams() {
   for (const Packed& packed : packed_) services->shared_free(packed.copy);
+  for (void* offsets : shared_offsets_) services->shared_free(offsets);
   for (const auto& [pe, set] : outgoing_) {
     set->has_sender.store(false, std::memory_order_release);  // pairs with give_back
   }
@@ -72,15 +75,27 @@ ItemStreams::ItemInfo ItemStreams::info_for(size_t index, const systole_sched_it
                      std::cmp_less(item.layout.bytes, tuning.pack_below);
   ItemInfo info{.layout = item.layout,
                 .address = static_cast<char*>(item.buffer),
+                .own_offsets = item.offsets,
                 .maps_peer = tuning.single_copy != 0 && PeerMemory(item.peer).is_mapped(),
                 .needs_relay = packs || systole::support::device_of(item) >= 0};
   if (!info.maps_peer) return info;
-  const layout::Extent extent(item.layout);
+  const layout::Extent extent(item);
   // An empty item needs no memory, so either end can finish it.
   info.buffer = extent.bytes == 0
                     ? Location{0, 0}
                     : Location::of(static_cast<char*>(item.buffer) - extent.below, extent.bytes);
   info.buffer.offset += extent.below;
+  if (item.offsets != nullptr && info.buffer.is_shared()) {
+    const size_t bytes = item.layout.count[0] * sizeof *item.offsets;
+    void* copy = bytes <= packing_room_ ? services->shared_alloc(bytes) : nullptr;
+    if (copy != nullptr) {
+      packing_room_ -= bytes;
+      shared_offsets_.push_back(std::memcpy(copy, item.offsets, bytes));
+      info.offsets = Location::of(copy, bytes);
+    } else {
+      info.buffer = Location::of(&info, sizeof info);  // private
+    }
+  }
   if (item.kind == SYSTOLE_SCHED_RECV) {
     StreamSet*& set = incoming_[item.peer];
     if (set == nullptr) set = pool_.take();
@@ -111,12 +126,19 @@ ItemStream* ItemStreams::route(size_t index, const systole_sched_item_t& item, I
   const bool is_own = item.peer == services->job->pe;
   if (ItemInfo& send = sends ? mine : theirs;
       !is_own && send.packed.is_shared() && !(sends ? theirs : mine).buffer.is_shared()) {
-    if (sends) packed_[index] = {packed_[index].copy, mine.address, mine.layout};
+    if (sends) packed_[index] = {packed_[index].copy, mine.address, mine.layout, mine.own_offsets};
+    send.own_offsets = nullptr;
     send.buffer = send.packed;
     send.layout = layout::contiguous(systole_layout_size(&send.layout));
   }
-  const bool sender_can = !is_own && (sends ? theirs : mine).buffer.is_shared();
-  const bool receiver_can = is_own || (sends ? mine : theirs).buffer.is_shared();
+  const ItemInfo& send = sends ? mine : theirs;
+  const ItemInfo& receive = sends ? theirs : mine;
+  bool sender_can = !is_own && receive.buffer.is_shared();
+  bool receiver_can = is_own || send.buffer.is_shared();
+  // Scattered elements had better stay in their owner's cache.
+  if (sender_can && receiver_can &&
+      (send.own_offsets == nullptr) != (receive.own_offsets == nullptr))
+    (send.own_offsets != nullptr ? receiver_can : sender_can) = false;
   if (!sender_can && !receiver_can) return nullptr;
   const StreamSet::Copiers copiers = !sender_can     ? StreamSet::kReceiverOnly
                                      : !receiver_can ? StreamSet::kSenderOnly
@@ -130,9 +152,12 @@ ItemStream* ItemStreams::route(size_t index, const systole_sched_item_t& item, I
   const bool goes_up = !is_own && sends == (item.peer > services->job->pe);
   ItemStream& stream =
       streams_.try_emplace({&state, end}, state, end, role, item.peer, goes_up).first->second;
-  const ItemStream::Buffer here{mine.address, mine.layout};
-  ItemStream::Buffer there{theirs.address, theirs.layout};
-  if (!is_own) there.address = role != ItemStream::kWatches ? peer.at(theirs.buffer) : nullptr;
+  const ItemStream::Buffer here{mine.address, mine.layout, mine.own_offsets};
+  ItemStream::Buffer there{theirs.address, theirs.layout, theirs.own_offsets};
+  if (!is_own && role != ItemStream::kWatches) {
+    there.address = peer.at(theirs.buffer);
+    if (there.offsets != nullptr) there.offsets = peer.at<const size_t>(theirs.offsets);
+  }
   stream.add(index, sends ? there : here, sends ? here : there);
   return &stream;
 }
@@ -144,9 +169,9 @@ void ItemStreams::start(size_t first, size_t count) {
     if (stream == nullptr) continue;
     if (!stream->in_flight()) active_.push_back(stream);
     stream->start();
-    if (const auto& [copy, buffer, strided] = packed_[item]; buffer != nullptr) {
+    if (const auto& [copy, buffer, strided, offsets] = packed_[item]; buffer != nullptr) {
       const size_t bytes = systole_layout_size(&strided);
-      layout::for_each_stretch({copy, layout::contiguous(bytes)}, {buffer, strided}, bytes,
+      layout::for_each_stretch({copy, layout::contiguous(bytes)}, {buffer, strided, offsets}, bytes,
                                copy_blocks);
     }
   }

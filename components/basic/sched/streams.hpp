@@ -60,6 +60,7 @@ class ItemStreams {
     char* copy = nullptr;
     const char* buffer = nullptr;  // null unless it goes that way
     systole_layout_t layout{};
+    const size_t* offsets = nullptr;
   };
 
   ItemInfo info_for(size_t index, const systole_sched_item_t& item, const StreamTuning& tuning);
@@ -76,6 +77,7 @@ class ItemStreams {
   std::map<std::pair<StreamState*, ItemStream::End>, ItemStream> streams_;
   std::vector<ItemStream*> stream_of_;  // by item
   std::vector<Packed> packed_;          // the same
+  std::vector<void*> shared_offsets_;   // copies of index lists, which peers read
   std::vector<ItemStream*> active_;     // those with items in flight
 };
 

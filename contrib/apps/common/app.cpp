@@ -31,16 +31,19 @@ void fail(const std::string& reason) {
   shmem_global_exit(kFailed);
 }
 
-void parse(std::span<char*> arguments, const char* usage, const std::vector<Option>& own) {
+Words parse(std::span<char*> arguments, const char* usage, const std::vector<Option>& own,
+            Operands where) {
+  Words operands;
   bool wants_help = false;
   std::vector<Option> options(own.begin(), own.end());
   options.push_back(query("--help -h", wants_help));
   try {
-    systole::cli::parse({arguments.begin(), arguments.end()}, options);
+    operands = systole::cli::parse({arguments.begin(), arguments.end()}, options, where);
   } catch (const systole::support::Error& error) {
     stop(kMisused, error.what());
   }
   if (wants_help) leave_together(0, stdout, cat(usage, "\n"));
+  return operands;
 }
 
 int run_job(int argc, char** argv, bool (*run)(std::span<char*>)) {

@@ -21,8 +21,9 @@ using systole::support::cat;
 // Not collective: this PE has a reason of its own.
 [[noreturn]] void fail(const std::string& reason);
 
-// Also answers --help.
-void parse(std::span<char*> arguments, const char* usage, const std::vector<Option>& own);
+// Also answers --help. Returns the operands.
+Words parse(std::span<char*> arguments, const char* usage, const std::vector<Option>& own,
+            Operands where = Operands::kNone);
 
 // The whole of main. `run` says whether its result was right.
 int run_job(int argc, char** argv, bool (*run)(std::span<char*> arguments));

@@ -8,7 +8,7 @@
 
 #include <systole/mca/mca.h>
 
-#define SYSTOLE_CHANNEL_VERSION {sizeof(systole_channel_module_t), 1, 0}
+#define SYSTOLE_CHANNEL_VERSION {sizeof(systole_channel_module_t), 1, 1}
 
 /* A send or receive. The caller owns it, and leaves it and its buffer alone until it completes. */
 typedef struct systole_channel_request {
@@ -44,6 +44,15 @@ typedef struct systole_channel_module {
 
   /* Like base.progress, for one peer only. */
   int (*poll)(int peer);
+
+  /* Since 1.1; both or none. One thread at a time calls them, and neither blocks.
+   *
+   * Whether a packet with the request's peer, context and tag has come, and has no receive yet. If
+   * so it stores the size of the oldest in `bytes`. With `any_peer` the packet may be from any PE
+   * that this module serves: the first after `peer`, going round, which it stores there. */
+  int (*probe)(systole_channel_request_t* request, int any_peer);
+  /* Gives a receive back without completing it, unless a packet has matched it. Whether it did. */
+  int (*cancel)(systole_channel_request_t* request);
 } systole_channel_module_t;
 
 #endif

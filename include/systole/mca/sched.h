@@ -9,7 +9,10 @@
 #include <systole/layout.h>
 #include <systole/mca/rma.h>
 
-#define SYSTOLE_SCHED_VERSION {sizeof(systole_sched_module_t), 1, 1}
+#define SYSTOLE_SCHED_VERSION {sizeof(systole_sched_module_t), 1, 2}
+
+/* A module's flag: its lists take items with `offsets`. */
+#define SYSTOLE_SCHED_INDEXED 0x10000U
 
 /* ---- Graphs ---- */
 
@@ -68,6 +71,9 @@ typedef struct systole_sched_item {
   /* Simplified: the offset is 0, the loops in use come first and have counts above 1, and an empty
    * item has 0 bytes and no loop. */
   systole_layout_t layout;
+  /* Since 1.2. If not NULL, the layout has one loop, and its run i starts at buffer + offsets[i].
+   * They last as long as the list, and the lowest is 0. */
+  const size_t* offsets;
 } systole_sched_item_t;
 
 /* The n-th send to a peer matches that peer's n-th receive from this PE. The caller has checked

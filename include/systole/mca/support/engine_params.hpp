@@ -4,6 +4,9 @@
 #include <array>
 #include <systole/mca/support/engine.hpp>
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 namespace systole::engine {
 
 struct Settings {
@@ -120,3 +123,5 @@ inline void agree_on_atomics(bool are_native, const char* parameter) {
 }
 
 }  // namespace systole::engine
+
+#pragma GCC diagnostic pop

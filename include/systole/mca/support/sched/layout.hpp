@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 
 namespace systole::support::layout {
 
@@ -15,7 +16,12 @@ constexpr bool is_contiguous(const systole_layout_t& layout) { return layout.cou
 
 // The smallest range of addresses that holds all of a layout.
 struct Extent {
-  explicit Extent(const systole_layout_t& layout) : bytes(layout.bytes) {
+  explicit Extent(const systole_sched_item_t& item) : bytes(item.layout.bytes) {
+    const systole_layout_t& layout = item.layout;
+    if (item.offsets != nullptr) {
+      bytes += *std::max_element(item.offsets, item.offsets + layout.count[0]);
+      return;
+    }
     for (int loop = 0; loop < SYSTOLE_LAYOUT_LOOPS; ++loop) {
       const ptrdiff_t reach = static_cast<ptrdiff_t>(layout.count[loop] - 1) * layout.pitch[loop];
       if (reach < 0) below += static_cast<size_t>(-reach);
@@ -30,14 +36,21 @@ struct Extent {
 // A place among a layout's bytes.
 class Cursor {
  public:
-  // Blocks of one size that lie evenly from the cursor on.
+  // Blocks of one size from the cursor on, which lie evenly unless they have offsets.
   struct Blocks {
+    char* at(size_t i) const {
+      return offsets != nullptr ? base + offsets[i] : base + static_cast<ptrdiff_t>(i) * pitch;
+    }
+
+    char* base;
     size_t count;
     ptrdiff_t pitch;
+    const size_t* offsets = nullptr;
   };
 
-  Cursor(const void* buffer, const systole_layout_t& layout, size_t position = 0)
-      : buffer_(static_cast<char*>(const_cast<void*>(buffer))), layout_(layout) {
+  Cursor(const void* buffer, const systole_layout_t& layout, const size_t* offsets = nullptr,
+         size_t position = 0)
+      : buffer_(static_cast<char*>(const_cast<void*>(buffer))), layout_(layout), offsets_(offsets) {
     if (position == 0) return;
     in_run_ = position % layout.bytes;
     const size_t run = position / layout.bytes;
@@ -47,6 +60,7 @@ class Cursor {
   }
 
   char* address() const {
+    if (offsets_ != nullptr) return buffer_ + offsets_[i_] + in_run_;
     const auto along = [&](size_t index, int loop) {
       return static_cast<ptrdiff_t>(index) * layout_.pitch[loop];
     };
@@ -56,8 +70,10 @@ class Cursor {
 
   // `bytes` is at most what is left in the run.
   Blocks blocks_of(size_t bytes) const {
-    if (bytes == layout_.bytes) return {layout_.count[0] - i_, layout_.pitch[0]};
-    return {left_in_run() / bytes, static_cast<ptrdiff_t>(bytes)};
+    if (bytes != layout_.bytes)
+      return {address(), left_in_run() / bytes, static_cast<ptrdiff_t>(bytes)};
+    if (offsets_ != nullptr) return {buffer_, layout_.count[0] - i_, 0, offsets_ + i_};
+    return {address(), layout_.count[0] - i_, layout_.pitch[0]};
   }
   void pass(size_t bytes, size_t count) {
     if (bytes != layout_.bytes) {
@@ -77,21 +93,40 @@ class Cursor {
  private:
   char* buffer_;
   const systole_layout_t& layout_;
+  const size_t* offsets_;
   size_t in_run_ = 0;
   size_t i_ = 0, j_ = 0, k_ = 0;
 };
 
+template <size_t kBytes>
+void copy_each(Cursor::Blocks dest, Cursor::Blocks source, size_t count, size_t bytes = kBytes) {
+  for (size_t i = 0; i < count; ++i)
+    std::memmove(dest.at(i), source.at(i), kBytes != 0 ? kBytes : bytes);
+}
+
 // Divides a copy into evenly spaced blocks, and calls copy(dest, source, systole_rma_blocks_t).
+// `on_host` lets it copy those of an index list itself.
 template <class Copy>
-void for_each_stretch(Cursor to, Cursor from, size_t bytes, const Copy& copy) {
+void for_each_stretch(Cursor to, Cursor from, size_t bytes, const Copy& copy, bool on_host = true) {
   while (bytes != 0) {
     const size_t block = std::min({to.left_in_run(), from.left_in_run(), bytes});
     const Cursor::Blocks dest = to.blocks_of(block);
     const Cursor::Blocks source = from.blocks_of(block);
     size_t count = std::min(dest.count, source.count);
     if (count * block > bytes) count = bytes / block;
-    copy(to.address(), from.address(),
-         systole_rma_blocks_t{block, count, dest.pitch, source.pitch});
+    const bool is_indexed = dest.offsets != nullptr || source.offsets != nullptr;
+    if (!is_indexed || !on_host) {
+      if (is_indexed) count = 1;
+      copy(dest.at(0), source.at(0), systole_rma_blocks_t{block, count, dest.pitch, source.pitch});
+    } else if (block == 4) {
+      copy_each<4>(dest, source, count);
+    } else if (block == 8) {
+      copy_each<8>(dest, source, count);
+    } else if (block == 16) {
+      copy_each<16>(dest, source, count);
+    } else {
+      copy_each<0>(dest, source, count, block);
+    }
     to.pass(block, count);
     from.pass(block, count);
     bytes -= count * block;

@@ -29,7 +29,7 @@ struct Sched {
 
   static constexpr systole_sched_module_t kModule = {
       .base = {.version = SYSTOLE_SCHED_VERSION,
-               .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_MCA_CONCURRENT,
+               .flags = SYSTOLE_MCA_COMPLETE | SYSTOLE_MCA_CONCURRENT | SYSTOLE_SCHED_INDEXED,
                .enable = enable,
                .progress = progress},
       .create = Graphs<Host>::create,

@@ -69,10 +69,12 @@ class PackPool {
       layout::for_each_stretch(to, from, bytes, Host::copy);
       return true;
     }
-    layout::for_each_stretch(to, from, bytes,
-                             [this](char* dest, const char* source, systole_rma_blocks_t blocks) {
-                               copy_on_device(dest, source, blocks);
-                             });
+    layout::for_each_stretch(
+        to, from, bytes,
+        [this](char* dest, const char* source, systole_rma_blocks_t blocks) {
+          copy_on_device(dest, source, blocks);
+        },
+        false);
     devices().callback(stream_, done, argument);
     return false;
   }
@@ -167,7 +169,7 @@ class Relay {
     bool convert() {
       const systole_layout_t flat = layout::contiguous(bytes());
       const layout::Cursor packed(data, flat);
-      const layout::Cursor spread(item.buffer, item.layout);
+      const layout::Cursor spread(item.buffer, item.layout, item.offsets);
       return pool->copy(sends() ? packed : spread, sends() ? spread : packed, flat.bytes, end_phase,
                         this);
     }
