@@ -19,9 +19,11 @@ using namespace std::chrono_literals;
 constexpr int kFirstAllowance = 32;
 constexpr int kGrowth = 8;
 constexpr int kLargestAllowance = 16384;
-// A yield counts as slow if the kernel's tick falls in it. A quick one does by chance, but seldom
-// within this many of another.
-constexpr unsigned kCloseTogether = 16;
+constexpr auto kSlowYield = 500us;
+// Yields are timed only for a while after the kernel's tick has fallen in one, or one was slow.
+// PEs that compute make some slow too, but seldom so close together.
+constexpr int kTimedAfterTick = 16;
+constexpr int kTimedAfterSlow = 64;
 
 // Several times cheaper than the precise clock.
 long tick() {
@@ -71,16 +73,24 @@ void Doorbell::sleep(uint32_t rings, std::chrono::nanoseconds longest) const {
 
 void Doorbell::watch(void (*yield)()) {
   constexpr auto kHint = std::memory_order_relaxed;
-  const long before = all_ring_ ? tick() : 0;
+  if (!all_ring_) return yield();
+  const int timed = timed_yields_.load(kHint);
+  if (timed == 0) {
+    const long before = tick();
+    yield();
+    if (tick() != before) timed_yields_.store(kTimedAfterTick, kHint);
+    return;
+  }
+  const auto start = std::chrono::steady_clock::now();
   yield();
-  if (!all_ring_) return;
-  const unsigned quick = quick_yields_.load(kHint);
-  if (tick() == before)
-    return quick_yields_.store(std::min<unsigned>(quick + 1, UINT16_MAX), kHint);
-  quick_yields_.store(0, kHint);
-  const int allowance = quick < kCloseTogether ? std::clamp(last_allowance_.load(kHint) * kGrowth,
-                                                            kFirstAllowance, kLargestAllowance)
-                                               : 0;
+  if (std::chrono::steady_clock::now() - start < kSlowYield) {
+    timed_yields_.store(timed - 1, kHint);
+    if (timed == 1) last_allowance_.store(0, kHint);
+    return;
+  }
+  const int allowance =
+      std::clamp(last_allowance_.load(kHint) * kGrowth, kFirstAllowance, kLargestAllowance);
+  timed_yields_.store(kTimedAfterSlow, kHint);
   last_allowance_.store(allowance, kHint);
   sleeps_left_.store(allowance, kHint);
 }

@@ -60,7 +60,7 @@ class Doorbell {
 
   std::atomic<int> sleeps_left_ = 0;
   std::atomic<int> last_allowance_ = 0;
-  std::atomic<unsigned> quick_yields_ = UINT16_MAX;  // in a row
+  std::atomic<int> timed_yields_ = 0;
 };
 
 }  // namespace systole

@@ -19,6 +19,8 @@ constexpr auto kYieldFor = 4ms;
 constexpr auto kLongestSleep = 900us;
 constexpr auto kShortestSleep = 50us;
 constexpr int kSleepShare = 32;
+// A timer that ends before the kernel's next tick costs as much as the sleep itself.
+constexpr auto kSleepUntilRung = 4ms;
 // Where more PEs than this share a CPU, sleeps are longer, or waking up would take all its time.
 constexpr int kPollersPerCpu = 4;
 // A wait that never sleeps, because other traffic moves, can hang too.
@@ -85,6 +87,7 @@ void Waiter::slow_pause() {
   if (waited < kYieldFor) {
     exit_if_ending(*progress_.boot);
     if (!sleeps_at_once_) return doorbell.watch(yield);
+    if (awaited_.is_rung) return sleep(kSleepUntilRung);
   } else if (!listens_) {
     look_around();
     if (progress_.stays_awake.exchange(false, std::memory_order_relaxed)) return yield();

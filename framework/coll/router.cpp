@@ -155,7 +155,13 @@ void Router::wait(const systole_coll_module_t& module, systole_coll_request_t& r
       return describe_collective(it.router.name, it.module, it.request);
     }
   } call{*this, module, request};
-  Waiter waiter(progress_, {request.function, &call, Call::awaits, Call::describe});
+  Waiter waiter(progress_,
+                {.function = request.function,
+                 .argument = &call,
+                 .awaits = Call::awaits,
+                 .describe = Call::describe,
+                 .is_rung = request.op == SYSTOLE_COLL_BARRIER ||
+                            (request.op == SYSTOLE_COLL_ALLREDUCE && request.count == 1)});
   while (!is_done(request)) {
     const bool moved = module.poll != nullptr ? module.poll(&request) != 0 : progress_.run();
     waiter.after_poll(moved);

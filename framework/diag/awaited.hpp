@@ -33,6 +33,8 @@ struct Awaited {
   bool is_transfer = false;
   // PEs that are in their last finalize still serve it.
   bool is_in_finalize = false;
+  // Whoever ends it rings the doorbell.
+  bool is_rung = false;
 };
 
 // The `awaits` of a wait for one PE, whose number the argument points at.

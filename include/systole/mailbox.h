@@ -46,13 +46,15 @@ void systole_mailbox_free(systole_mailbox_t* mailbox);
 typedef struct systole_mailbox_lane {
   char* next;
   char* end;
-  int labelled; /* each item is followed by its rank, as an int */
 } systole_mailbox_lane_t;
 
 struct systole_mailbox {
   size_t item_size;
-  unsigned ranks;                       /* 0 while the library has to see every send */
-  systole_mailbox_lane_t* const* lanes; /* by rank */
+  unsigned ranks; /* 0 while the library has to see every send */
+  /* Both by rank. The second is for items that another PE passes on: each of those is followed by
+   * its rank, as an int. */
+  systole_mailbox_lane_t* lanes;
+  systole_mailbox_lane_t* const* relays;
 };
 
 void systole_mailbox_send_slowly(systole_mailbox_t mailbox, int pe, const void* item, size_t bytes);
@@ -62,17 +64,27 @@ extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) void systol
     systole_mailbox_t mailbox, int pe, const void* item, size_t bytes) {
   if (__builtin_expect(
           mailbox && item && bytes == mailbox->item_size && (unsigned)pe < mailbox->ranks, 1)) {
-    systole_mailbox_lane_t* const lane = mailbox->lanes[(unsigned)pe];
+    systole_mailbox_lane_t* lane = &mailbox->lanes[(unsigned)pe];
     char* next = lane->next;
     if (__builtin_expect(next != lane->end, 1)) {
-      __builtin_memcpy(next, item, bytes);
-      if (lane->labelled) {
-        __builtin_memcpy(next + bytes, &pe, sizeof pe);
-        next += sizeof pe;
-      }
       lane->next = next + bytes;
+      __builtin_memcpy(next, item, bytes);
       return;
     }
+    lane = mailbox->relays[(unsigned)pe];
+    if (lane->next != lane->end) {
+      next = lane->next;
+      lane->next = next + bytes + sizeof pe;
+      __builtin_memcpy(next, item, bytes);
+      __builtin_memcpy(next + bytes, &pe, sizeof pe);
+      return;
+    }
+  }
+  /* A copy lets the caller keep a small item in registers. */
+  if (__builtin_constant_p(bytes) && bytes <= 16 && item) {
+    char copy[16];
+    systole_mailbox_send_slowly(mailbox, pe, __builtin_memcpy(copy, item, bytes), bytes);
+    return;
   }
   systole_mailbox_send_slowly(mailbox, pe, item, bytes);
 }

@@ -16,8 +16,6 @@
 #include "runtime/host/children.hpp"
 #include "runtime/host/threads.hpp"
 
-systole_direct_t systole_direct_rma, systole_direct_atomic;
-
 namespace systole {
 
 constinit Process process;
@@ -27,7 +25,8 @@ namespace {
 void close_to_users(Phase phase) {
   process.rma = {};
   process.atomic = {};
-  systole_direct_rma = systole_direct_atomic = {};
+  process.rma.show_to(*systole_direct_rma);
+  process.atomic.show_to(*systole_direct_atomic);
   process.runtime = nullptr;
   process.inits = 0;
   process.implicit = false;
@@ -159,8 +158,8 @@ void open_to_users(Runtime& runtime) {
       runtime.strict() == nullptr) {
     process.rma = runtime.mappings().for_rma();
     process.atomic = runtime.mappings().for_atomics();
-    systole_direct_rma = process.rma.for_programs();
-    systole_direct_atomic = process.atomic.for_programs();
+    process.rma.show_to(*systole_direct_rma);
+    process.atomic.show_to(*systole_direct_atomic);
   }
   process.rma.host_above =
       runtime.devices().in_use() || runtime.strict() != nullptr ? UINTPTR_MAX : 0;

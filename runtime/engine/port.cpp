@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 constexpr auto kPatienceAtClose = 200ms;
 constexpr size_t kSpareBatches = 16;
 // With this many polls in a period, the program serves its peers faster than the thread could.
-constexpr unsigned kPolling = 32;
+constexpr unsigned kPolling = 4;
 constexpr int kRoundsInATurn = 64;
 // The runtime spins for a number of polls that suits loads from memory. Ours may take a system
 // call each, and the thread that we wait for may need this core.
@@ -148,7 +148,7 @@ bool Port::arm() {
 
 // A program that is polling serves its peers sooner than the thread could, and each look takes it
 // off its core. So the looks grow rarer while they find it polling, and more frequent when they
-// find messages that it has left waiting, as when it goes on to watch its memory with plain loads.
+// find accesses that it has left waiting, as when it goes on to watch its memory with plain loads.
 bool Port::attend() {
   is_progress_thread = true;
   const auto now = Clock::now();
@@ -167,11 +167,11 @@ bool Port::attend() {
     return false;
   }
   const std::scoped_lock guard(std::adopt_lock, mutex_);
-  const uint64_t before = arrivals;
+  const uint64_t before = accesses;
   int rounds = 0;
   while (rounds < kRoundsInATurn && !is_wanted() && advance()) ++rounds;
   if (rounds == kRoundsInATurn) wake_after(0s);
-  if (arrivals != before || (rounds > 0 && !is_present))
+  if (accesses != before || (rounds > 0 && !is_present))
     nap_ = std::max<Clock::duration>(is_present ? nap_ / 4 : 0s, kShortestNap);
   has_work_.store(is_busy(), std::memory_order_relaxed);
   const bool was_visited = std::exchange(visited_, false);

@@ -89,6 +89,7 @@ class Port final : public Inbox {
   Registry registry;
   size_t unfinished = 0;  // operations that the adapter has
   uint64_t arrivals = 0;
+  uint64_t accesses = 0;  // of peers to this PE's memory, which the program does not wait for
   // While a link sends or serves: an adapter may deliver a message inside any of its calls.
   bool defers_arrivals = false;
 

@@ -64,6 +64,7 @@ void Link::take_head(std::string_view rest, void* ticket) {
   if (record.op == Op::kOffer) {
     port.packets.offer(*this, record.place, offer, ticket);
   } else if (record.op == Op::kPut) {
+    ++port.accesses;
     char* dest = port.network.memory.find({pe, record.segment, record.place}, offer.bytes, true);
     // Release: whoever sees this put sees the earlier ones.
     std::atomic_thread_fence(std::memory_order_release);
@@ -109,6 +110,7 @@ Link::Reply Link::take_reply(size_t bytes) {
 void Link::serve(const Record& record, std::string_view payload) {
   Network& network = port.network;
   const systole_mca_remote_t place{pe, record.segment, record.place};
+  if (record.op <= Op::kFetch || record.op == Op::kConfirm) ++port.accesses;
   switch (record.op) {
     case Op::kPut: return store(network.memory.find(place, payload.size(), true), payload);
     case Op::kGet: {

@@ -7,6 +7,7 @@
 namespace systole::mailbox {
 namespace {
 
+constexpr int kPollsAtOnce = 16;
 // Most stalls end by themselves sooner.
 constexpr int kPollsBeforeProbe = 256;
 // While batches keep coming, a drain lets its own fill up, but not for ever.
@@ -148,7 +149,10 @@ void Dispatcher::wait(Lock& lock, Wait wait, const std::function<bool(bool& move
   for (bool moved = true;;) {
     lock.unlock();
     waiter.after_poll(moved);
-    moved = progress.run();
+    // A large transfer takes many polls, and what they leave wakes the progress thread.
+    int polls = 0;
+    while (polls < kPollsAtOnce && progress.run()) ++polls;
+    moved = polls != 0;
     lock.lock();
     if (serve()) {
       moved = true;

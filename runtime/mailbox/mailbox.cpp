@@ -8,10 +8,11 @@
 namespace systole::mailbox {
 namespace {
 
-// Within a host a batch should stay in the cache. Between hosts each costs system calls.
+// Within a host a batch should stay in the cache. Between hosts each costs system calls, and one
+// beyond the usual eager limits a handshake too.
 constexpr size_t kSmallestBatch = 256;
 constexpr size_t kLargestLocalBatch = 32 << 10;
-constexpr size_t kLargestRemoteBatch = 256 << 10;
+constexpr size_t kLargestRemoteBatch = 56 << 10;
 // A handler cannot be stopped, so it gets few enough for its replies to stay small.
 constexpr size_t kItemsAtOnce = 512;
 // One can arrive while the other is being handled.
@@ -53,7 +54,8 @@ Mailbox::Mailbox(Runtime& runtime, Team& team, Traffic& traffic, size_t size, Ha
       traffic_(traffic),
       handler_(handler) {
   connect();
-  lanes = by_rank_.data();
+  lanes = lanes_.data();
+  relays = relays_.data();
   // Threads need the lock, and statistics count each item.
   if (!is_framed_ && runtime.thread_level() != SHMEM_THREAD_MULTIPLE && !runtime.statistics().on())
     ranks = static_cast<unsigned>(team.view.size);
@@ -85,11 +87,15 @@ void Mailbox::connect() {
   remote_capacity_ = std::clamp(share, kSmallestBatch, kLargestRemoteBatch);
   is_framed_ = item_size == 0 || item_size > local_capacity_ / 4;
 
+  lanes_.resize(hosts.size());
+  outlets_.reserve(routes.outlets.size());
   for (const auto& [rank, is_local, is_labelled] : routes.outlets) {
-    outlets_.push_back({{.labelled = is_labelled ? 1 : 0}, this, team_.pe_of(rank), is_local});
+    Outlet& outlet = outlets_.emplace_back(Outlet{this, team_.pe_of(rank), is_local, is_labelled});
+    outlet.lane = is_labelled ? &outlet.relay : &lanes_[static_cast<size_t>(rank)];
     if (is_local) may_share_ += Traffic::kWindow + 2;
   }
-  for (const size_t outlet : routes.outlet_of) by_rank_.push_back(&outlets_[outlet]);
+  outlet_of_ = routes.outlet_of;
+  for (const size_t outlet : outlet_of_) relays_.push_back(&outlets_[outlet].relay);
   for (const auto& [rank, is_local, is_labelled] : routes.inlets)
     inlets_.push_back({this, team_.pe_of(rank), is_local, is_labelled});
   own_inlet_ = &*std::ranges::find(inlets_, runtime_.job().pe, &Inlet::pe);
@@ -175,7 +181,10 @@ void Mailbox::post(Inlet& inlet, Batch::Kind kind, Batch& batch) {
 
 // ---- Sending ----
 
+// Seals the present batch, if there is one.
 void Mailbox::open(Outlet& outlet) {
+  const bool is_streaming = outlet.filling != nullptr;
+  if (is_streaming) seal(outlet);
   const size_t bytes = capacity(outlet.is_local);
   if (std::vector<Batch*>& spare = spare_.at(outlet.is_local ? 1 : 0); !spare.empty()) {
     outlet.filling = spare.back();
@@ -192,18 +201,21 @@ void Mailbox::open(Outlet& outlet) {
       batch.data = batch.own.get();
     }
   }
+  // A neighbour has read it. Taking its cache lines back at once is quicker than item by item.
+  if (outlet.is_local && outlet.pe != own_inlet_->pe && is_streaming)
+    std::memset(outlet.filling->data, 0, bytes);
   const size_t record =
-      is_framed_ ? sizeof(Frame) : item_size + (outlet.labelled != 0 ? sizeof(int) : 0);
-  outlet.next = outlet.filling->data + sizeof(BatchHeader);
-  outlet.end = outlet.next + (bytes - sizeof(BatchHeader)) / record * record;
+      is_framed_ ? sizeof(Frame) : item_size + (outlet.is_labelled ? sizeof(int) : 0);
+  outlet.lane->next = outlet.filling->data + sizeof(BatchHeader);
+  outlet.lane->end = outlet.lane->next + (bytes - sizeof(BatchHeader)) / record * record;
   if (!std::exchange(outlet.is_listed, true)) open_.push_back(&outlet);
   is_drained_ = false;
 }
 
 void Mailbox::seal(Outlet& outlet) {
   Batch& batch = *std::exchange(outlet.filling, nullptr);
-  const auto bytes = static_cast<size_t>(outlet.next - batch.data);
-  outlet.next = outlet.end = nullptr;
+  const auto bytes = static_cast<size_t>(outlet.lane->next - batch.data);
+  outlet.lane->next = outlet.lane->end = nullptr;
   new (batch.data) BatchHeader{team_.mail.phase};
   ++team_.mail.sent;
   ++traffic_.sealed;
@@ -222,33 +234,28 @@ void Mailbox::seal(Outlet& outlet) {
 }
 
 bool Mailbox::append(int rank, const void* item, size_t bytes) {
-  auto& outlet = static_cast<Outlet&>(*by_rank_[static_cast<size_t>(rank)]);
+  Outlet& outlet = outlets_[outlet_of_[static_cast<size_t>(rank)]];
   const uint64_t before = traffic_.sealed;
   if (is_framed_) {
     append_framed(outlet, rank, {static_cast<const char*>(item), bytes});
     return traffic_.sealed != before;
   }
-  if (outlet.next == outlet.end) {
-    if (outlet.filling != nullptr) seal(outlet);
-    open(outlet);
-  }
-  std::memcpy(std::exchange(outlet.next, outlet.next + bytes), item, bytes);
-  if (outlet.labelled != 0)
-    std::memcpy(std::exchange(outlet.next, outlet.next + sizeof rank), &rank, sizeof rank);
+  if (outlet.lane->next == outlet.lane->end) open(outlet);
+  std::memcpy(std::exchange(outlet.lane->next, outlet.lane->next + bytes), item, bytes);
+  if (outlet.is_labelled)
+    std::memcpy(std::exchange(outlet.lane->next, outlet.lane->next + sizeof rank), &rank,
+                sizeof rank);
   return traffic_.sealed != before;
 }
 
 void Mailbox::append_framed(Outlet& outlet, int rank, std::string_view item) {
   do {
-    if (static_cast<size_t>(outlet.end - outlet.next) <= sizeof(Frame)) {
-      if (outlet.filling != nullptr) seal(outlet);
-      open(outlet);
-    }
-    const size_t bytes =
-        item.copy(outlet.next + sizeof(Frame), outlet.end - outlet.next - sizeof(Frame));
+    if (static_cast<size_t>(outlet.lane->end - outlet.lane->next) <= sizeof(Frame)) open(outlet);
+    const size_t bytes = item.copy(outlet.lane->next + sizeof(Frame),
+                                   outlet.lane->end - outlet.lane->next - sizeof(Frame));
     item.remove_prefix(bytes);
-    new (outlet.next) Frame{static_cast<uint32_t>(bytes), item.empty() ? 1U : 0U, rank};
-    outlet.next += sizeof(Frame) + padded(bytes);
+    new (outlet.lane->next) Frame{static_cast<uint32_t>(bytes), item.empty() ? 1U : 0U, rank};
+    outlet.lane->next += sizeof(Frame) + padded(bytes);
   } while (!item.empty());
 }
 

@@ -35,10 +35,13 @@ struct Batch {
   int prober = 0;
 };
 
-struct Outlet : systole_mailbox_lane_t {
+struct Outlet {
   Mailbox* mailbox;
   int pe;
   bool is_local;
+  bool is_labelled;
+  systole_mailbox_lane_t* lane;
+  systole_mailbox_lane_t relay{};  // the lane, if it is labelled
   Batch* filling = nullptr;
   bool is_listed = false;  // among the open ones
   size_t in_flight = 0;
@@ -141,7 +144,10 @@ class Mailbox : public systole_mailbox {
   bool is_framed_ = false;  // each item has a header, and may span batches
 
   std::vector<Outlet> outlets_;
-  std::vector<systole_mailbox_lane_t*> by_rank_;
+  // By rank.
+  std::vector<size_t> outlet_of_;
+  std::vector<systole_mailbox_lane_t> lanes_;
+  std::vector<systole_mailbox_lane_t*> relays_;
   std::vector<Inlet> inlets_;
   Inlet* own_inlet_ = nullptr;
   std::vector<Outlet*> open_;

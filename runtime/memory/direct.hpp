@@ -48,10 +48,10 @@ struct alignas(64) Direct {
     return reinterpret_cast<uintptr_t>(buffer) > __atomic_load_n(&host_above, __ATOMIC_RELAXED);
   }
 
-  systole_direct_t for_programs() const {
-    return {n_pes,
-            {heap.base, heap.size_less_margin, heap.views},
-            {globals.base, globals.size_less_margin, globals.views}};
+  // Opens or closes the path for inlined code.
+  void show_to(systole_direct_t& programs) const {
+    programs.heap = {heap.base, heap.size_less_margin};
+    programs.globals = {globals.base, globals.size_less_margin};
   }
 
   // Where a symmetric range of a PE is mapped. Null sends the caller to the checked path.

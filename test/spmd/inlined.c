@@ -27,9 +27,7 @@ static long elsewhere[kWords];
 
 /* Only inlined code reads this table, so what lands elsewhere has not passed the library. */
 static void divert(systole_direct_t* direct, const long* block) {
-  static char* views[1];
-  views[0] = (char*)elsewhere - ((uintptr_t)block - direct->heap.base);
-  direct->heap.views = views;
+  direct->views[0].heap = (char*)elsewhere - ((uintptr_t)block - direct->heap.base);
 }
 
 __attribute__((noinline)) static long work(long* block, shmem_ctx_t ctx) {
@@ -51,8 +49,8 @@ int main(int argc, char** argv) {
   CHECK(work(block, ctx) == 3L * kWords && block[kWords - 1] == 3);
   CHECK_THAT(seen == calls, "%d calls", seen);
   if (calls == 0) {
-    divert(&systole_direct_rma, block);
-    divert(&systole_direct_atomic, block);
+    divert(systole_direct_rma, block);
+    divert(systole_direct_atomic, block);
     block[kWords - 1] = 0;
     CHECK(work(block, ctx) == 3L * kWords && block[kWords - 1] == 0 && elsewhere[kWords - 1] == 3);
   }

@@ -9,18 +9,25 @@
 extern "C" {
 #endif
 
+/* A PE with this number or a higher one takes a call. */
+#define SYSTOLE_DIRECT_PES 65535U
+
 /* The heap or the static data. */
 typedef struct systole_direct_segment {
   uintptr_t base;
-  size_t starts;      /* an element of up to 16 bytes fits at any offset below this */
-  char* const* views; /* by PE; null where the library has to see the call */
+  /* An element of up to 16 bytes fits at any offset below this. It is 0 while the library has to
+   * see every call. */
+  size_t starts;
 } systole_direct_segment_t;
 
-/* All zero while the library has to see every call. */
 typedef struct systole_direct {
-  size_t n_pes;
   systole_direct_segment_t heap;
   systole_direct_segment_t globals;
+  /* By PE; null where the library has to see the call, and always in the last. */
+  struct {
+    char* heap;
+    char* globals;
+  } views[SYSTOLE_DIRECT_PES + 1];
 } systole_direct_t;
 
 /* How a context starts. Its rank r below `size` is PE start + r * stride. The size is 0 where that
@@ -34,8 +41,9 @@ typedef struct systole_direct_context {
 /* Smaller handles are predefined, or wrong. */
 #define SYSTOLE_FIRST_OBJECT_HANDLE 4096U
 
-extern __attribute__((visibility("default"))) systole_direct_t systole_direct_rma,
-    systole_direct_atomic;
+/* Constant, so that a loop over one PE's memory finds its views once. */
+extern __attribute__((visibility("default"))) systole_direct_t* const systole_direct_rma;
+extern __attribute__((visibility("default"))) systole_direct_t* const systole_direct_atomic;
 
 #ifdef __cplusplus
 }

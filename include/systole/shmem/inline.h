@@ -27,27 +27,31 @@
 extern "C" {
 #endif
 
-/* Whether *target is now where PE `pe` has that element. */
+/* Whether *target is now where PE `pe` has that element. Each instruction here lets the CPU overlap
+ * fewer cache misses, so what a loop may not change takes no branch, and can be moved out of it. */
 extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) int systole_direct_find(
-    const systole_direct_t* direct, shmem_ctx_t ctx, const volatile void* address, int pe, char** target) {
+    const systole_direct_t* direct, int is_replaced, shmem_ctx_t ctx, const volatile void* address, int pe,
+    char** target) {
   uintptr_t offset;
+  size_t index;
   char* view;
   if (ctx != SHMEM_CTX_DEFAULT) {
     const systole_direct_context_t* team = (const systole_direct_context_t*)(void*)ctx;
-    /* While n_pes is 0 the handle may point at freed memory. */
-    if (__builtin_expect(direct->n_pes == 0 || (uintptr_t)ctx < SYSTOLE_FIRST_OBJECT_HANDLE ||
+    /* While the path is closed the handle may point at freed memory. */
+    if (__builtin_expect(direct->heap.starts == 0 || (uintptr_t)ctx < SYSTOLE_FIRST_OBJECT_HANDLE ||
                          (unsigned)pe >= team->size, 0)) return 0;
     pe = team->start + pe * team->stride;
   }
-  if (__builtin_expect((unsigned)pe >= direct->n_pes, 0)) return 0;
+  index = (unsigned)pe | -(unsigned)is_replaced;
+  index = index < SYSTOLE_DIRECT_PES ? index : SYSTOLE_DIRECT_PES;
   /* Relaxed: a view only goes from null to a mapping that the kernel has made. */
   offset = (uintptr_t)address - direct->heap.base;
   if (__builtin_expect(offset < direct->heap.starts, 1)) {
-    view = __atomic_load_n(&direct->heap.views[(unsigned)pe], __ATOMIC_RELAXED);
+    view = __atomic_load_n(&direct->views[index].heap, __ATOMIC_RELAXED);
   } else {
     offset = (uintptr_t)address - direct->globals.base;
     if (__builtin_expect(offset >= direct->globals.starts, 0)) return 0;
-    view = __atomic_load_n(&direct->globals.views[(unsigned)pe], __ATOMIC_RELAXED);
+    view = __atomic_load_n(&direct->views[index].globals, __ATOMIC_RELAXED);
   }
   if (__builtin_expect(!view, 0)) return 0;
   *target = view + offset;
@@ -56,8 +60,14 @@ extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) int systole
 
 #define SYSTOLE_IN_PLACE __asm__ __volatile__("" : : : "memory")
 
-/* The empty statement hides the two addresses from the compiler, which would assume that they
- * differ. Like a call, the access keeps its place among the program's own. */
+/* Clang would assume that two routines' addresses differ. */
+#ifdef __clang__
+#define SYSTOLE_HIDE(A, B) __asm__("" : "+r"(A), "+r"(B))
+#else
+#define SYSTOLE_HIDE(A, B) (void)0
+#endif
+
+/* Like a call, the access keeps its place among the program's own. */
 #define SYSTOLE_INLINE_ONE(R, NAME, PARAMETERS, CTX, DOMAIN, ADDRESS, ALIGNMENT, ACCESS, CALL) \
   SYSTOLE_API R systole_call_##NAME PARAMETERS __asm__("shmem_" #NAME); \
   SYSTOLE_API R systole_own_##NAME PARAMETERS __asm__("pshmem_" #NAME); \
@@ -65,9 +75,9 @@ extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) int systole
     R (*systole_routine) PARAMETERS = systole_call_##NAME; \
     R (*systole_own) PARAMETERS = systole_own_##NAME; \
     char* systole_at; \
-    __asm__("" : "+r"(systole_routine), "+r"(systole_own)); \
-    if (__builtin_expect(systole_routine == systole_own && (uintptr_t)ADDRESS % ALIGNMENT == 0 && \
-                         systole_direct_find(&DOMAIN, CTX, ADDRESS, pe, &systole_at), 1)) { \
+    SYSTOLE_HIDE(systole_routine, systole_own); \
+    if (__builtin_expect((uintptr_t)ADDRESS % ALIGNMENT == 0 && systole_direct_find( \
+            DOMAIN, systole_routine != systole_own, CTX, ADDRESS, pe, &systole_at), 1)) { \
       ACCESS \
     } \
     CALL; \
