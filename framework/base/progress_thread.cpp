@@ -85,7 +85,7 @@ void ProgressThread::run() {
     if (moved || served) {
       moved_.store(true, std::memory_order_relaxed);
       last_move_ = Clock::now();
-      if (in_flight_ != 0 && advance && !presence_.holds(last_move_)) wake_at(last_move_);
+      if (any_in_flight() && advance && !presence_.holds(last_move_)) wake_at(last_move_);
     }
     turn.unlock();
     sleep();
@@ -97,16 +97,16 @@ bool ProgressThread::attend_operations(Clock::time_point now) {
   if (watch == Watch::kOff || !advance) return false;
   const bool is_new_period = now >= presence_.next_look();
   const bool is_present = presence_.holds(now);
-  if (in_flight_ == 0 && is_new_period) {
+  if (!any_in_flight() && is_new_period) {
     const Watch next = watch == Watch::kNeeded ? Watch::kIdle : Watch::kOff;
     if (watch_.compare_exchange_strong(watch, next) && next == Watch::kOff) return false;
   }
-  if (is_present || in_flight_ == 0) {
+  if (is_present || !any_in_flight()) {
     last_move_ = now;
     wake_at(presence_.next_look());
     // The program's calls may each poll only their own operation.
     int rounds = 0;
-    while (is_new_period && in_flight_ != 0 && rounds < kRoundsInALook && advance()) ++rounds;
+    while (is_new_period && any_in_flight() && rounds < kRoundsInALook && advance()) ++rounds;
     return rounds != 0;
   }
   const bool moved = advance();

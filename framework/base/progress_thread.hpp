@@ -6,6 +6,8 @@
 #include <semaphore.h>
 #include <systole/mca/mca.h>
 
+#include <algorithm>
+#include <array>
 #include <functional>
 #include <mutex>
 #include <systole/mca/support/presence.hpp>
@@ -45,11 +47,13 @@ class ProgressThread {
 
   // These three are sequentially consistent: either the thread sees an operation before it goes to
   // sleep, or `take_over` sees it asleep.
-  void operation_begins() { ++in_flight_; }
-  void operation_ends() { --in_flight_; }
+  // Threads that use different shards share no cache line.
+  static constexpr size_t kShards = 8;
+  void operation_begins(size_t shard = 0) { ++in_flight_[shard].count; }
+  void operation_ends(size_t shard = 0) { --in_flight_[shard].count; }
   // When a call returns to the program, which may not come back for long.
   void take_over() {
-    if (watch_ != Watch::kNeeded && in_flight_ != 0) begin_watch();
+    if (watch_ != Watch::kNeeded && any_in_flight()) begin_watch();
   }
 
   // For each poll of the program's.
@@ -64,6 +68,13 @@ class ProgressThread {
   // Of operations. It outlasts them by a look, so that a series of short ones rings no bell.
   enum class Watch { kOff, kIdle, kNeeded };
 
+  struct alignas(128) Shard {
+    std::atomic<size_t> count = 0;
+  };
+
+  bool any_in_flight() const {
+    return std::ranges::any_of(in_flight_, [](const Shard& shard) { return shard.count != 0; });
+  }
   void begin_watch();
   void start();
   void run();
@@ -73,7 +84,7 @@ class ProgressThread {
   support::Presence presence_{std::chrono::microseconds(500), 1};
   std::atomic<bool> moved_ = false;
   std::atomic<Watch> watch_ = Watch::kOff;
-  std::atomic<size_t> in_flight_ = 0;
+  std::array<Shard, kShards> in_flight_;
 
   std::timed_mutex turn_;  // held while the thread works
   std::vector<Duty> duties_;

@@ -33,7 +33,10 @@ Description describe_request(void* argument) {
 }  // namespace
 
 Request& Requests::create(const char* function, Layer layer, size_t parts) {
-  Request& request = pool_.take();
+  static std::atomic<size_t> threads = 0;
+  thread_local const size_t shard = threads++ % ProgressThread::kShards;
+  Request& request = pools_[shard].take();
+  request.shard = shard;
   // Relaxed: other threads first see the request through a module's own synchronization.
   request.state.store(Request::kPending, std::memory_order_relaxed);
   request.unfinished.store(parts, std::memory_order_relaxed);
@@ -44,12 +47,17 @@ Request& Requests::create(const char* function, Layer layer, size_t parts) {
   request.is_receive = false;
   request.received = nullptr;
   request.sender = nullptr;
-  progress_.thread.operation_begins();
+  progress_.thread.operation_begins(shard);
   return request;
 }
 
 void Requests::finish_part(Request& request) {
-  if (--request.unfinished != 0) return;
+  // A packet has one part. Relaxed: the exchange of the state releases.
+  if (request.team == nullptr) {
+    request.unfinished.store(0, std::memory_order_relaxed);
+  } else if (--request.unfinished != 0) {
+    return;
+  }
   if (request.traced_since != 0) [[unlikely]] {
     request.owner->trace_.span(request.function, request.traced_since, Trace::now(),
                                Trace::kOverlapping);
@@ -57,7 +65,7 @@ void Requests::finish_part(Request& request) {
   if (request.received != nullptr) *request.received = request.packet.bytes;
   if (request.sender != nullptr) *request.sender = request.senders->rank_of(request.packet.peer);
   if (request.team != nullptr) --request.team->in_flight;
-  request.owner->progress_.thread.operation_ends();
+  request.owner->progress_.thread.operation_ends(request.shard);
   // After a successful exchange the owner may reuse the request at once.
   if (auto was = Request::kPending; !request.state.compare_exchange_strong(was, Request::kDone)) {
     request.owner->make_due(request);
@@ -76,7 +84,7 @@ void Requests::release(Request& request) {
   request.watch.reset();
   // Relaxed: the pool's lock orders it before the next use.
   request.state.store(Request::kFree, std::memory_order_relaxed);
-  pool_.give(request);
+  pools_[request.shard].give(request);
 }
 
 bool Requests::test(Request& request) {
@@ -118,7 +126,7 @@ void Requests::wait(Request& request) {
 }
 
 void Requests::withdraw(Request& request) {
-  progress_.thread.operation_ends();
+  progress_.thread.operation_ends(request.shard);
   release(request);
 }
 
@@ -162,25 +170,31 @@ void Requests::drain() {
   // Callbacks start more, in any place of the pool, so go round until a round finds nothing.
   for (bool again = true; again;) {
     again = run_callbacks();
-    for (size_t i = 0; i < pool_.all().size(); ++i) {
-      Request& request = pool_.all()[i];
-      Waiter waiter(progress_, {request.function, &request, awaits, describe_request});
-      while (is_unfinished(request) && request.team != nullptr) {
-        again = true;
-        waiter.after_poll(progress_.run());
+    for (Shard& pool : pools_) {
+      for (size_t i = 0; i < pool.all().size(); ++i) {
+        Request& request = pool.all()[i];
+        Waiter waiter(progress_, {request.function, &request, awaits, describe_request});
+        while (is_unfinished(request) && request.team != nullptr) {
+          again = true;
+          waiter.after_poll(progress_.run());
+        }
       }
     }
   }
 }
 
-bool Requests::any_listening() {
-  return std::ranges::any_of(
-      pool_.all(), [](const Request& request) { return request.state == Request::kHandedOver; });
+const Request* Requests::find(bool (*holds)(const Request&)) {
+  for (Shard& pool : pools_) {
+    if (const auto found = std::ranges::find_if(pool.all(), holds); found != pool.all().end())
+      return &*found;
+  }
+  return nullptr;
 }
 
-const Request* Requests::any_unfinished() {
-  const auto found = std::ranges::find_if(pool_.all(), is_unfinished);
-  return found == pool_.all().end() ? nullptr : &*found;
+bool Requests::any_listening() {
+  return find([](const Request& it) { return it.state == Request::kHandedOver; }) != nullptr;
 }
+
+const Request* Requests::any_unfinished() { return find(is_unfinished); }
 
 }  // namespace systole

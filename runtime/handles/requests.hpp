@@ -20,6 +20,7 @@ struct systole_request {
   std::atomic<size_t> unfinished = 0;  // of its parts
   systole::Requests* owner = nullptr;
   const char* function = nullptr;
+  size_t shard = 0;
   uint64_t traced_since = 0;
 
   // A collective, in one piece or more ...
@@ -76,12 +77,14 @@ class Requests {
 
  private:
   static int awaits(void* argument, int pe);
+  const Request* find(bool (*holds)(const Request&));
   void make_due(Request& request);
   void release(Request& request);
 
   const Progress& progress_;
   const Traces& trace_;
-  Pool<Request> pool_;
+  struct alignas(128) Shard : Pool<Request> {};
+  std::array<Shard, ProgressThread::kShards> pools_;
   std::mutex due_mutex_;
   std::deque<Request*> due_;
   std::atomic<bool> any_due_ = false;

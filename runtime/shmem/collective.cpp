@@ -223,15 +223,14 @@ int alltoalls(const char* function, const Group& group, void* dest, const void* 
              saturated(count, size), saturated(count, size));
 }
 
-template <size_t kSize>
-[[gnu::noinline]] int allreduce_one(const char* function, const Group& group, void* dest,
-                                    const void* source, systole_type_t type,
-                                    systole_reduction_t reduction) {
-  Router& router = *team_of(function, group).router;
-  if (!router.has_shortcuts() || !are_plain(dest, source, kSize))
-    return combine(function, group, dest, source, 1, type, reduction, SYSTOLE_COLL_ALLREDUCE);
-  router.allreduce_one(function, dest, source, kSize, type, reduction);
-  return 0;
+// One for each type and operator, which makes the call's hash a constant.
+template <systole_type_t kType, systole_reduction_t kReduction, size_t kSize>
+[[gnu::noinline]] bool allreduce_one(const char* function, Team& team, void* dest,
+                                     const void* source) {
+  Router& router = *team.router;
+  if (!router.has_shortcuts() || !are_plain(dest, source, kSize)) return false;
+  router.allreduce_one(function, dest, source, kSize, kType, kReduction);
+  return true;
 }
 
 template <class T>
@@ -262,12 +261,14 @@ namespace {
     return systole::NAME(function, group, dest, source, saturated(nelems, sizeof(T)), root...); \
   }
 
-#define COMBINES(NAME, REDUCTION, OP)                                                            \
-  template <class T>                                                                             \
-  int NAME(const char* function, const Group& group, T* dest, const T* source, size_t nelems) {  \
-    if (OP == SYSTOLE_COLL_ALLREDUCE && nelems == 1)                                             \
-      return allreduce_one<sizeof(T)>(function, group, dest, source, type_code<T>(), REDUCTION); \
-    return combine(function, group, dest, source, nelems, type_code<T>(), REDUCTION, OP);        \
+#define COMBINES(NAME, REDUCTION, OP)                                                           \
+  template <class T>                                                                            \
+  int NAME(const char* function, const Group& group, T* dest, const T* source, size_t nelems) { \
+    if (OP == SYSTOLE_COLL_ALLREDUCE && nelems == 1 &&                                          \
+        allreduce_one<type_code<T>(), REDUCTION, sizeof(T)>(function, team_of(function, group), \
+                                                            dest, source))                      \
+      return 0;                                                                                 \
+    return combine(function, group, dest, source, nelems, type_code<T>(), REDUCTION, OP);       \
   }
 
 #define REDUCES(NAME, REDUCTION)                                                        \

@@ -24,6 +24,7 @@ void SharedArea::connect(const std::vector<Location>& locations) {
       tiny_cells_.push_back(
           &page_of(rank - rank % 2).tiny_cells.at(static_cast<size_t>(rank % 2) * 2));
   }
+  if (uses_tiny_) own_tiny_ = tiny_cells_[static_cast<size_t>(team_.rank)];
 }
 
 void SharedArea::find_page(const Member& it) { it.page = it.memory.at<Page>(it.location); }

@@ -100,7 +100,7 @@ class SharedArea {
     const void* sum = tiny_of(0).data.data();
     for (int rank = 1; rank < team_.size; ++rank, sum = dest)
       kernel(dest, sum, tiny_of(rank).data.data(), count);
-    if (team_.size == 1) copy_bytes(dest, sum, bytes);
+    if (team_.size == 1) systole_mca_copy(dest, sum, bytes);
   }
 
   // Ends this PE's round: it has read all that it needs.
@@ -162,6 +162,7 @@ class SharedArea {
   Page* own_;
   std::vector<Member> members_;
   std::vector<TinyCell*> tiny_cells_;  // two for each rank
+  TinyCell* own_tiny_ = nullptr;
   const uint32_t* const sleepers_ = services->job->sleepers;
   systole_coll_op_t op_{};
   int root_ = 0;
@@ -221,8 +222,7 @@ inline bool SharedArea::have_published(Ranks ranks) {
 }
 
 inline void SharedArea::publish_tiny(Cell& cell, const void* data, size_t bytes) {
-  ++tiny_count_;
-  TinyCell& tiny = tiny_of(team_.rank);
+  TinyCell& tiny = own_tiny_[++tiny_count_ % 2];
   systole_mca_copy(tiny.data.data(), data, bytes);
   tiny.stamp.store(tiny_stamp(), std::memory_order_release);  // with it come the data
   publish(cell);

@@ -24,9 +24,7 @@ class Team {
   bool can_run(const Algorithm& algorithm) const;
 
   // As in coll.h, and without the lock.
-  bool try_barrier(uint64_t signature) {
-    return try_tiny(SYSTOLE_COLL_BARRIER, signature, nullptr, 0) && finish_try();
-  }
+  bool try_barrier(uint64_t signature);
   bool try_broadcast(uint64_t signature, void* dest, const void* source, size_t bytes, int root);
   bool try_allreduce(uint64_t signature, void* dest, const void* source, systole_type_t type,
                      systole_reduction_t reduction);
@@ -56,11 +54,8 @@ class Team {
   };
 
   bool begin_try(systole_coll_op_t op, uint64_t signature, size_t bytes);
-  bool try_tiny(systole_coll_op_t op, uint64_t signature, const void* source, size_t bytes);
-  bool finish_try() {
-    area_->finish();
-    return true;
-  }
+  bool try_tiny(systole_coll_op_t op, uint64_t signature, const void* source, size_t bytes,
+                const auto& combine);
   void enqueue(Request& request);
   void choose(const Request& request);
   void run_alone(const Algorithm& algorithm, Request request);
@@ -96,13 +91,23 @@ inline bool Team::begin_try(systole_coll_op_t op, uint64_t signature, size_t byt
 }
 
 inline bool Team::try_tiny(systole_coll_op_t op, uint64_t signature, const void* source,
-                           size_t bytes) {
-  Cell* cell = begin_try(op, signature, bytes) ? area_->next_cell() : nullptr;
+                           size_t bytes, const auto& combine) {
+  if (!begin_try(op, signature, bytes)) return false;
+  SharedArea& area = *area_;
+  Cell* cell = area.next_cell();
   if (cell == nullptr) return false;
-  area_->publish_tiny(*cell, source, bytes);
-  if (area_->spin_for_tiny()) return true;
-  has_tried_ = true;
-  return false;
+  area.publish_tiny(*cell, source, bytes);
+  if (!area.spin_for_tiny()) [[unlikely]] {
+    has_tried_ = true;
+    return false;
+  }
+  combine(area);
+  area.finish();
+  return true;
+}
+
+inline bool Team::try_barrier(uint64_t signature) {
+  return try_tiny(SYSTOLE_COLL_BARRIER, signature, nullptr, 0, [](SharedArea&) {});
 }
 
 inline bool Team::try_broadcast(uint64_t signature, void* dest, const void* source, size_t bytes,
@@ -118,16 +123,21 @@ inline bool Team::try_broadcast(uint64_t signature, void* dest, const void* sour
     source = area_->data_of(root, true);
   }
   copy_bytes(dest, source, bytes);
-  return finish_try();
+  area_->finish();
+  return true;
 }
 
 inline bool Team::try_allreduce(uint64_t signature, void* dest, const void* source,
                                 systole_type_t type, systole_reduction_t reduction) {
-  const Kernel kernel = kernel_for(type, reduction);
-  const size_t bytes = systole_type_size(type);
-  if (!try_tiny(SYSTOLE_COLL_ALLREDUCE, signature, source, bytes)) return false;
-  area_->combine_tiny(dest, bytes, 1, kernel);
-  return finish_try();
+  const auto attempt = [&](size_t bytes) {
+    return try_tiny(SYSTOLE_COLL_ALLREDUCE, signature, source, bytes, [&](SharedArea& area) {
+      area.combine_tiny(dest, bytes, 1, kernel_for(type, reduction));
+    });
+  };
+  // The usual size is compiled by itself.
+  return type == SYSTOLE_INT64 || type == SYSTOLE_UINT64 || type == SYSTOLE_DOUBLE
+             ? attempt(sizeof(int64_t))
+             : attempt(systole_type_size(type));
 }
 
 inline bool Team::start(Request& request) {
