@@ -18,6 +18,7 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <ranges>
 #include <string_view>
 #include <type_traits>
@@ -31,6 +32,27 @@ template <class T>
 concept MailboxItem = std::same_as<T, std::string_view> ||
                       (std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> &&
                        !std::ranges::view<T> && alignof(T) <= alignof(std::max_align_t));
+
+namespace detail {
+
+// One for all mailboxes, since the drain of one runs the handlers of all.
+class HandlerException {
+ public:
+  static void keep() {
+    const std::scoped_lock lock(mutex_);
+    if (!first_) first_ = std::current_exception();
+  }
+  static void rethrow() {
+    const std::scoped_lock lock(mutex_);
+    if (first_) std::rethrow_exception(std::exchange(first_, {}));
+  }
+
+ private:
+  static inline std::mutex mutex_;
+  static inline std::exception_ptr first_;
+};
+
+}  // namespace detail
 
 template <MailboxItem T>
 class Mailbox {
@@ -52,11 +74,11 @@ class Mailbox {
     }
   }
 
-  // Collective. Throws the first exception that the handler has thrown on this PE since the last
+  // Collective. Throws the first exception that any handler has thrown on this PE since the last
   // drain. The other items have been handled all the same.
   void drain() {
     systole_mailbox_drain(handle_);
-    if (thrown_) std::rethrow_exception(std::exchange(thrown_, {}));
+    detail::HandlerException::rethrow();
   }
 
   systole_mailbox_t handle() const { return handle_; }
@@ -76,13 +98,12 @@ class Mailbox {
           handler(static_cast<const T*>(items)[i]);
         }
       } catch (...) {
-        if (!self.thrown_) self.thrown_ = std::current_exception();
+        detail::HandlerException::keep();
       }
     }
   }
 
   std::unique_ptr<void, void (*)(void*)> handler_;
-  std::exception_ptr thrown_;
   systole_mailbox_t handle_;
 };
 

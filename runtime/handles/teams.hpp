@@ -29,6 +29,7 @@ struct systole_team {
   struct {
     int64_t sent, received;  // batches, in all its mailboxes
     uint64_t phase;          // counts its mailboxes' creations and drains
+    std::vector<uint64_t> freed;  // contexts of mailboxes that other members may still have
   } mail{};
   std::vector<int> members;
   std::vector<void*> state;

@@ -1,6 +1,7 @@
 #include "runtime/handles/wildcards.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "framework/diag/messages.hpp"
 
@@ -17,36 +18,50 @@ const Stack::Module& Wildcards::server(int pe) const {
   return modules_.stack("channel")->server(pe, offsetof(systole_channel_module_t, recv));
 }
 
+const Component* Wildcards::obstacle(int pe) const {
+  const Stack::Module& module = server(pe);
+  return module.as<systole_channel_module_t>().probe == nullptr ? module.component : nullptr;
+}
+
 void Wildcards::require(const char* function, int pe) {
   const auto check = [&](int peer) {
-    const Stack::Module& module = server(peer);
-    if (module.as<systole_channel_module_t>().probe != nullptr) return;
-    fail(function, "the channel component ", module.component->name, ", which serves PE ", peer,
-         ", has no probe or cancel; allow another one in the parameter channel");
+    if (const Component* component = obstacle(peer)) {
+      fail(function, "the channel component ", component->name, ", which serves PE ", peer,
+           ", has no probe or cancel; allow another one in the parameter channel");
+    }
   };
   if (pe >= 0) return check(pe);
   const std::scoped_lock lock(mutex_);
-  if (!last_senders_.empty()) return;
+  if (!turns_.front().senders.empty()) return;
+  Turn turn;
   for (int peer = 0; peer < job_.n_pes; ++peer) {
     const auto table = [&](int it) { return &modules_.channel(it); };
-    if (std::ranges::count(last_senders_, table(peer), table) != 0) continue;
+    if (std::ranges::count(turn.senders, table(peer), table) != 0) continue;
     check(peer);
-    last_senders_.push_back(peer);
+    turn.senders.push_back(peer);
   }
+  turns_.fill(turn);
 }
 
-bool Wildcards::find(Packet& packet) {
+bool Wildcards::find(Packet& packet, bool takes_it) {
   if (packet.peer >= 0) return modules_.channel(packet.peer).probe(&packet, 0) != 0;
-  for (auto last = last_senders_.begin(); last != last_senders_.end(); ++last) {
-    Packet found{.peer = *last, .context = packet.context, .tag = packet.tag};
+  Turn& turn = turns_.at((packet.context + packet.tag) % turns_.size());
+  const auto has_packet = [&](int peer, int any_peer) {
+    Packet found{.peer = peer, .context = packet.context, .tag = packet.tag};
     found.function = packet.function;
-    if (modules_.channel(*last).probe(&found, 1) == 0) continue;
-    packet.peer = *last = found.peer;
+    if (modules_.channel(peer).probe(&found, any_peer) == 0) return false;
+    packet.peer = found.peer;
     packet.bytes = found.bytes;
-    std::rotate(last, last + 1, last_senders_.end());
     return true;
-  }
-  return false;
+  };
+  const int probed = std::exchange(turn.probed, -1);
+  if (takes_it && probed >= 0 && has_packet(probed, 0)) return true;
+  const auto last = std::ranges::find_if(turn.senders, [&](int it) { return has_packet(it, 1); });
+  if (last == turn.senders.end()) return false;
+  *last = packet.peer;
+  std::rotate(last, last + 1, turn.senders.end());
+  if (!takes_it) turn.probed = packet.peer;
+  return true;
 }
 
 bool Wildcards::probe(Packet& packet) {
@@ -55,7 +70,7 @@ bool Wildcards::probe(Packet& packet) {
                               [&](const Entry& it) {
                                 return !it.is_matched && have_same_key(*it.packet, packet);
                               }) &&
-         find(packet);
+         find(packet, false);
 }
 
 void Wildcards::receive(Packet& packet) {
@@ -74,13 +89,13 @@ bool Wildcards::cancel(Packet& packet) {
     advance_locked();
     return true;
   }
-  return server(packet.peer).as<systole_channel_module_t>().cancel != nullptr &&
+  return obstacle(packet.peer) == nullptr &&
          modules_.channel(packet.peer).cancel(&packet) != 0;
 }
 
 bool Wildcards::match(Entry& entry) {
   Packet& inner = entry.inner = *entry.packet;
-  if (!find(inner)) return false;
+  if (!find(inner, true)) return false;
   inner.bytes = entry.packet->bytes;
   inner.callback = nullptr;
   const systole_channel_module_t& module = modules_.channel(inner.peer);

@@ -2,6 +2,7 @@
 // until a probe has found its packet. Later receives with its context and tag wait behind it.
 #pragma once
 
+#include <array>
 #include <list>
 #include <mutex>
 
@@ -16,7 +17,9 @@ class Wildcards {
 
   Wildcards(const Modules& modules, const systole_mca_job_t& job) : modules_(modules), job_(job) {}
 
-  // Ends the job if a component that serves this peer has no probe and cancel.
+  // The component that serves this peer, if it has no probe and cancel.
+  const Component* obstacle(int pe) const;
+  // Ends the job if there is one.
   void require(const char* function, int pe);
 
   // While it is true, every receive of the program has to come here. Relaxed: a thread that has
@@ -39,7 +42,7 @@ class Wildcards {
   };
 
   const Stack::Module& server(int pe) const;
-  bool find(Packet& packet);
+  bool find(Packet& packet, bool takes_it);
   bool match(Entry& entry);
   bool advance_locked();
 
@@ -48,8 +51,13 @@ class Wildcards {
   std::mutex mutex_;
   std::list<Entry> entries_;
   std::atomic<bool> any_pending_ = false;
-  // For each function table, the sender that was found last. The next to be asked comes first.
-  std::vector<int> last_senders_;
+  struct Turn {
+    // For each function table, the sender that was found last. The next to be asked comes first.
+    std::vector<int> senders;
+    int probed = -1;  // the next receive takes what a probe has just reported
+  };
+  // By context and tag, so that the traffic of one does not rob a sender of its turn in another.
+  std::array<Turn, 61> turns_;
 };
 
 }  // namespace systole

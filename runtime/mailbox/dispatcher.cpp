@@ -103,9 +103,11 @@ void Dispatcher::drain(const char* function, Mailbox& mailbox) {
     if (!rounds.is_open() || !rounds.poll()) return false;
     moved = true;
     const TerminationDetector::Counts& sums = rounds.sums();
-    if (sums[kAgreed] > mine[kAgreed] * team.view.size &&
-        sums[TerminationDetector::kSent] != sums[TerminationDetector::kReceived])
-      fail(function, "this PE has freed a mailbox of the team that others still use");
+    if (sums[kAgreed] == mine[kAgreed] * team.view.size) {
+      team.mail.freed.clear();
+    } else if (sums[TerminationDetector::kSent] != sums[TerminationDetector::kReceived]) {
+      check_freed(function, team);
+    }
     return rounds.verdict().has_value();
   });
   ++team.mail.phase;
@@ -135,6 +137,19 @@ void Dispatcher::detach() {
 void Dispatcher::check_live(const char* function, const Mailbox& mailbox) const {
   if (std::ranges::find(mailboxes_, &mailbox) == mailboxes_.end())
     fail(function, "the mailbox has been freed, or is from before shmem_finalize");
+}
+
+// Where a channel has no probe, the receives of a freed mailbox are still posted.
+void Dispatcher::check_freed(const char* function, const Team& team) const {
+  Wildcards& wildcards = runtime_->wildcards();
+  for (const uint64_t context : team.mail.freed) {
+    for (int rank = 0; rank < team.view.size; ++rank) {
+      Wildcards::Packet packet{.peer = team.pe_of(rank), .context = context, .tag = Batch::kItems};
+      packet.function = function;
+      if (wildcards.obstacle(packet.peer) == nullptr && wildcards.probe(packet))
+        fail(function, "PE ", packet.peer, " has sent items to a mailbox that this PE has freed");
+    }
+  }
 }
 
 void Dispatcher::check_outside_handler(const char* function) const {

@@ -28,6 +28,7 @@ class Dispatcher final : Dependent {
 
   void detach() override;
   void check_live(const char* function, const Mailbox& mailbox) const;
+  void check_freed(const char* function, const Team& team) const;
   void check_outside_handler(const char* function) const;
 
   // Serves the mailboxes until `step`, which is told whether anything moved, returns true.

@@ -123,6 +123,7 @@ void Mailbox::trim() {
 
 void Mailbox::close() {
   ranks = 0;
+  if (team_.router && belongs_to(team_)) team_.mail.freed.push_back(context_);
   for (Inlet& inlet : inlets_) {
     if (inlet.probe != nullptr) inlet.queue.push_back(inlet.probe);
     for (Batch* batch : inlet.queue) {

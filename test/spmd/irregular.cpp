@@ -79,6 +79,24 @@ void no_sender_starves() {
   }
 }
 
+// Two tags take turns, and each receive follows a probe.
+void receives_follow_probes() {
+  for (int i = 0; i < 40; ++i) systole_send(kWorld, nullptr, 0, 0, 20 + i % 2);
+  systole_send(kWorld, nullptr, 0, 0, 8);
+  for (int pe = 0; me() == 0 && pe < n_pes(); ++pe) systole_recv(kWorld, nullptr, 0, pe, 8);
+  std::vector<int> seen(n_pes());
+  for (int i = 0; me() == 0 && i < 40 * n_pes(); ++i) {
+    int probed = -1;
+    int sender = -1;
+    systole_probe(kWorld, SYSTOLE_ANY_PEER, 20 + i % 2, &probed);
+    systole_recv_any(kWorld, nullptr, 0, &sender, 20 + i % 2);
+    CHECK(sender == probed);
+    if (i % 2 == 0) ++seen.at(sender);
+    if (i == 20 * n_pes()) CHECK(std::ranges::min(seen) > 0);
+  }
+  shmem_sync_all();
+}
+
 void cancel(void* buffer, size_t capacity) {
   systole_request_t first = systole_irecv(kWorld, buffer, capacity, left(), 9, nullptr);
   systole_request_t any = systole_irecv_any(kWorld, buffer, capacity, nullptr, 9, nullptr);
@@ -270,6 +288,7 @@ int main(int argc, char** argv) {
   }
   oldest_receive_wins();
   no_sender_starves();
+  receives_follow_probes();
   for (Byte* buffer : kinds) {
     for (const size_t capacity : {8, 100'000}) cancel(buffer, capacity);
   }

@@ -144,6 +144,18 @@ void typed() {
   }
   words.drain();
 
+  // The drain of one mailbox throws for the handler of another, and goes on without one that only
+  // some members have freed.
+  auto failing = std::make_unique<systole::Mailbox<int>>(SHMEM_TEAM_WORLD, [](int it) { throw it; });
+  failing->send(right(), 7);
+  try {
+    words.drain();
+    CHECK(false);
+  } catch (int thrown) {
+    CHECK(thrown == 7);
+  }
+  if (me() == 1) failing.reset();
+
   // One item goes round and round.
   int seen = 0;
   systole::Mailbox<int> token(SHMEM_TEAM_WORLD, [&](int left) {

@@ -42,7 +42,9 @@ void Team::open() {
       if (algorithm != &kFlags) break;
       const size_t below = std::min(most, bytes.most) + 1;
       const size_t tiny = area_->fits_tiny(0) ? TinyCell::kBytes + 1 : 0;
-      shortcuts_.at(op) = {below, op == SYSTOLE_COLL_BROADCAST ? below : std::min(below, tiny),
+      const size_t tried = op == SYSTOLE_COLL_BROADCAST ? below : std::min(below, tiny);
+      // A try has the caller's signature, which a request has only if all modules pass it on.
+      shortcuts_.at(op) = {below, services->job->signed_collectives != 0 ? tried : 0,
                            Flags::for_small(static_cast<int>(op))};
       break;
     }
