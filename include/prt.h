@@ -23,13 +23,19 @@ typedef enum prt_channel_direction_e {
   PRT_OUTPUT_CHANNEL
 } prt_channel_direction_t;
 
-typedef enum prt_config_param_e { PRT_VDP_SCHEDULING, PRT_SVG_TRACING } prt_config_param_t;
+typedef enum prt_config_param_e {
+  PRT_VDP_SCHEDULING,
+  PRT_SVG_TRACING,
+  PRT_BALANCE
+} prt_config_param_t;
 
 typedef enum prt_config_value_e {
   PRT_VDP_SCHEDULING_LAZY,       /* fire once and move on; the default */
   PRT_VDP_SCHEDULING_AGGRESSIVE, /* fire while ready */
   PRT_SVG_TRACING_ON,
-  PRT_SVG_TRACING_OFF /* the default */
+  PRT_SVG_TRACING_OFF, /* the default */
+  PRT_BALANCE_ON,      /* an idle thread fires the ready VDPs of a busy one; not with devices */
+  PRT_BALANCE_OFF      /* the default, unless base_dataflow_balance is set */
 } prt_config_value_t;
 
 /* A thread or a device. They are numbered across the array's processes, process by process. */
@@ -93,6 +99,7 @@ int prt_channel_empty(prt_channel_t* channel);
  * 0xRRGGBB, for timelines and graphs. */
 prt_vdp_t* prt_vdp_new(int* tuple, int counter, prt_vdp_function_t function,
                        size_t local_store_size, int num_inputs, int num_outputs, int color);
+/* An output may get several channels, each of which carries all its packets. */
 void prt_vdp_channel_insert(prt_vdp_t* vdp, prt_channel_t* channel,
                             prt_channel_direction_t direction, int slot);
 
@@ -164,6 +171,55 @@ void prt_vdp_cancel(prt_vdp_t* vdp, const char* reason);
 int prt_vdp_cancelled(prt_vdp_t* vdp);
 /* After the run: NULL, or which VDP cancelled it and why. The text lasts as long as the array. */
 const char* prt_vsa_cancelled(prt_vsa_t* vsa);
+
+/* ---- Streams ---- */
+
+/* A `counter` for a VDP that fires until its stream ends: until every input that is on has ended,
+ * or without inputs, until it has closed all its outputs. An input that has ended does not hold it
+ * back. A firing may also end it, by setting `counter` to 1. */
+#define PRT_UNCOUNTED INT_MIN
+
+/* Before the run. The function makes such a VDP's last firing, when its inputs have ended. If it
+ * switches an input on, the VDP goes on until that has ended too. */
+void prt_vdp_end_function_set(prt_vdp_t* vdp, prt_vdp_function_t function);
+/* In a firing: no more packets will follow. A VDP that finishes closes all its outputs. */
+void prt_vdp_channel_close(prt_vdp_t* vdp, int slot);
+/* Whether an input is closed and empty. Only an uncounted VDP learns that. */
+int prt_vdp_channel_ended(prt_vdp_t* vdp, int slot);
+
+/* Before the run: the VDP fires when any one input that is on holds a packet. Those take turns. */
+void prt_vdp_fire_on_any(prt_vdp_t* vdp);
+/* The input whose turn this firing is, or -1. */
+int prt_vdp_ready_input(prt_vdp_t* vdp);
+
+/* ---- Task graphs ---- */
+
+/* Before the run, or in its own firing. Of its ready VDPs a thread fires that with the highest
+ * priority first. The default is 0. */
+void prt_vdp_priority_set(prt_vdp_t* vdp, int priority);
+
+/* ---- Packets that hold an object ---- */
+
+/* It must last as long as the packets. */
+typedef struct prt_object_type_s {
+  size_t size; /* aligned to at most 64 */
+  void (*move)(void* to, void* from);
+  void (*destroy)(void* object);
+  /* Writes the bytes that another process gets in place of the object, unless `bytes` is NULL, and
+   * returns their number, which flow control also counts. */
+  size_t (*encode)(const void* object, void* bytes);
+} prt_object_type_t;
+
+/* For a host VDP. Moves the object into a new packet, whose last release destroys it. */
+prt_packet_t* prt_vdp_object_new(prt_vdp_t* vdp, const prt_object_type_t* type, void* object);
+/* NULL for a packet of bytes, such as any from another process. */
+const prt_object_type_t* prt_packet_type(const prt_packet_t* packet);
+/* Whether the caller has the only reference, and so may change the data. */
+int prt_packet_is_unique(const prt_packet_t* packet);
+/* A push and a release in one, so that a lone consumer gets the only reference. */
+void prt_vdp_channel_give(prt_vdp_t* vdp, int slot, prt_packet_t* packet);
+/* For a sending end whose packets hold addresses: the run fails if it leads to another process. */
+void prt_channel_keep_local(prt_channel_t* channel);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -34,9 +34,10 @@ AC_DEFUN([SYSTOLE_APPS], [
   AM_CONDITIONAL([HAVE_OPENBLAS], [test "$cannon_summary" = yes])
   AM_CONDITIONAL([HAVE_LAPACKE], [test "$qr_summary" = yes])
   app_summary="
-  systole-sort    yes
-  systole-graph   yes
-  systole-fft3d   $fft3d_summary
-  systole-cannon  $cannon_summary
-  systole-qr      $qr_summary"
+  systole-sort      yes
+  systole-graph     yes
+  systole-fft3d     $fft3d_summary
+  systole-cannon    $cannon_summary
+  systole-qr        $qr_summary
+  systole-cholesky  $qr_summary"
 ])

@@ -52,6 +52,7 @@ class TileQr {
       return prt_mapping_t{PRT_LOCATION_HOST,
                            static_cast<TileQr*>(self)->worker(tuple[0], tuple[1])};
     });
+    prt_vsa_config_set(array, PRT_BALANCE, PRT_BALANCE_OFF);  // each thread has its own workspace
     for (int k = 0; k < tiling_.count; ++k) insert_row(array, k);
     return array;
   }

@@ -161,6 +161,11 @@ Catalog::Catalog(Settings settings, const std::filesystem::path& installed)
                                     "batches shrink to fit it. The same on all PEs",
                             .min = 1 << 10,
                             .max = int64_t{1} << 40});
+  params_.declare("base_", {.name = "dataflow_balance",
+                            .type = SYSTOLE_MCA_BOOLEAN,
+                            .default_value = "0",
+                            .help = "In dataflow arrays that do not say otherwise, an idle thread "
+                                    "fires the VDPs of a busy one"});
   params_.declare("base_", {.name = "dataflow_high_water",
                             .type = SYSTOLE_MCA_SIZE,
                             .default_value = "1m",

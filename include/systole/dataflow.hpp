@@ -26,9 +26,10 @@
 #include <functional>
 #include <memory>
 #include <new>
-#include <span>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <systole/dataflow/slots.hpp>
 #include <tuple>
 #include <type_traits>
 #include <typeinfo>
@@ -39,148 +40,32 @@ namespace systole::dataflow {
 
 using Tuple = std::vector<int>;
 
-// Elements travel as bytes.
-template <class T>
-concept Element = std::is_trivially_copyable_v<T> && alignof(T) <= 64;
-
 // What Array::run throws in the processes other than one where a VDP threw.
 struct Cancelled : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-namespace detail {
-struct Unwind {};
-}  // namespace detail
-
-// One reference to an array of elements, which may be in device memory. It belongs to the VDP that
-// made or popped it, which may keep it between firings or leave it as a result of the run. Once
-// pushed it must only be read.
-template <Element T>
-class Packet {
- public:
-  Packet() = default;
-  Packet(prt_vdp_t* vdp, prt_packet_t* packet) : vdp_(vdp), packet_(packet) {}
-  Packet(Packet&& other) noexcept
-      : vdp_(other.vdp_), packet_(std::exchange(other.packet_, nullptr)) {}
-  Packet& operator=(Packet other) noexcept {
-    std::swap(vdp_, other.vdp_);
-    std::swap(packet_, other.packet_);
-    return *this;
-  }
-  ~Packet() {
-    if (packet_ != nullptr) prt_vdp_packet_release(vdp_, packet_);
-  }
-
-  explicit operator bool() const { return packet_ != nullptr; }
-  T* data() const { return packet_ != nullptr ? static_cast<T*>(packet_->data) : nullptr; }
-  size_t size() const { return packet_ != nullptr ? packet_->size / sizeof(T) : 0; }
-  T* begin() const { return data(); }
-  T* end() const { return data() + size(); }
-  T& operator[](size_t index) const { return data()[index]; }
-  T& operator*() const { return *operator->(); }
-  T* operator->() const {
-    if (size() == 0) throw std::out_of_range("the packet has no element");
-    return data();
-  }
-  prt_packet_t* get() const { return packet_; }
-
- private:
-  prt_vdp_t* vdp_ = nullptr;
-  prt_packet_t* packet_ = nullptr;
-};
-
-// ---- The parameters of a VDP's lambda. Inputs and outputs are each numbered from the left. ----
-
-template <Element T>
-class In {
- public:
-  In(prt_vdp_t* vdp, int slot) : vdp_(vdp), slot_(slot) {}
-
-  Packet<T> pop() const { return {vdp_, prt_vdp_channel_pop(vdp_, slot_)}; }
-  // Ends a firing that may be waiting here, if another VDP has thrown.
-  bool empty() const {
-    if (prt_vdp_channel_empty(vdp_, slot_) == 0) return false;
-    if (prt_vdp_cancelled(vdp_) != 0) throw detail::Unwind();
-    return true;
-  }
-  // Whether later firings wait for a packet here.
-  void on() const { prt_vdp_channel_on(vdp_, slot_); }
-  void off() const { prt_vdp_channel_off(vdp_, slot_); }
-
- private:
-  prt_vdp_t* vdp_;
-  int slot_;
-};
-
-template <Element T>
-class Out {
- public:
-  Out(prt_vdp_t* vdp, int slot) : vdp_(vdp), slot_(slot) {}
-
-  // Not cleared.
-  Packet<T> make(size_t count = 1) const {
-    if (count > SIZE_MAX / sizeof(T)) throw std::bad_array_new_length();
-    return {vdp_, prt_vdp_packet_new(vdp_, count * sizeof(T), nullptr)};
-  }
-  // The elements stay the caller's, and must last as long as any VDP has the packet.
-  Packet<T> borrow(std::span<T> elements) const {
-    return {vdp_, prt_vdp_packet_new(vdp_, elements.size_bytes(), elements.data())};
-  }
-  // For a device VDP. Elements in pinned memory must last until its stream has copied them.
-  Packet<T> upload(std::span<const T> elements) const {
-    return {vdp_, prt_vdp_packet_new_host_to_device(vdp_, elements.size_bytes(),
-                                                    const_cast<T*>(elements.data()))};
-  }
-
-  void push(const Packet<T>& packet) const { prt_vdp_channel_push(vdp_, slot_, packet.get()); }
-  // For a host VDP: pushes a new packet with a copy of the value.
-  void send(const T& value) const {
-    const Packet<T> packet = make();
-    std::construct_at(packet.data(), value);
-    push(packet);
-  }
-
- private:
-  prt_vdp_t* vdp_;
-  int slot_;
-};
-
-// The VDP itself.
-class Self {
- public:
-  Self(prt_vdp_t* vdp, int /*slot*/) : vdp_(vdp) {}
-
-  int operator[](size_t index) const { return vdp_->tuple[index]; }
-  // This one included.
-  int firings_left() const { return vdp_->counter; }
-  // Makes this firing the last.
-  void finish() const { vdp_->counter = 1; }
-  // Of a device VDP: for the vendor's interface, and for systole/device.h.
-  CUstream_st* native_stream() const { return vdp_->stream; }
-  systole_stream* stream() const { return prt_vdp_stream(vdp_); }
-  prt_vdp_t* get() const { return vdp_; }
-
- private:
-  prt_vdp_t* vdp_;
-};
-
 // ---- Building an array ----
 
 // The ends of a channel. Write them out, as From<int>{{1, 2}, 0}, for a VDP that is not at hand.
-template <Element T>
+template <Sendable T>
 struct From {
   Tuple tuple;
   int slot;
 };
-template <Element T>
+template <Sendable T>
 struct To {
   Tuple tuple;
   int slot;
 };
 
+// How a VDP is shown, and when it fires.
 struct Look {
   std::string name{};
   int color = 0x4e79a7;
+  std::vector<int> rows{};  // the number of slots of each Ins and Outs parameter, from the left
+  bool any = false;         // it fires when any one input is ready
+  int priority = 0;         // the highest fires first
 };
 
 struct Link {
@@ -198,49 +83,84 @@ struct Options {
   std::function<prt_mapping_t(const Tuple& tuple, int total_threads, int total_devices)> mapping{};
   shmem_team_t team = SHMEM_TEAM_WORLD;
   bool aggressive = false;
-  std::string timeline{};  // an SVG file to write
+  std::string timeline{};         // an SVG file to write
+  std::optional<bool> balance{};  // as PRT_BALANCE
 };
 
 namespace detail {
 
-enum class Role { kInput, kOutput, kSelf };
+enum class Role { kInput, kOutput, kSelf, kEnd };
+
+template <Role kTheRole, class Ends = std::tuple<>, bool kTheRow = false>
+struct SlotTraits {
+  static constexpr Role kRole = kTheRole;
+  static constexpr bool kIsRow = kTheRow;
+  using Inputs = std::conditional_t<kRole == Role::kInput, Ends, std::tuple<>>;
+  using Outputs = std::conditional_t<kRole == Role::kOutput, Ends, std::tuple<>>;
+};
 
 template <class Parameter>
 struct Slot {
-  static_assert(sizeof(Parameter) == 0, "a VDP's parameters are In<T>, Out<T> and Self");
+  static_assert(sizeof(Parameter) == 0,
+                "a VDP's parameters are In<T>, Out<T>, Ins<T>, Outs<T>, Self and StreamEnd");
 };
 template <class T>
-struct Slot<In<T>> {
-  static constexpr Role kRole = Role::kInput;
-  using Inputs = std::tuple<To<T>>;
-  using Outputs = std::tuple<>;
-};
+struct Slot<In<T>> : SlotTraits<Role::kInput, std::tuple<To<T>>> {};
 template <class T>
-struct Slot<Out<T>> {
-  static constexpr Role kRole = Role::kOutput;
-  using Inputs = std::tuple<>;
-  using Outputs = std::tuple<From<T>>;
-};
+struct Slot<Out<T>> : SlotTraits<Role::kOutput, std::tuple<From<T>>> {};
+template <class T>
+struct Slot<Ins<T>> : SlotTraits<Role::kInput, std::tuple<To<T>>, true> {};
+template <class T>
+struct Slot<Outs<T>> : SlotTraits<Role::kOutput, std::tuple<From<T>>, true> {};
 template <>
-struct Slot<Self> {
-  static constexpr Role kRole = Role::kSelf;
-  using Inputs = std::tuple<>;
-  using Outputs = std::tuple<>;
-};
+struct Slot<Self> : SlotTraits<Role::kSelf> {};
+template <>
+struct Slot<StreamEnd> : SlotTraits<Role::kEnd> {};
+
+// The first slot of each input parameter, or of each output parameter, and then their end.
+template <class Ends>
+using Starts = std::array<int, std::tuple_size_v<Ends> + 1>;
 
 template <class... Parameters>
 struct Signature {
   using Inputs = decltype(std::tuple_cat(std::declval<typename Slot<Parameters>::Inputs>()...));
   using Outputs = decltype(std::tuple_cat(std::declval<typename Slot<Parameters>::Outputs>()...));
+  using Rows = std::array<int, (0 + ... + (Slot<Parameters>::kIsRow ? 1 : 0))>;
+  static constexpr bool kSeesEnd = (std::is_same_v<Parameters, StreamEnd> || ...);
+
+  template <class Ends, Role kRole>
+  static Starts<Ends> starts([[maybe_unused]] const Rows& rows) {
+    Starts<Ends> all{};
+    size_t row = 0;
+    size_t index = 0;
+    [[maybe_unused]] const auto add = [&](Role role, bool is_row) {
+      const int count = is_row ? rows.at(row++) : 1;
+      if (role != kRole) return;
+      all.at(index + 1) = all.at(index) + count;
+      ++index;
+    };
+    (add(Slot<Parameters>::kRole, Slot<Parameters>::kIsRow), ...);
+    return all;
+  }
 
   template <class Function>
-  static void call(Function& function, [[maybe_unused]] prt_vdp_t* vdp) {
-    int taken[3] = {};
-    [[maybe_unused]] const auto next_slot = [&](Role role) {
-      return taken[static_cast<int>(role)]++;
+  static void call(Function& function, [[maybe_unused]] prt_vdp_t* vdp,
+                   [[maybe_unused]] const Rows& rows, [[maybe_unused]] bool is_at_end) {
+    [[maybe_unused]] int taken[3] = {};
+    [[maybe_unused]] size_t row = 0;
+    [[maybe_unused]] const auto next = [&]<class Parameter>(std::type_identity<Parameter>) {
+      if constexpr (std::is_same_v<Parameter, StreamEnd>) {
+        return StreamEnd{is_at_end};
+      } else if constexpr (int& slot = taken[static_cast<int>(Slot<Parameter>::kRole)];
+                           Slot<Parameter>::kIsRow) {
+        const int count = rows[row++];
+        return Parameter(vdp, std::exchange(slot, slot + count), count);
+      } else {
+        return Parameter(vdp, slot++);
+      }
     };
     // Braces evaluate from the left.
-    std::tuple<Parameters...> arguments{Parameters(vdp, next_slot(Slot<Parameters>::kRole))...};
+    std::tuple<Parameters...> arguments{next(std::type_identity<Parameters>())...};
     std::apply(function, arguments);
   }
 };
@@ -255,23 +175,36 @@ template <class Function>
 auto signature_of(const Function&) -> decltype(signature_of(&Function::operator()));
 
 template <class... Ends>
-bool has_end(const std::tuple<Ends...>* /*ends*/, int slot, const std::type_info& end) {
+bool has_end(const std::tuple<Ends...>* /*ends*/, const Starts<std::tuple<Ends...>>& starts,
+             int slot, const std::type_info& end) {
   const std::array<const std::type_info*, sizeof...(Ends)> types{&typeid(Ends)...};
+  const auto index =
+      static_cast<size_t>(std::ranges::upper_bound(starts, slot) - starts.begin() - 1);
   // The runtime reports a slot that is out of range.
-  return static_cast<size_t>(slot) >= types.size() || *types[static_cast<size_t>(slot)] == end;
+  return index >= types.size() || *types[index] == end;
 }
 
 // A VDP's local store.
 struct Store {
-  void* function;
-  bool (*takes)(bool input, int slot, const std::type_info& end);
+  void* body;
+  bool (*takes)(const void* body, bool input, int slot, const std::type_info& end);
 };
 
-template <class Inputs, class Outputs>
-bool takes(bool input, int slot, const std::type_info& end) {
-  return input ? has_end(static_cast<Inputs*>(nullptr), slot, end)
-               : has_end(static_cast<Outputs*>(nullptr), slot, end);
-}
+template <class Signature, class Function>
+struct Body {
+  static bool takes(const void* body, bool input, int slot, const std::type_info& end) {
+    using Inputs = typename Signature::Inputs;
+    using Outputs = typename Signature::Outputs;
+    const auto& rows = static_cast<const Body*>(body)->rows;
+    return input ? has_end(static_cast<Inputs*>(nullptr),
+                           Signature::template starts<Inputs, Role::kInput>(rows), slot, end)
+                 : has_end(static_cast<Outputs*>(nullptr),
+                           Signature::template starts<Outputs, Role::kOutput>(rows), slot, end);
+  }
+
+  Function function;
+  [[no_unique_address]] typename Signature::Rows rows;
+};
 
 inline std::string text_of(const Tuple& tuple) {
   std::string text;
@@ -294,16 +227,26 @@ inline int* new_tuple(const Tuple& tuple) {
 // Names a VDP that was added, in whichever process it runs.
 template <class Inputs, class Outputs>
 struct Node {
-  template <size_t kSlot>
-  std::tuple_element_t<kSlot, Inputs> in() const {
-    return {tuple, kSlot};
+  // Inputs and outputs are each counted by parameter. `index` is for a row.
+  template <size_t kParameter>
+  std::tuple_element_t<kParameter, Inputs> in(int index = 0) const {
+    return {tuple, slot_at(inputs[kParameter], inputs[kParameter + 1], index)};
   }
-  template <size_t kSlot>
-  std::tuple_element_t<kSlot, Outputs> out() const {
-    return {tuple, kSlot};
+  template <size_t kParameter>
+  std::tuple_element_t<kParameter, Outputs> out(int index = 0) const {
+    return {tuple, slot_at(outputs[kParameter], outputs[kParameter + 1], index)};
   }
 
   Tuple tuple;
+  detail::Starts<Inputs> inputs;
+  detail::Starts<Outputs> outputs;
+
+ private:
+  int slot_at(int first, int end, int index) const {
+    if (index >= 0 && index < end - first) return first + index;
+    throw std::out_of_range("VDP " + detail::text_of(tuple) + " has no slot " +
+                            std::to_string(index) + " in a row of " + std::to_string(end - first));
+  }
 };
 
 // Each process makes the same calls, or only those that concern its own VDPs.
@@ -316,6 +259,8 @@ class Array {
     if (options.aggressive) {
       prt_vsa_config_set(get(), PRT_VDP_SCHEDULING, PRT_VDP_SCHEDULING_AGGRESSIVE);
     }
+    if (options.balance)
+      prt_vsa_config_set(get(), PRT_BALANCE, *options.balance ? PRT_BALANCE_ON : PRT_BALANCE_OFF);
     if (!options.timeline.empty()) prt_vsa_svg_file_set(get(), options.timeline.c_str());
   }
   Array(const Array&) = delete;
@@ -327,30 +272,56 @@ class Array {
     using Signature = decltype(detail::signature_of(function));
     using Inputs = typename Signature::Inputs;
     using Outputs = typename Signature::Outputs;
-    prt_vdp_t* vdp = prt_vdp_new(detail::new_tuple(tuple), firings, fire<Signature, Function>,
-                                 sizeof(detail::Store), std::tuple_size_v<Inputs>,
-                                 std::tuple_size_v<Outputs>, look.color);
-    if (!look.name.empty()) prt_vdp_name_set(vdp, look.name.c_str());
-    prt_vsa_vdp_insert(get(), vdp);
-    if (prt_vdp_t* own = find(tuple)) {
-      Body body(new Function(std::move(function)),
-                [](void* kept) { delete static_cast<Function*>(kept); });
-      store_of(own) = {bodies_.emplace_back(std::move(body)).get(), detail::takes<Inputs, Outputs>};
+    using Body = detail::Body<Signature, Function>;
+    typename Signature::Rows rows{};
+    if (look.rows.size() != rows.size() ||
+        std::ranges::any_of(look.rows, [](int n) { return n < 0; })) {
+      throw std::invalid_argument("VDP " + detail::text_of(tuple) + " needs " +
+                                  std::to_string(rows.size()) +
+                                  " sizes in `rows`, one for each Ins and Outs, and none negative");
     }
-    return Node<Inputs, Outputs>{std::move(tuple)};
+    std::ranges::copy(look.rows, rows.begin());
+    Node<Inputs, Outputs> node{std::move(tuple),
+                               Signature::template starts<Inputs, detail::Role::kInput>(rows),
+                               Signature::template starts<Outputs, detail::Role::kOutput>(rows)};
+    prt_vdp_t* vdp =
+        prt_vdp_new(detail::new_tuple(node.tuple), firings, fire<Signature, Body, false>,
+                    sizeof(detail::Store), node.inputs.back(), node.outputs.back(), look.color);
+    if (!look.name.empty()) prt_vdp_name_set(vdp, look.name.c_str());
+    if (look.any) prt_vdp_fire_on_any(vdp);
+    if (look.priority != 0) prt_vdp_priority_set(vdp, look.priority);
+    if constexpr (Signature::kSeesEnd) prt_vdp_end_function_set(vdp, fire<Signature, Body, true>);
+    prt_vsa_vdp_insert(get(), vdp);
+    if (prt_vdp_t* own = find(node.tuple)) {
+      Owned body(new Body{std::move(function), rows},
+                 [](void* kept) { delete static_cast<Body*>(kept); });
+      store_of(own) = {bodies_.emplace_back(std::move(body)).get(), Body::takes};
+    }
+    return node;
   }
 
-  // After both VDPs were added, or those of them that are this process's.
+  // The same without a count: it fires until its stream ends, as PRT_UNCOUNTED says.
+  template <class Function>
+    requires(!std::is_arithmetic_v<Function>)
+  auto add(Tuple tuple, Function function, const Look& look = {}) {
+    return add(std::move(tuple), PRT_UNCOUNTED, std::move(function), look);
+  }
+
+  // After both VDPs were added, or those of them that are this process's. An output may be
+  // connected to several inputs, which all get its packets.
   template <class T>
   void connect(const From<T>& from, const To<T>& to, const Link& link = {}) {
-    const size_t max_size = std::min(link.max_count, SIZE_MAX / sizeof(T)) * sizeof(T);
+    const size_t max_size =
+        !Element<T> ? SIZE_MAX : std::min(link.max_count, SIZE_MAX / sizeof(T)) * sizeof(T);
     const auto end = [&] {
       return prt_channel_new(max_size, detail::new_tuple(from.tuple), from.slot,
                              detail::new_tuple(to.tuple), to.slot);
     };
     if (prt_vdp_t* source = find(from.tuple)) {
       check_type(source, false, from);
-      prt_vdp_channel_insert(source, end(), PRT_OUTPUT_CHANNEL, from.slot);
+      prt_channel_t* channel = end();
+      if (!detail::travels<T>()) prt_channel_keep_local(channel);
+      prt_vdp_channel_insert(source, channel, PRT_OUTPUT_CHANNEL, from.slot);
     }
     if (prt_vdp_t* dest = find(to.tuple)) {
       check_type(dest, true, to);
@@ -375,19 +346,23 @@ class Array {
   prt_vsa_t* get() const { return vsa_.get(); }
 
  private:
-  using Body = std::unique_ptr<void, void (*)(void*)>;
+  using Owned = std::unique_ptr<void, void (*)(void*)>;
 
   static detail::Store& store_of(prt_vdp_t* vdp) {
     return *static_cast<detail::Store*>(vdp->local_store);
   }
 
   // For ends that were written out. The two ends of a channel have one type, wherever they are.
-  template <class End>
-  static void check_type(prt_vdp_t* vdp, bool input, const End& end) {
-    if (store_of(vdp).takes(input, end.slot, typeid(End))) return;
+  template <template <class> class Side, class T>
+  static void check_type(prt_vdp_t* vdp, bool input, const Side<T>& end) {
+    const detail::Store& store = store_of(vdp);
+    const bool matches = store.takes(store.body, input, end.slot, typeid(end));
+    if (matches && (Element<T> || vdp->location == PRT_LOCATION_HOST)) return;
     throw std::invalid_argument("VDP " + detail::text_of(end.tuple) +
                                 (input ? " input " : " output ") + std::to_string(end.slot) +
-                                " has another type than its channel");
+                                (matches
+                                     ? " is on a device, which takes only trivially copyable types"
+                                     : " has another type than its channel"));
   }
 
   static prt_mapping_t map(int* tuple, void* array, int threads, int devices) {
@@ -408,10 +383,11 @@ class Array {
     return threads > 0 ? on_thread(place) : on_device(place);
   }
 
-  template <class Signature, class Function>
+  template <class Signature, class Body, bool kIsAtEnd>
   static void fire(prt_vdp_t* vdp) {
     try {
-      Signature::call(*static_cast<Function*>(store_of(vdp).function), vdp);
+      Body& body = *static_cast<Body*>(store_of(vdp).body);
+      Signature::call(body.function, vdp, body.rows, kIsAtEnd);
     } catch (const detail::Unwind&) {
       return;
     } catch (const std::exception& error) {
@@ -436,7 +412,7 @@ class Array {
   decltype(Options::mapping) mapping_;
   Tuple scratch_;
   std::unique_ptr<prt_vsa_t, void (*)(prt_vsa_t*)> vsa_;
-  std::vector<Body> bodies_;  // they go first, as they may hold packets
+  std::vector<Owned> bodies_;  // they go first, as they may hold packets
   std::atomic<bool> has_thrown_ = false;
   std::exception_ptr thrown_;
 };

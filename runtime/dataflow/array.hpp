@@ -52,6 +52,8 @@ struct prt_vsa_s {
   systole::prt::Place place_of(const char* function, int* tuple,
                                const prt_channel_s* named_by = nullptr) const;
   int workers() const { return threads + devices; }
+  // A queue to a device has one writer, so a VDP that feeds it must stay on its thread.
+  bool is_balanced() const { return balances && threads > 1 && devices == 0; }
   // Such as "thread 0" or "device 1", counted within the process.
   std::string worker_name(int worker) const;
 
@@ -63,6 +65,7 @@ struct prt_vsa_s {
   void* global_store;
   prt_vdp_mapping_function_t mapping;
   int32_t high_water;
+  bool balances;
 
   bool aggressive = false;
   bool traced = false;

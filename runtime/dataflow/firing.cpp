@@ -1,6 +1,7 @@
 // What a VDP calls while it fires.
 #include "framework/diag/messages.hpp"
 #include "runtime/dataflow/offload.hpp"
+#include "runtime/dataflow/rules.hpp"
 
 using namespace systole;
 using namespace systole::prt;
@@ -29,19 +30,33 @@ Worker& worker_of(const char* function, const Vdp& vdp) {
   return packet;
 }
 
-[[gnu::noinline]] void push_slowly(const char* function, Vdp& vdp, int slot, Packet* packet) {
+[[gnu::always_inline]] inline Output& output_of(const char* function, Vdp& vdp, int slot) {
+  if (static_cast<uint32_t>(slot) >= vdp.n_outputs) [[unlikely]]
+    no_such_slot(function, vdp, false, slot);
+  return vdp.outputs()[static_cast<uint32_t>(slot)];
+}
+
+[[gnu::noinline]] void push_slowly(const char* function, Vdp& vdp, Output& first, Packet* packet,
+                                   bool gives = false) {
   Worker& worker = worker_of(function, vdp);
-  Output& output = vdp.outputs()[static_cast<size_t>(slot)];
-  if (packet->size > output.max_size) {
-    fail(function, vdp.text(), " output ", slot, ": a packet of ", packet->size,
-         " bytes is too large for ", output.channel->text(), ", whose max_size is ",
-         output.max_size);
-  }
-  worker.charge(output, *packet);
+  auto guard = vdp.guard();
+  each_branch(first, [&](Output& output) {
+    const Channel& channel = *output.channel;
+    if (channel.is_closed)
+      fail(function, vdp.text(), " output ", channel.src_slot, " has been closed");
+    if (packet->size > output.max_size) {
+      fail(function, vdp.text(), " output ", channel.src_slot, ": a packet of ", packet->size,
+           " bytes is too large for ", channel.text(), ", whose max_size is ", output.max_size);
+    }
+    worker.charge(output, *packet);
+  });
+  guard = {};
   if (worker.offload) {
-    offload_of(worker).push(*output.channel, packet);
+    each_branch(first, [&](Output& output) { worker.offload->push(*output.channel, packet); });
+    if (gives) offload_of(worker).release(packet);
   } else {
-    worker.forward(*output.channel, packet);
+    worker.forward(first, packet, gives);
+    worker.publish();
   }
 }
 
@@ -52,21 +67,31 @@ Worker& worker_of(const char* function, const Vdp& vdp) {
   if (--array.outstanding == 0) prt_vsa_delete(&array);
 }
 
+bool holds(Input& input, bool (Input::*condition)() const) {
+  const auto guard = input.vdp->guard();
+  return (input.*condition)();
+}
+
 // A firing that waits for a packet by asking again and again must get to see it.
-[[gnu::noinline]] bool is_still_empty(Input& input) {
+bool is_still_empty(Input& input) {
+  if (!holds(input, &Input::empty)) return false;
   Worker* worker = input.vdp->worker;
   if (worker == nullptr || worker->firing() != input.vdp) return true;
   worker->collect();
-  return input.empty();
+  return holds(input, &Input::empty);
 }
 
 void refill(const char* function, Input& input, int slot) {
   worker_of(function, *input.vdp);
   if (!is_still_empty(input)) return;
+  const auto& rules = input.vdp->rules;
   fail(function, input.vdp->text(), " input ", slot, " is empty, so there is nothing to pop from ",
        input.channel->text(),
-       input.on ? "; a firing can count on only one packet in each input"
-                : "; the input is off, so ask prt_vdp_channel_empty first");
+       holds(input, &Input::has_ended)
+           ? "; its stream has ended, so ask prt_vdp_channel_ended first"
+       : !input.on                    ? "; the input is off, so ask prt_vdp_channel_empty first"
+       : rules && rules->fires_on_any ? "; a firing can count on only prt_vdp_ready_input"
+                                      : "; a firing can count on only one packet in each input");
 }
 
 [[gnu::always_inline]] inline Packet* take(Vdp& vdp, Input& input) {
@@ -76,20 +101,34 @@ void refill(const char* function, Input& input, int slot) {
 }
 
 [[gnu::noinline]] Packet* pop_slowly(const char* function, Input& input, int slot) {
-  if (input.empty()) refill(function, input, slot);
-  Packet* packet = take(*input.vdp, input);
-  input.vdp->worker->refund(input, *packet);
+  Vdp& vdp = *input.vdp;
+  auto guard = vdp.guard();
+  if (input.empty()) {
+    guard = {};
+    refill(function, input, slot);
+    guard = vdp.guard();
+  }
+  Packet* packet = take(vdp, input);
+  const int32_t due = vdp.worker->spend(input, *packet);
+  guard = {};
+  if (due != 0) vdp.worker->return_credit(input, due);
+  vdp.worker->publish();
   return packet;
 }
 
 void switch_input(const char* function, Input& input, bool on) {
   Vdp& vdp = *input.vdp;
   if (input.on == on) return;
-  if (vdp.worker != nullptr) {
-    worker_of(function, vdp);
-    if (input.empty()) vdp.obstacles += on ? 1 : -1;
-  }
+  const auto guard = vdp.guard();
   input.on = on;
+  if (vdp.worker == nullptr) return;
+  worker_of(function, vdp);
+  vdp.obstacles -= input.is_lacking() ? 1 : 0;
+  input.waits = on && !input.is_ending && !(vdp.rules && vdp.rules->fires_on_any);
+  vdp.obstacles += input.is_lacking() ? 1 : 0;
+  if (!vdp.rules || !on) return;
+  vdp.rules->has_switched_on = true;
+  if (!input.empty()) note_packet(input);
 }
 
 Input* input_at(const char* function, prt_channel_t* channel) {
@@ -122,6 +161,30 @@ prt_packet_t* prt_vdp_packet_new_host_to_device(prt_vdp_t* vdp, size_t size, voi
   return offload_of(worker).upload(__func__, self, size, data);
 }
 
+prt_packet_t* prt_vdp_object_new(prt_vdp_t* vdp, const prt_object_type_t* type, void* object) {
+  const Vdp& self = vdp_of(__func__, vdp);
+  Worker& worker = worker_of(__func__, self);
+  if (worker.offload) fail(__func__, self.text(), " is mapped to a device, which takes no objects");
+  if (type == nullptr || type->move == nullptr || type->destroy == nullptr ||
+      type->encode == nullptr)
+    fail(__func__, self.text(), ": the type, or one of its functions, is NULL");
+  Packet* packet = worker.packets.hold(*type, object);
+  if (packet == nullptr) fail(__func__, self.text(), ": out of memory for ", type->size, " bytes");
+  return packet;
+}
+
+const prt_object_type_t* prt_packet_type(const prt_packet_t* packet) {
+  if (packet == nullptr) fail(__func__, "the packet is NULL");
+  const auto& own = *static_cast<const Packet*>(packet);
+  return own.owns == Packet::Owns::kObject ? own.type : nullptr;
+}
+
+int prt_packet_is_unique(const prt_packet_t* packet) {
+  if (packet == nullptr) fail(__func__, "the packet is NULL");
+  // Acquire: the other holders have finished reading.
+  return static_cast<const Packet*>(packet)->refs.load(std::memory_order_acquire) == 1 ? 1 : 0;
+}
+
 void prt_vdp_packet_release(prt_vdp_t* vdp, prt_packet_t* packet) {
   Vdp& self = vdp_of(__func__, vdp);
   Packet* own = packet_of(__func__, self, packet);
@@ -132,23 +195,39 @@ void prt_vdp_packet_release(prt_vdp_t* vdp, prt_packet_t* packet) {
 
 void prt_vdp_channel_push(prt_vdp_t* vdp, int slot, prt_packet_t* packet) {
   Vdp& self = vdp_of(__func__, vdp);
-  if (static_cast<uint32_t>(slot) >= self.n_outputs) [[unlikely]]
-    no_such_slot(__func__, self, false, slot);
+  Output& output = output_of(__func__, self, slot);
   Packet* own = packet_of(__func__, self, packet);
-  Output& output = self.outputs()[static_cast<uint32_t>(slot)];
   // All that is rare is left to one call, so that this one needs no frame.
   Input* input = output.near;
   if (input == nullptr || own->size > output.max_size || own->shared || output.room <= own->cost ||
       input->closed || !input->has_room()) [[unlikely]]
-    return push_slowly(__func__, self, slot, own);
+    return push_slowly(__func__, self, output, own);
   output.room -= own->cost;
   own->retain_alone();
   self.worker->accept(*input, own);
 }
 
+void prt_vdp_channel_give(prt_vdp_t* vdp, int slot, prt_packet_t* packet) {
+  Vdp& self = vdp_of(__func__, vdp);
+  push_slowly(__func__, self, output_of(__func__, self, slot), packet_of(__func__, self, packet),
+              true);
+}
+
+void prt_vdp_channel_close(prt_vdp_t* vdp, int slot) {
+  Vdp& self = vdp_of(__func__, vdp);
+  Worker& worker = worker_of(__func__, self);
+  worker.close(output_of(__func__, self, slot));
+  worker.publish();
+}
+
+int prt_vdp_channel_ended(prt_vdp_t* vdp, int slot) {
+  return holds(input_of(__func__, vdp, slot), &Input::has_ended) ? 1 : 0;
+}
+
 prt_packet_t* prt_vdp_channel_pop(prt_vdp_t* vdp, int slot) {
   Input& input = input_of(__func__, vdp, slot);
-  if (input.empty() || input.until_credit <= input.next()->cost) [[unlikely]]
+  if (static_cast<Vdp*>(vdp)->is_shared || input.empty() ||
+      input.until_credit <= input.next()->cost) [[unlikely]]
     return pop_slowly(__func__, input, slot);
   Packet* packet = take(*static_cast<Vdp*>(vdp), input);
   input.until_credit -= packet->cost;
@@ -165,7 +244,7 @@ void prt_vdp_channel_off(prt_vdp_t* vdp, int slot) {
 
 int prt_vdp_channel_empty(prt_vdp_t* vdp, int slot) {
   Input& input = input_of(__func__, vdp, slot);
-  return input.empty() && is_still_empty(input) ? 1 : 0;
+  return is_still_empty(input) ? 1 : 0;
 }
 
 void prt_channel_on(prt_channel_t* channel) { switch_channel(__func__, channel, true); }
@@ -174,7 +253,13 @@ void prt_channel_off(prt_channel_t* channel) { switch_channel(__func__, channel,
 
 int prt_channel_empty(prt_channel_t* channel) {
   Input* input = input_at(__func__, channel);
-  return input == nullptr || (input->empty() && is_still_empty(*input)) ? 1 : 0;
+  return input == nullptr || is_still_empty(*input) ? 1 : 0;
+}
+
+void prt_vdp_priority_set(prt_vdp_t* vdp, int priority) {
+  Vdp& self = vdp_of(__func__, vdp);
+  if (self.worker != nullptr) worker_of(__func__, self).use_priorities();
+  self.priority = priority;
 }
 
 int prt_vdp_cancelled(prt_vdp_t* vdp) {

@@ -33,13 +33,12 @@ void write_graph(const Array& array, const Group& group, const char* path) {
     clusters[static_cast<size_t>(vdp->place)] +=
         cat("    ", node_id(vdp->tuple), " [label=\"", node_label(*vdp), "\", fillcolor=\"",
             color_text(vdp->color), is_dark(vdp->color) ? "\", fontcolor=white];\n" : "\"];\n");
-    for (const Output& output : vdp->outputs()) {
+    vdp->each_output([&](const Output& output) {
       const Channel* channel = output.channel;
-      if (channel == nullptr) continue;
       edges += cat("  ", node_id(channel->src_tuple), " -> ", node_id(channel->dst_tuple),
                    " [taillabel=", channel->src_slot, ", headlabel=", channel->dst_slot,
                    ", tooltip=\"up to ", channel->max_size, " bytes\"];\n");
-    }
+    });
   }
   const int pe = group.pe_of(group.rank());
   std::string nodes;

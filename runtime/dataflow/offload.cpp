@@ -50,7 +50,7 @@ void Offload::close(std::span<Vdp* const> vdps) {
   };
   for (Vdp* vdp : vdps) {
     for (const Input& input : vdp->inputs()) destroy(input.channel->stream);
-    for (const Output& output : vdp->outputs()) destroy(output.channel->stream);
+    vdp->each_output([&](const Output& output) { destroy(output.channel->stream); });
     destroy(vdp->own_stream);
     vdp->stream = nullptr;
     vdp->release = Vdp::Release::kAtOnce;

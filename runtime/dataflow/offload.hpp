@@ -23,8 +23,8 @@ class Offload final : public DeviceSide {
 
   void fire(Vdp& vdp) override;
   Packet* new_packet(const char* function, Vdp& vdp, size_t size, void* data);
-  // The packet goes on, or loses the reference, after the work that the VDP has given its stream.
-  void push(Channel& channel, Packet* packet);
+  void push(Channel& channel, Packet* packet) override;
+  // After the work that the VDP has given its stream.
   void release(Packet* packet) { released_.push_back(packet); }
   void arrive(Input& input, Packet* packet) override;
   void admit_waiting() override;

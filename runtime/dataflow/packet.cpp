@@ -25,8 +25,10 @@ char* allocate_slab(size_t bytes) {
   return static_cast<char*>(memory);
 }
 
-void free_block_of(Packet& packet) {
-  if (std::exchange(packet.owns_block, false)) systole_device_free(packet.block);
+void free_contents(Packet& packet) {
+  const Packet::Owns owned = std::exchange(packet.owns, Packet::Owns::kNothing);
+  if (owned == Packet::Owns::kBlock) systole_device_free(packet.block);
+  if (owned == Packet::Owns::kObject) packet.type->destroy(packet.data);
 }
 
 }  // namespace
@@ -81,7 +83,11 @@ size_t Depot::references() const {
   return count;
 }
 
-void Depot::free_blocks() { for_each_packet(free_block_of); }
+void Depot::free_blocks() {
+  for_each_packet([](Packet& packet) {
+    if (packet.owns == Packet::Owns::kBlock) free_contents(packet);
+  });
+}
 
 // A channel takes 16 packets however large they are, so that a pipeline of tiles keeps moving. But
 // devices are small: there it takes only two, once those are more than its share of one.
@@ -125,6 +131,18 @@ Packet* PacketCache::allocate(size_t size) {
   return packet;
 }
 
+Packet* PacketCache::hold(const prt_object_type_t& type, void* object) {
+  if (type.size > kLargestPacket) return nullptr;
+  Packet* packet = take(std::max(size_class_of(type.size), 1U), type.size);
+  if (packet == nullptr) return nullptr;
+  packet->cost = static_cast<int32_t>(cost_of(type.size + type.encode(object, nullptr)));
+  packet->data = packet + 1;
+  packet->type = &type;
+  packet->owns = Packet::Owns::kObject;
+  type.move(packet->data, object);
+  return packet;
+}
+
 Packet* PacketCache::wrap(void* data, size_t size, int device) {
   Packet* packet = take(0, size);
   if (packet == nullptr) return nullptr;
@@ -137,12 +155,13 @@ Packet* PacketCache::adopt(void* block, size_t size, int device) {
   Packet* packet = wrap(block, size, device);
   if (packet == nullptr) return nullptr;
   packet->block = block;
-  packet->owns_block = true;
+  packet->owns = Packet::Owns::kBlock;
   return packet;
 }
 
 void PacketCache::recycle(Packet* packet) {
-  free_block_of(*packet);
+  if (packet->owns != Packet::Owns::kNothing) [[unlikely]]
+    free_contents(*packet);
   List& list = lists_[packet->size_class];
   if (list.room == 0) [[unlikely]] {
     // It holds two batches, or has never been used. A thread that only consumes must not hoard.

@@ -19,6 +19,7 @@ constexpr size_t kLine = 64;
 struct alignas(kLine) Packet : prt_packet_t {
   static constexpr size_t kInlineBytes = 32;
   static constexpr int kOnHost = -1;
+  enum class Owns : uint8_t { kNothing, kBlock, kObject };
 
   // For one more holder. Once that is on another thread, the count takes atomic operations.
   [[gnu::always_inline]] void retain(bool for_other_thread) {
@@ -50,15 +51,19 @@ struct alignas(kLine) Packet : prt_packet_t {
   // Pooled memory stays readable, so this is safe to ask until the memory is reused.
   bool is_free() const { return refs.load(std::memory_order_relaxed) == 0; }
 
+  // The end of a stream travels like any other packet.
+  bool is_end() const { return cost == 0; }
+
   std::atomic<uint32_t> refs;
   int32_t cost;  // what it counts towards a channel's high-water mark
   int16_t device;
   uint8_t size_class;
   bool shared;
-  bool owns_block;
+  Owns owns;
   union alignas(16) {
     Packet* next;  // while it is free
     void* block;   // device or pinned memory
+    const prt_object_type_t* type;
     std::array<char, kInlineBytes> bytes;
   };
 };
@@ -122,6 +127,7 @@ class PacketCache {
 
   // Null if there is no memory.
   Packet* allocate(size_t size);
+  Packet* hold(const prt_object_type_t& type, void* object);
   // For data that lies elsewhere.
   Packet* wrap(void* data, size_t size, int device = Packet::kOnHost);
   // For memory of the device pool, which goes back there with the packet.

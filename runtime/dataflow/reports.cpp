@@ -67,16 +67,16 @@ std::string lack_text(const RunState& run, const Input& input) {
       channel.far_rank != Channel::kHere ? cat(" on PE ", run.group.pe_of(channel.far_rank)) : "");
 }
 
-// Collective. The inputs in this process whose feeders have finished.
+// Collective. The inputs in this process whose feeders have closed them.
 std::unordered_set<const void*> inputs_run_dry(const RunState& run) {
   std::vector<std::string> parts(static_cast<size_t>(run.group.size()));
   for (Vdp* vdp : run.array.vdps.all()) {
-    if (!vdp->finished) continue;
-    for (const Output& output : vdp->outputs()) {
+    vdp->each_output([&](const Output& output) {
+      if (!output.channel->is_closed) return;
       const int rank = output.channel->far_rank;
       pack(parts[static_cast<size_t>(rank == Channel::kHere ? run.group.rank() : rank)],
            output.channel->far_port);
-    }
+    });
   }
   std::unordered_set<const void*> inputs;
   for (const std::string& part : run.group.exchange(parts)) {
@@ -90,17 +90,19 @@ std::unordered_set<const void*> inputs_run_dry(const RunState& run) {
 void report_deadlock(const RunState& run, int64_t stuck) {
   const auto dry = inputs_run_dry(run);
   const auto is_dry = [&](const Input& input) {
-    return input.is_lacking() && dry.contains(&input);
+    return input.is_awaited() && dry.contains(&input);
   };
   Findings findings;
   for (Vdp* vdp : run.array.vdps.all()) {
     if (vdp->finished) continue;
     findings.add(std::ranges::none_of(vdp->inputs(), is_dry), vdp->tuple, [&] {
       std::string text =
-          cat(vdp->text(), " on PE ", run.pe, ", with ", counted(vdp->counter, "firing"), " left:");
+          cat(vdp->text(), " on PE ", run.pe,
+              vdp->is_uncounted() ? ", whose stream has not ended:"
+                                  : cat(", with ", counted(vdp->counter, "firing"), " left:"));
       size_t lacking = 0;
       for (const Input& input : vdp->inputs()) {
-        if (!input.is_lacking() || ++lacking > kMostInputs) continue;
+        if (!input.is_awaited() || ++lacking > kMostInputs) continue;
         text += cat("\n    ", lack_text(run, input),
                     is_dry(input) ? ", which has finished" : ", which is stuck too");
       }
@@ -152,7 +154,7 @@ std::string describe_waiting(const RunState& run, const Workers& workers, bool a
   int64_t waiting = 0;
   for (Vdp* vdp : run.array.vdps.all()) {
     if (vdp->finished || ++waiting > kShown) continue;
-    const auto input = std::ranges::find_if(vdp->inputs(), &Input::is_lacking);
+    const auto input = std::ranges::find_if(vdp->inputs(), &Input::is_awaited);
     lines += cat("\n", vdp->text(), ": ",
                  input != vdp->inputs().end() ? lack_text(run, *input) : "an output is full");
   }

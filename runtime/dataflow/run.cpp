@@ -144,7 +144,7 @@ void Run::serve(Worker& worker, const Cpus& cpus) {
   try {
     if (on_device) offload_of(worker).select();
     if (const auto warm_up = on_device ? array.device_warmup : array.thread_warmup) warm_up();
-    worker.prepare();
+    worker.prepare(workers_);
     warmed_.count_down();
     gate_.wait();
     worker.work();
@@ -190,7 +190,7 @@ TerminationDetector::Counts Run::coordinate() {
 
     const auto now = Waiter::Clock::now();
     if (moved) last_news = now;
-    const bool keen = has_pump_ && activity_.load() < kAwake * array.workers() - kAwake / 2;
+    const bool keen = has_pump_ && any_rests();
     if (keen && now - last_news < kKeenFor) {
       sched_yield();
     } else if (!moved && bell_.sleep_for(keen ? std::min(tick, (now - last_news) / 32) : tick)) {
@@ -217,7 +217,7 @@ bool Run::detect_termination(std::optional<TerminationDetector::Counts>& verdict
     TerminationDetector::Counts mine{};
     if (transport) mine = {transport->sent, transport->received};
     for (const auto& worker : workers_) {
-      mine[kUnfinished] += static_cast<int64_t>(worker->unfinished());
+      mine[kUnfinished] += worker->unfinished();
       mine[kHeld] += worker->least_growth() != INT64_MAX ? 1 : 0;
       mine[kStarved] += worker->offload && offload_of(*worker).is_starved() ? 1 : 0;
     }

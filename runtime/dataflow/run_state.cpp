@@ -57,6 +57,15 @@ void RunState::send_packet(const Channel& channel, Packet* packet) {
   transport->send_packet(channel, packet);
 }
 
+void RunState::send_packet(Output& first, Packet* packet) {
+  const std::scoped_lock lock(pump_mutex_);
+  each_branch(first, [&](const Output& output) {
+    const Channel& channel = *output.channel;
+    if (channel.far_rank == Channel::kHere) return;
+    channel.shares_copy ? transport->share_next(channel) : transport->send_packet(channel, packet);
+  });
+}
+
 void RunState::send_credit(const Channel& channel, int32_t amount) {
   const std::scoped_lock lock(pump_mutex_);
   transport->send_credit(channel, amount);

@@ -17,6 +17,8 @@ class RunState {
   void try_pump();
   bool flush_if_due();
   void send_packet(const Channel& channel, Packet* packet);
+  // To each other process that an output leads to, once.
+  void send_packet(Output& first, Packet* packet);
   void send_credit(const Channel& channel, int32_t amount);
   void cancel(const Vdp& vdp, const char* reason);
   bool is_stopped() const { return stopped_; }
@@ -24,6 +26,10 @@ class RunState {
   // `balance` is the messages that it has sent, less those received, since it last rested.
   void worker_rests(int64_t balance);
   void worker_wakes() { activity_.fetch_add(kAwake); }
+  // Relaxed: a hint.
+  bool any_rests() const {
+    return activity_.load(std::memory_order_relaxed) < kAwake * array.workers() - kAwake / 2;
+  }
 
   Array& array;
   const Group group;

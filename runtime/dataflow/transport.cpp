@@ -108,6 +108,10 @@ void Transport::send_packet(const Channel& channel, Packet* packet) {
   start_send(peer, kDataTag, packet, packet->size);
 }
 
+void Transport::share_next(const Channel& channel) {
+  append(neighbour(channel.far_rank), {.port = channel.far_port, .kind = Kind::kShare});
+}
+
 void Transport::send_credit(const Channel& channel, int32_t amount) {
   append(neighbour(channel.far_rank), {channel.far_port, 0, amount, Kind::kCredit});
 }
@@ -162,6 +166,7 @@ void Transport::read_batch(Neighbour& peer, Found& found) {
     const auto record = batch.next<Record>();
     switch (record.kind) {
       case Kind::kPacket: read_packet(peer, record, batch, found); break;
+      case Kind::kShare: peer.sharers.push_back(static_cast<Input*>(record.port)); break;
       case Kind::kCredit:
         hand_to_worker(*static_cast<Output*>(record.port)->channel->vdp,
                        {record.port, nullptr, record.cost}, found);
@@ -187,7 +192,8 @@ void Transport::read_packet(Neighbour& peer, const Record& record, Unpacker& bat
   const bool inside = record.size <= kLargestInline;
   if (inside) {
     batch.bytes(record.size).copy(static_cast<char*>(packet->data), record.size);
-    if (peer.arrivals.empty()) return hand_to_worker(*input->vdp, {input, packet, 0}, found);
+    if (peer.arrivals.empty() && peer.sharers.empty())
+      return hand_to_worker(*input->vdp, {input, packet, 0}, found);
   }
   Transfer& arrival = peer.arrivals.emplace_back(describe(peer, kDataTag, packet, record.size));
   arrival.input = input;
@@ -196,6 +202,11 @@ void Transport::read_packet(Neighbour& peer, const Record& record, Unpacker& bat
   } else {
     peer.module->recv(&arrival.request);
   }
+  for (Input* sharer : peer.sharers) {
+    packet->retain(true);
+    peer.arrivals.push_back({.request = {.done = 1}, .packet = packet, .input = sharer});
+  }
+  peer.sharers.clear();
 }
 
 void Transport::poll(Neighbour& peer, Found& found) {

@@ -30,6 +30,8 @@ class Transport {
 
   // These take effect at the next flush, except that a large packet leaves at once.
   void send_packet(const Channel& channel, Packet* packet);
+  // The next packet for that process is for this channel too.
+  void share_next(const Channel& channel);
   void send_credit(const Channel& channel, int32_t amount);
   // It spreads to all the processes.
   void send_stop();
@@ -58,7 +60,7 @@ class Transport {
   static constexpr size_t kBatchBytes = size_t{16} << 10U;
   static constexpr size_t kLargestInline = size_t{2} << 10U;
 
-  enum class Kind : int32_t { kPacket, kCredit, kStop, kGoodbye };
+  enum class Kind : int32_t { kPacket, kShare, kCredit, kStop, kGoodbye };
 
   struct Record {
     void* port;
@@ -83,6 +85,7 @@ class Transport {
     std::deque<Transfer> sends;
     Transfer inbox{};
     std::deque<Transfer> arrivals;  // packets, in order, behind one whose data is on its way
+    std::vector<Input*> sharers;    // of its next packet
     bool said_goodbye = false;
   };
 

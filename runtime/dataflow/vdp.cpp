@@ -41,7 +41,10 @@ Vdp* Vdp::create(size_t local_store_size, size_t n_inputs, size_t n_outputs) {
 }
 
 void Vdp::destroy(Vdp* vdp) {
-  for (const Output& output : vdp->outputs()) delete output.channel;
+  for (const Output& output : vdp->outputs()) {
+    for (Channel* channel = output.channel; channel != nullptr;)
+      delete std::exchange(channel, channel->next ? channel->next->channel : nullptr);
+  }
   for (Input& input : vdp->inputs()) {
     delete input.channel;
     input.~Input();
@@ -112,6 +115,11 @@ void prt_channel_delete(prt_channel_t* channel) {
   delete channel;
 }
 
+void prt_channel_keep_local(prt_channel_t* channel) {
+  if (channel == nullptr) fail(__func__, "the channel is NULL");
+  channel->stays_local = true;
+}
+
 prt_vdp_t* prt_vdp_new(int* tuple, int counter, prt_vdp_function_t function,
                        size_t local_store_size, int num_inputs, int num_outputs, int color) {
   if (tuple == nullptr) fail(__func__, "the tuple is NULL");
@@ -119,7 +127,8 @@ prt_vdp_t* prt_vdp_new(int* tuple, int counter, prt_vdp_function_t function,
     fail("prt_vdp_new", "VDP ", tuple_text(tuple), ": ", cat(why...));
   };
   if (function == nullptr) refuse("the function is NULL");
-  if (counter < 0) refuse("the counter is ", counter, ", which is negative");
+  if (counter < 0 && counter != PRT_UNCOUNTED)
+    refuse("the counter is ", counter, ", which is negative");
   if (num_inputs < 0 || num_outputs < 0) {
     refuse("it cannot have ", num_inputs, " inputs and ", num_outputs, " outputs");
   }
@@ -133,6 +142,10 @@ prt_vdp_t* prt_vdp_new(int* tuple, int counter, prt_vdp_function_t function,
   vdp->counter = counter;
   vdp->function = function;
   vdp->color = color;
+  if (counter == PRT_UNCOUNTED) {
+    vdp->rules = std::make_unique<Rules>(Rules{.is_uncounted = true});
+    vdp->counter = INT_MAX;
+  }
   return vdp;
 }
 
@@ -169,7 +182,8 @@ void prt_vdp_channel_insert(prt_vdp_t* vdp, prt_channel_t* channel,
     refuse(channel->text(), is_input ? " does not end" : " does not start", " there");
   }
   Channel*& place = is_input ? self.inputs()[index].channel : self.outputs()[index].channel;
-  if (place != nullptr) refuse("it already has ", place->text());
+  if (place != nullptr && is_input) refuse("it already has ", place->text());
+  if (place != nullptr) channel->next = std::make_unique<Output>(Output{.channel = place});
   place = channel;
   channel->vdp = &self;
   channel->is_input = is_input;

@@ -44,7 +44,8 @@ prt_vsa_t* new_array(const char* function, shmem_team_t handle, int threads, int
                    .devices = devices,
                    .global_store = global_store,
                    .mapping = mapping,
-                   .high_water = static_cast<int32_t>(runtime.catalog().dataflow_high_water())};
+                   .high_water = static_cast<int32_t>(runtime.catalog().dataflow_high_water()),
+                   .balances = runtime.parameter("base_dataflow_balance") != 0};
 }
 
 }  // namespace
@@ -100,10 +101,12 @@ void prt_vsa_config_set(prt_vsa_t* vsa, prt_config_param_t param, prt_config_val
   } else if (param == PRT_SVG_TRACING &&
              (value == PRT_SVG_TRACING_ON || value == PRT_SVG_TRACING_OFF)) {
     array.traced = value == PRT_SVG_TRACING_ON;
+  } else if (param == PRT_BALANCE && (value == PRT_BALANCE_ON || value == PRT_BALANCE_OFF)) {
+    array.balances = value == PRT_BALANCE_ON;
   } else {
     fail(__func__, "parameter ", param, " with value ", value,
          " is neither PRT_VDP_SCHEDULING with ..._LAZY or ..._AGGRESSIVE, nor PRT_SVG_TRACING "
-         "with ..._ON or ..._OFF");
+         "or PRT_BALANCE with ..._ON or ..._OFF");
   }
 }
 

@@ -31,6 +31,7 @@ class Wiring {
 
  private:
   void join_here(Output& output);
+  void offer(Output& output, int rank, std::string& offers);
   Input& match(const Offer& offer, const int* src_tuple, const int* dst_tuple) const;
   std::string missing_end(const int* tuple, bool is_input, int slot) const;
   // A mapping need not expect tuples that name no VDP, so it is asked only where it has to be.
@@ -90,6 +91,7 @@ Input& Wiring::match(const Offer& offer, const int* src_tuple, const int* dst_tu
     fail(kRunFunction, "the ends of ", channel.text(), " disagree on max_size: ", offer.max_size,
          " at the output and ", channel.max_size, " at the input");
   }
+  if (channel.far_port != nullptr) fail(kRunFunction, channel.text(), " has two sending ends");
   channel.far_port = offer.output;
   return *input;
 }
@@ -105,31 +107,45 @@ void Wiring::join_here(Output& output) {
   Input& input = match({&output, channel.max_size, channel.src_slot, channel.dst_slot},
                        channel.src_tuple, channel.dst_tuple);
   channel.far_port = &input;
+  channel.carries_end = input.vdp->is_uncounted();
+  if (array_.is_balanced()) return;
   if (channel.vdp->place != input.vdp->place) {
     channel.queue = queue(*channel.vdp, *input.vdp);
     input.channel->queue = queue(*input.vdp, *channel.vdp);
-  } else if (channel.vdp->location == PRT_LOCATION_HOST) {
+  } else if (channel.vdp->location == PRT_LOCATION_HOST && !channel.next &&
+             !(input.vdp->rules && input.vdp->rules->fires_on_any)) {
     output.near = &input;
   }
+}
+
+void Wiring::offer(Output& output, int rank, std::string& offers) {
+  Channel& channel = *output.channel;
+  if (channel.stays_local) {
+    fail(kRunFunction, channel.text(), " leads from PE ", run_.pe, " to PE ",
+         run_.group.pe_of(rank),
+         ", but its messages hold a pointer, a view or a type without serialize; send the data "
+         "itself, or map both VDPs to one process");
+  }
+  channel.far_rank = rank;
+  run_.transport->connect(rank);
+  pack(offers, Offer{&output, channel.max_size, channel.src_slot, channel.dst_slot});
+  pack_tuple(offers, channel.src_tuple);
+  pack_tuple(offers, channel.dst_tuple);
 }
 
 std::vector<std::string> Wiring::offer_outputs() {
   std::vector<std::string> offers(static_cast<size_t>(array_.size));
   for (Vdp* vdp : array_.vdps.all()) {
-    for (Output& output : vdp->outputs()) {
-      Channel& channel = *output.channel;
-      output.max_size = channel.max_size;
-      const int rank = rank_of(channel.dst_tuple, channel);
-      if (rank == array_.rank) {
-        join_here(output);
-        continue;
-      }
-      channel.far_rank = rank;
-      run_.transport->connect(rank);
-      std::string& bytes = offers[static_cast<size_t>(rank)];
-      pack(bytes, Offer{&output, channel.max_size, channel.src_slot, channel.dst_slot});
-      pack_tuple(bytes, channel.src_tuple);
-      pack_tuple(bytes, channel.dst_tuple);
+    for (Output& first : vdp->outputs()) {
+      std::map<int, Channel*> last_to;
+      each_branch(first, [&](Output& output) {
+        Channel& channel = *output.channel;
+        output.max_size = channel.max_size;
+        const int rank = rank_of(channel.dst_tuple, channel);
+        if (rank == array_.rank) return join_here(output);
+        if (Channel* before = std::exchange(last_to[rank], &channel)) before->shares_copy = true;
+        offer(output, rank, offers[static_cast<size_t>(rank)]);
+      });
     }
   }
   return offers;
@@ -148,6 +164,7 @@ std::string Wiring::take_offers(int rank, std::string_view offers) {
     run_.transport->connect(rank);
     pack(answers, offer.output);
     pack(answers, &input);
+    pack(answers, input.vdp->is_uncounted());
   }
   return answers;
 }
@@ -181,6 +198,7 @@ void wire(RunState& run, const Workers& workers) {
     for (Unpacker bytes(answers); !bytes.done();) {
       const auto* output = bytes.next<Output*>();
       output->channel->far_port = bytes.next<Input*>();
+      output->channel->carries_end = bytes.next<bool>();
     }
   }
 }

@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "framework/diag/messages.hpp"
+#include "runtime/dataflow/rules.hpp"
 
 namespace systole::prt {
 namespace {
@@ -22,35 +22,46 @@ Worker::Worker(RunState& run, int number)
       packets(run.new_cache()),
       recorder(run.watching),
       high_water_(run.array.high_water),
-      aggressive_(run.array.aggressive) {}
+      aggressive_(run.array.aggressive),
+      balances_(run.array.is_balanced()),
+      wants_ranking_(balances_) {}
 
 void Worker::adopt(Vdp& vdp) {
   vdp.worker = this;
+  vdp.is_shared = balances_;
   vdps_.push_back(&vdp);
+  if (vdp.priority != 0) use_priorities();
 }
 
-void Worker::prepare() {
+void Worker::prepare(std::span<const std::unique_ptr<Worker>> workers) {
+  workers_ = workers;
   if (offload) offload->open(vdps_);
   // Filled, so that looking ahead needs no test.
-  ready_.resize(std::bit_ceil(vdps_.size()), vdps_.empty() ? nullptr : vdps_.front());
+  ready_.resize(std::bit_ceil(balances_ ? run.array.vdps.all().size() : vdps_.size()),
+                vdps_.empty() ? nullptr : vdps_.front());
   ready_mask_ = ready_.size() - 1;
-  unfinished_ = vdps_.size();
+  unfinished_ = std::ssize(vdps_);
   for (Vdp* vdp : vdps_) {
-    for (Output& output : vdp->outputs()) output.room = high_water_;
+    vdp->each_output([&](Output& output) { output.room = high_water_; });
     for (Input& input : vdp->inputs()) {
       input.until_credit = high_water_ / 2;
-      vdp->obstacles += input.on ? 1 : 0;
+      input.needs_care = balances_ || vdp->rules;
+      input.waits = input.on && !(vdp->rules && vdp->rules->fires_on_any);
+      vdp->obstacles += input.waits ? 1 : 0;
     }
-    vdp->counter > 0 ? clear_obstacle(*vdp) : finish(*vdp);
+    if (vdp->rules) install_rules(*vdp);
+    vdp->counter > 0 ? clear_obstacle(*vdp) : spent_.push_back(vdp);
   }
 }
 
 void Worker::work() {
   const bool plain = !offload && !recorder.draws() && !recorder.traces();
+  for (Vdp* vdp : spent_) finish(*vdp);
   while (!quit_) {
-    if (ready_head_ == ready_tail_ || stopped_) {
+    is_ranked_ = wants_ranking_;
+    if (is_ranked_ ? !fire_ranked(plain) : ready_head_ == ready_tail_ || stopped_) {
       wait_for_work();
-    } else {
+    } else if (!is_ranked_) {
       plain ? fire_round<true>() : fire_round<false>();
       collect();
     }
@@ -90,13 +101,24 @@ void Worker::fire_round() {
         ready[(aggressive_ ? --head : ready_tail_++) & mask] = &vdp;
       }
     }
-    // Relaxed: obey reads it again, in order.
-    if (orders_.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    if (!after_firing()) [[unlikely]]
       break;
-    if (unflushed_) [[unlikely]]
-      unflushed_ = !run.flush_if_due();
   }
   ready_head_ = head;
+  end_round(firings);
+}
+
+// Whether the round may go on.
+[[gnu::always_inline]] inline bool Worker::after_firing() {
+  // Relaxed: obey reads it again, in order.
+  if (orders_.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    return false;
+  if (unflushed_) [[unlikely]]
+    unflushed_ = !run.flush_if_due();
+  return true;
+}
+
+void Worker::end_round(size_t firings) {
   firing_.store(nullptr, std::memory_order_relaxed);
   rounds_.store(rounds() + 1, std::memory_order_relaxed);
   if (!run.has_pump()) return;
@@ -105,6 +127,63 @@ void Worker::fire_round() {
     until_pump_ = kBetweenPumps;
     run.try_pump();
   }
+}
+
+// A round in the order of priorities. Whether it found any VDP.
+bool Worker::fire_ranked(bool is_plain) {
+  publish();
+  size_t firings = 0;
+  for (Vdp* vdp = nullptr; firings < kRound || vdp != nullptr;) {
+    if (vdp == nullptr && (vdp = take_ranked()) == nullptr) break;
+    ++firings;
+    if (stopped_) {
+      vdp = nullptr;
+      continue;
+    }
+    vdp->worker = this;
+    firing_.store(vdp, std::memory_order_relaxed);
+    is_plain ? vdp->function(vdp) : fire_watched(*vdp);
+    const bool goes_on = after_firing();
+    if (vdp->counter <= 1) {
+      finish(*std::exchange(vdp, nullptr));
+    } else {
+      --vdp->counter;
+      const auto guard = vdp->guard();
+      if (!aggressive_ || vdp->obstacles != 1 || !goes_on || firings >= kRound)
+        clear_obstacle(*std::exchange(vdp, nullptr));
+    }
+    // What arrives may be more urgent than what is here.
+    if (run.has_pump()) run.try_pump();
+    collect();
+    if (!goes_on) break;
+  }
+  if (firings != 0) end_round(0);
+  return firings != 0;
+}
+
+Vdp* Worker::take_ranked() {
+  Vdp* vdp = ranking_.take();
+  for (size_t i = 1; vdp == nullptr && i < workers_.size(); ++i) {
+    Worker& other = *workers_[(static_cast<size_t>(number) + i) % workers_.size()];
+    if (can_steal_from(other)) vdp = other.ranking_.take();
+  }
+  if (vdp != nullptr) count_received();
+  return vdp;
+}
+
+bool Worker::can_steal_from(const Worker& other) const {
+  return balances_ && !stopped_ && !other.ranking_.empty() && other.firing() != nullptr;
+}
+
+void Worker::rank_ready() {
+  for (; ready_head_ != ready_tail_; ++ready_head_) {
+    Vdp& vdp = *ready_[ready_head_ & ready_mask_];
+    count_sent();
+    workers_[static_cast<size_t>(vdp.place)]->ranking_.put(vdp);
+  }
+  ready_head_ = ready_tail_ = 0;
+  if (!balances_ || !run.any_rests()) return;
+  for (const auto& worker : workers_) worker->bell_.ring();
 }
 
 void Worker::fire_watched(Vdp& vdp) {
@@ -117,100 +196,16 @@ void Worker::fire_watched(Vdp& vdp) {
 
 void Worker::finish(Vdp& vdp) {
   vdp.counter = 0;
-  vdp.finished = true;
   --unfinished_;
+  auto guard = vdp.guard();
+  vdp.finished = true;
+  for (Input& input : vdp.inputs()) input.closed = true;
+  guard = {};
   for (Input& input : vdp.inputs()) {
-    input.closed = true;
     while (!input.empty()) discard(input, input.take());
   }
-}
-
-// Nobody will read it, and its producer must not be held back for that.
-void Worker::discard(Input& input, Packet* packet) {
-  ++input.channel->unread;
-  refund(input, *packet);
-  packets.release(packet);
-}
-
-void Worker::hold(Output& output, const Packet& packet) {
-  output.channel->bytes_per_cost =
-      static_cast<float>(packet.size + sizeof packet) / static_cast<float>(packet.cost);
-  ++output.channel->vdp->obstacles;
-  if (!std::exchange(output.channel->listed, true)) full_.push_back(&output);
-}
-
-// About the bytes that its channel would hold with another mark, if that could help its VDP.
-int64_t Worker::growth(const Output& output) const {
-  const Channel& channel = *output.channel;
-  if (output.room > 0 || channel.vdp->finished ||
-      std::ranges::any_of(channel.vdp->inputs(), &Input::is_lacking)) {
-    return INT64_MAX;
-  }
-  const int64_t cost = channel.granted - output.room + int64_t{2} * high_water_;
-  return static_cast<int64_t>(std::min(static_cast<float>(cost) * channel.bytes_per_cost, 1e18F));
-}
-
-int64_t Worker::least_growth() const {
-  int64_t least = INT64_MAX;
-  for (const Output* output : full_) least = std::min(least, growth(*output));
-  return least;
-}
-
-void Worker::relieve() {
-  constexpr int64_t kSuspectBytes = int64_t{1} << 29U;
-  std::erase_if(full_, [&](Output* output) {
-    Channel& channel = *output->channel;
-    if (const int64_t bytes = growth(*output); bytes <= run.relief_limit) {
-      if (bytes > kSuspectBytes && channel.granted > 0 && !std::exchange(channel.warned, true)) {
-        warn(cat("prt_vsa_run: ", channel.text(), " grows past ", kSuspectBytes >> 20U,
-                 " MiB, as only producers with full channels can fire; is its consumer stuck?"));
-      }
-      channel.granted += high_water_ - std::exchange(output->room, high_water_);
-      clear_obstacle(*channel.vdp);
-    }
-    channel.listed = output->room <= 0;
-    return !channel.listed;
-  });
-}
-
-void Worker::return_credit(Input& input) {
-  const int32_t amount = high_water_ / 2 - std::exchange(input.until_credit, high_water_ / 2);
-  const Channel& channel = *input.channel;
-  if (channel.far_rank != Channel::kHere) {
-    run.send_credit(channel, amount);
-    unflushed_ = true;
-  } else if (channel.queue != nullptr) {
-    count_sent();
-    channel.queue->post({channel.far_port, nullptr, amount});
-  } else {
-    credit(*static_cast<Output*>(channel.far_port), amount);
-  }
-}
-
-// Room never exceeds the mark, so a channel that once had to grow past it does not grow again.
-void Worker::credit(Output& output, int64_t amount) {
-  const bool was_full = output.room <= 0;
-  output.room += amount;
-  if (output.room > high_water_)
-    output.channel->granted -= std::exchange(output.room, high_water_) - high_water_;
-  if (was_full && output.room > 0) clear_obstacle(*output.channel->vdp);
-}
-
-void Worker::forward(Channel& channel, Packet* packet) {
-  if (channel.far_rank != Channel::kHere) {
-    run.send_packet(channel, packet);
-    unflushed_ = true;
-    return;
-  }
-  packet->retain(channel.queue != nullptr);
-  if (channel.queue != nullptr) {
-    if (recorder.traces()) [[unlikely]]
-      recorder.trace_passage(channel, channel.far_port, packet->size, run.pe);
-    count_sent();
-    channel.queue->post({channel.far_port, packet, 0});
-  } else {
-    deliver(*static_cast<Input*>(channel.far_port), packet);
-  }
+  if (run.is_stopped()) return;  // its stream was cut short
+  for (Output& output : vdp.outputs()) close(output);
 }
 
 void Worker::receive(const Message& message) {
@@ -232,6 +227,7 @@ bool Worker::collect() {
     }
   }
   if (any && offload) offload->admit_waiting();
+  publish();
   return any;
 }
 
@@ -259,7 +255,10 @@ void Worker::obey() {
 
 bool Worker::has_mail() const {
   return orders_.load(std::memory_order_relaxed) != 0 ||
-         std::ranges::any_of(queues_, &Queue::has_mail);
+         std::ranges::any_of(queues_, &Queue::has_mail) ||
+         (is_ranked_ && (!ranking_.empty() || std::ranges::any_of(workers_, [&](auto& other) {
+            return can_steal_from(*other);
+          })));
 }
 
 void Worker::wait_for_work() {
@@ -267,7 +266,7 @@ void Worker::wait_for_work() {
   if (collect()) return;
   if (std::exchange(unflushed_, false)) run.pump();
   const auto until = Clock::now() + kPatience;
-  for (unsigned polls = 1; unfinished_ > 0 && !stopped_; ++polls) {
+  for (unsigned polls = 1; (unfinished_ > 0 || balances_) && !stopped_; ++polls) {
     if (has_mail()) return;
     if (run.has_pump()) run.try_pump();
     if (run.crowded) sched_yield();

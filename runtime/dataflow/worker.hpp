@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/dataflow/ranking.hpp"
 #include "runtime/dataflow/run_state.hpp"
 
 namespace systole::prt {
@@ -17,6 +18,8 @@ class DeviceSide {
   virtual void open(std::span<Vdp* const> vdps) const = 0;
   virtual void close(std::span<Vdp* const> vdps) = 0;
   virtual void fire(Vdp& vdp) = 0;
+  // The packet goes on after the work that the VDP has given its stream.
+  virtual void push(Channel& channel, Packet* packet) = 0;
   // From the host or another device. While this device has no room for it, it waits where it is.
   virtual void arrive(Input& input, Packet* packet) = 0;
   virtual void admit_waiting() = 0;
@@ -44,14 +47,14 @@ class Worker {
 
   // ---- On its thread ----
 
-  void prepare();
+  void prepare(std::span<const std::unique_ptr<Worker>> workers);
   // Returns after kQuit.
   void work();
 
   // A packet has reached its input, in the memory that its VDP uses.
   [[gnu::always_inline]] void deliver(Input& input, Packet* packet) {
-    if (input.closed) [[unlikely]]
-      return discard(input, packet);
+    if (input.needs_care || input.closed) [[unlikely]]
+      return deliver_slowly(input, packet);
     if (!input.has_room()) [[unlikely]]
       input.grow();
     accept(input, packet);
@@ -75,14 +78,25 @@ class Worker {
     if (output.room <= 0 && before > 0) [[unlikely]]
       hold(output, packet);
   }
-  [[gnu::always_inline]] void refund(Input& input, const Packet& packet) {
+  // Returns the credit that is due, if any. The caller holds the guard of the input's VDP.
+  int32_t spend(Input& input, const Packet& packet) const {
     input.until_credit -= packet.cost;
-    if (input.until_credit <= 0) [[unlikely]]
-      return_credit(input);
+    if (input.until_credit > 0) return 0;
+    return high_water_ / 2 - std::exchange(input.until_credit, high_water_ / 2);
   }
+  void return_credit(Input& input, int32_t amount);
 
-  // Sends a packet to the channel's other end, wherever that is. The caller keeps its reference.
-  void forward(Channel& channel, Packet* packet);
+  // Sends a packet to the channel's other end, wherever that is. The caller keeps its reference,
+  // unless it `gives` it.
+  void forward(Channel& channel, Packet* packet, bool gives = false);
+  // The same for all the channels of a host VDP's output.
+  void forward(Output& first, Packet* packet, bool gives);
+  void close(Output& first);
+  void use_priorities() { wants_ranking_ = true; }
+  // Lets other threads see the VDPs that this one has made ready.
+  void publish() {
+    if (is_ranked_ && ready_head_ != ready_tail_) rank_ready();
+  }
   // Takes in what other threads have sent. Whether there was any.
   bool collect();
   // Work that will come back as a message has begun, or come back.
@@ -94,7 +108,7 @@ class Worker {
   // Whether the order was not already waiting.
   bool order(Order order);
   // Only while the whole process is at rest.
-  size_t unfinished() const { return unfinished_; }
+  int64_t unfinished() const { return unfinished_; }
   // The bytes in the smallest channel that could grow to let a VDP fire; INT64_MAX if there is
   // none.
   int64_t least_growth() const;
@@ -112,13 +126,21 @@ class Worker {
   template <bool kPlain>
   void fire_round();
 
+  bool fire_ranked(bool is_plain);
+  Vdp* take_ranked();
+  bool can_steal_from(const Worker& other) const;
+  void rank_ready();
+  bool after_firing();
+  void end_round(size_t firings);
+
   void fire_watched(Vdp& vdp);
   void finish(Vdp& vdp);
+  void deliver_slowly(Input& input, Packet* packet);
+  void send_far(Output& first, Packet* packet);
   void discard(Input& input, Packet* packet);
   void hold(Output& output, const Packet& packet);
   int64_t growth(const Output& output) const;
   void relieve();
-  void return_credit(Input& input);
   void credit(Output& output, int64_t amount);
   void receive(const Message& message);
   void obey();
@@ -127,7 +149,10 @@ class Worker {
 
   const int32_t high_water_;
   const bool aggressive_;
+  const bool balances_;
+  std::span<const std::unique_ptr<Worker>> workers_;
   std::vector<Vdp*> vdps_;
+  std::vector<Vdp*> spent_;  // with no firing from the start
   std::deque<Queue> queues_;
   std::vector<Output*> full_;  // and some that are no longer
 
@@ -136,9 +161,13 @@ class Worker {
   size_t ready_mask_ = 0;
   size_t ready_head_ = 0;
   size_t ready_tail_ = 0;
+  // Then VDPs go on from there to the ranking of the worker to which they are mapped, and count as
+  // messages until they are taken.
+  bool is_ranked_ = false;
+  bool wants_ranking_ = false;
 
-  size_t unfinished_ = 0;
-  int64_t balance_ = 0;  // messages sent less those received, since it last rested
+  int64_t unfinished_ = 0;  // its own VDPs, less those that it has finished
+  int64_t balance_ = 0;     // messages sent less those received, since it last rested
   int until_pump_ = 0;
   bool unflushed_ = false;  // it has left something for other processes in the transport
   bool stopped_ = false;
@@ -148,6 +177,7 @@ class Worker {
 
   alignas(2 * kLine) std::atomic<unsigned> orders_ = 0;
   Bell bell_;
+  Ranking ranking_;
 };
 
 using Workers = std::vector<std::unique_ptr<Worker>>;

@@ -27,8 +27,8 @@ struct systole_team {
   std::atomic<size_t> in_flight = 0;       // nonblocking collectives
   std::vector<size_t> counts_and_offsets;  // kept between calls of shmem_collect
   struct {
-    int64_t sent, received;  // batches, in all its mailboxes
-    uint64_t phase;          // counts its mailboxes' creations and drains
+    int64_t sent, received;       // batches, in all its mailboxes
+    uint64_t phase;               // counts its mailboxes' creations and drains
     std::vector<uint64_t> freed;  // contexts of mailboxes that other members may still have
   } mail{};
   std::vector<int> members;

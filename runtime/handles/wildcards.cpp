@@ -89,8 +89,7 @@ bool Wildcards::cancel(Packet& packet) {
     advance_locked();
     return true;
   }
-  return obstacle(packet.peer) == nullptr &&
-         modules_.channel(packet.peer).cancel(&packet) != 0;
+  return obstacle(packet.peer) == nullptr && modules_.channel(packet.peer).cancel(&packet) != 0;
 }
 
 bool Wildcards::match(Entry& entry) {

@@ -161,6 +161,15 @@ test_qr_takes_any_stack() {
   done
 }
 
+test_cholesky_takes_any_size_and_tile() {
+  local job pes threads size tile
+  for job in 1:1:1:1 1:2:300:150 1:3:257:16 2:1:130:20 3:2:190:17 5:1:30:10; do
+    IFS=: read -r pes threads size tile <<<"$job"
+    solves "$pes" cholesky --size "$size" --tile "$tile" --threads "$threads" --repeat 2
+  done
+}
+define cholesky_notices_a_wrong_product notices 3 cholesky --size 100 --tile 20 --threads 1
+
 draws_a_timeline() {
   solves 2 "$1" --size 120 --tile 30 --trace run.svg
   has run.svg "<svg" "</svg>" "$2"
@@ -179,6 +188,7 @@ for app in cannon qr; do
   define "${app}_notices_a_fault" notices 30 "$app" --size 100 --tile 20 --threads 1
 done
 define cannon_draws_a_timeline draws_a_timeline cannon multiply
+define cholesky_draws_a_timeline draws_a_timeline cholesky diagonal
 define qr_draws_a_timeline draws_a_timeline qr factor
 
 # ---- systole-cannon on devices ----
@@ -239,4 +249,5 @@ test_fft_over_sched_mpi() {
   SYSTOLE_MCA_sched=mpi solves_over mpi fft3d --size 64x45x50 --pencils 1x3
 }
 define cannon_over_ucx solves_over ucx cannon --size 300 --tile 70
+define cholesky_over_ucx solves_over ucx cholesky --size 300 --tile 40
 define qr_over_mpi solves_over mpi qr --size 300 --tile 70

@@ -6,13 +6,18 @@
 
 runs on_one_cpu '.*'
 runs together 'refuses_.*|a_deadlock_.*|.*_example|unread_.*|drawings_.*|an_exit_.*'
-runs alone '(random|engine|typed|devices)_on_[12]'
+runs alone '(balanced_)?(random|engine|typed|devices|streams)_on_[12]'
 
 for pes in 1 2 3 5; do define "random_on_$pes" passes "$pes" dataflow_random; done
 for pes in 1 2 4; do
   define "engine_on_$pes" passes "$pes" dataflow_engine
   define "typed_on_$pes" passes "$pes" dataflow_typed
+  define "streams_on_$pes" passes "$pes" dataflow_streams
 done
+
+balanced() { SYSTOLE_MCA_base_dataflow_balance=1 "$@"; }
+define balanced_random_on_2 balanced passes 2 dataflow_random
+define balanced_typed_on_1 balanced passes 1 dataflow_typed
 
 # through COMPONENT PROGRAM [ARGUMENT]...: its channel module carries all packets between PEs.
 through() {
@@ -24,6 +29,10 @@ through() {
 for component in ucx mpi; do
   define "random_through_$component" through "$component" dataflow_random 6
   define "engine_through_$component" through "$component" dataflow_engine
+done
+
+for component in ucx ofi mpi; do
+  define "streams_through_$component" through "$component" dataflow_streams 15
 done
 
 test_random_on_two_hosts() {
@@ -50,6 +59,8 @@ simulated() {
   "$@"
 }
 for pes in 1 2 3; do define "devices_on_$pes" simulated passes "$pes" dataflow_devices; done
+
+for pes in 1 2; do define "a_stream_ends_through_a_device_on_$pes" simulated passes "$pes" dataflow_streams device; done
 
 test_devices_have_rows_in_the_timeline() {
   simulated passes 2 dataflow_devices draw
@@ -99,6 +110,19 @@ define refuses_a_second_release fault release_twice "VDP (1,1)" "released before
 define refuses_a_packet_outside_a_firing fault outside "VDP (0,0) is not firing"
 define refuses_a_second_run fault run_twice "the array has run"
 define refuses_a_timeline_that_cannot_be_written fault bad_path "cannot write no/such/folder.svg"
+
+stream_fault() {
+  LIMIT=20 expect 1 oshrun -n 2 "$BIN/dataflow_streams" mistake "$1"
+  one_error "${@:2}"
+}
+define refuses_a_view_between_processes stream_fault view \
+  "the channel from (0) output 0 to (1) input 0 leads from PE 0 to PE 1" "a pointer, a view"
+define refuses_a_push_after_a_close stream_fault closed "VDP (0) output 0 has been closed"
+define refuses_a_pop_past_the_end stream_fault uneven "VDP (0) input 1 is empty" "its stream has ended"
+define a_deadlock_of_a_merge_that_misses_a_packet stream_fault missing "with 1 firing left" \
+  "input 1 is empty, fed by (2) output 0, which has finished"
+define a_deadlock_of_a_stream_that_never_ends stream_fault cycle "whose stream has not ended" \
+  "input 1 is empty, fed by (0) output 0, which is stuck too"
 
 test_refuses_processes_that_differ() {
   expect 1 oshrun -n 2 "$BIN/dataflow_faults" threads

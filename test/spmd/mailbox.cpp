@@ -146,7 +146,8 @@ void typed() {
 
   // The drain of one mailbox throws for the handler of another, and goes on without one that only
   // some members have freed.
-  auto failing = std::make_unique<systole::Mailbox<int>>(SHMEM_TEAM_WORLD, [](int it) { throw it; });
+  auto failing =
+      std::make_unique<systole::Mailbox<int>>(SHMEM_TEAM_WORLD, [](int it) { throw it; });
   failing->send(right(), 7);
   try {
     words.drain();

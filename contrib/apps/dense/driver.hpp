@@ -1,4 +1,4 @@
-// What systole-cannon and systole-qr do alike: options, building and timing an array, the report.
+// What the dense applications do alike: options, building and timing an array, the report.
 #pragma once
 
 #include <prt.h>
@@ -76,6 +76,19 @@ struct Outcome {
   bool correct;
 };
 
+// Whether the result is right.
+inline bool report(const Options& options, const Tiling& tiling, double flops, double seconds,
+                   double residual) {
+  app::report("pes", shmem_n_pes());
+  app::report("threads", std::to_string(options.threads));
+  app::report("size", tiling.size);
+  app::report("tile", tiling.tile);
+  app::report("openblas_kernel", openblas_get_corename());
+  app::report("seconds", seconds, 6);
+  app::report("gflops", flops / seconds * 1e-9, 2);
+  return app::report_error("residual", residual);
+}
+
 // Collective. An Algorithm has:
 //   prepare()    puts its input in place
 //   build()      returns its array, with the VDPs inserted
@@ -93,14 +106,7 @@ Outcome measure(Algorithm& algorithm, const Options& options, const Tiling& tili
     prt_vsa_delete(array);
     residual = app::worse(residual, algorithm.residual());
   }
-  app::report("pes", shmem_n_pes());
-  app::report("threads", std::to_string(options.threads));
-  app::report("size", tiling.size);
-  app::report("tile", tiling.tile);
-  app::report("openblas_kernel", openblas_get_corename());
-  app::report("seconds", best, 6);
-  app::report("gflops", flops / best * 1e-9, 2);
-  return {best, app::report_error("residual", residual)};
+  return {best, report(options, tiling, flops, best, residual)};
 }
 
 }  // namespace dense
