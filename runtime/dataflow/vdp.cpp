@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "framework/diag/messages.hpp"
 #include "runtime/dataflow/tuple.hpp"

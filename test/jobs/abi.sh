@@ -63,3 +63,11 @@ test_a_plugin_from_the_frozen_headers_works() {
   expect 0 systole_check --rule properties device frozen
   has out "pass  properties"
 }
+
+# Even where it serves nothing, it changes how all modules sign their collectives.
+test_a_frozen_plugin_below_basic_leaves_collectives_matched() {
+  sed 's/SYSTOLE_MCA_WRAPS/0/' "$frozen/mca_frozen.c" >mca_frozen.c
+  expect 0 cc -shared -fPIC -I"$frozen/include" mca_frozen.c -o mca_frozen.so
+  for framework in boot rma atomic channel sched coll; do export "SYSTOLE_MCA_${framework}_frozen_priority=1"; done
+  SYSTOLE_MCA_base_component_path=$PWD passes 2 sleepers
+}

@@ -31,11 +31,11 @@ struct Stage {
   bool passes(uint64_t value) const { return mix(value, seed) % feeders.size() == 0; }
 
   uint64_t seed = 0;
-  std::vector<int> feeders;
+  std::vector<int> feeders{};
   bool has_consumers = false;
   bool merges = false;
   size_t length = 0;  // of a source
-  std::vector<uint64_t> sends;
+  std::vector<uint64_t> sends{};
   uint64_t wanted = 0, got = 0;
   bool has_ended = false;
 };
