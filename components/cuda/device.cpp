@@ -41,7 +41,7 @@ int is_complete(cudaError_t error, const char* call) {
   return error == cudaSuccess ? 1 : 0;
 }
 
-// Three calls of the driver. Their twins in the runtime would make a context on GPU 0, with its
+// Calls of the driver. Their twins in the runtime would make a context on GPU 0, with its
 // hundreds of megabytes, for each process with a thread that has not chosen a device.
 struct Driver {
   bool load() {
@@ -51,7 +51,8 @@ struct Driver {
       return call != nullptr;
     };
     return find(get_context, "cuCtxGetCurrent") && find(set_context, "cuCtxSetCurrent") &&
-           find(get_attributes, "cuPointerGetAttributes");
+           find(get_device, "cuCtxGetDevice") && find(get_attributes, "cuPointerGetAttributes") &&
+           find(set_attribute, "cuPointerSetAttribute");
   }
   static void check(CUresult result, const char* call) {
     if (result != CUDA_SUCCESS)
@@ -60,13 +61,16 @@ struct Driver {
 
   decltype(&cuCtxGetCurrent) get_context;
   decltype(&cuCtxSetCurrent) set_context;
+  CUresult (*get_device)(CUdevice*);
   decltype(&cuPointerGetAttributes) get_attributes;
+  decltype(&cuPointerSetAttribute) set_attribute;
 };
 
 struct Gpu {
-  std::atomic<cudaStream_t> probe = nullptr;  // always idle; there once the GPU has been used
+  std::atomic<bool> is_used = false;
   std::once_flag asked;
   std::string name;
+  size_t memory = 0;
 };
 
 struct Gpus {
@@ -74,28 +78,41 @@ struct Gpus {
   std::vector<Gpu> all;
   std::atomic<int> latest;  // in whose context memory is pinned
   std::mutex joining;
-  std::atomic<unsigned> progress_calls = 0;
 };
 
 Gpus* gpus = nullptr;
 
-// Makes a device current for its life, and then restores whatever the thread had.
+// Makes a device current for its life, and then restores whatever the thread had. The relaxed mode
+// makes queries and allocations legal while another thread captures a graph.
 class OnDevice {
  public:
   explicit OnDevice(int device) {
     Driver::check(gpus->driver.get_context(&before_), "cuCtxGetCurrent");
     CUDA_CHECK(cudaSetDevice, device);
+    CUDA_CHECK(cudaThreadExchangeStreamCaptureMode, &mode_);
   }
-  ~OnDevice() { Driver::check(gpus->driver.set_context(before_), "cuCtxSetCurrent"); }
+  ~OnDevice() {
+    CUDA_CHECK(cudaThreadExchangeStreamCaptureMode, &mode_);
+    Driver::check(gpus->driver.set_context(before_), "cuCtxSetCurrent");
+  }
   OnDevice(const OnDevice&) = delete;
   OnDevice& operator=(const OnDevice&) = delete;
 
  private:
   CUcontext before_ = nullptr;
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 Gpu& gpu(int device) { return gpus->all[static_cast<size_t>(device)]; }
 int count_gpus() { return static_cast<int>(gpus->all.size()); }
+
+int current_gpu() {
+  CUcontext context = nullptr;
+  Driver::check(gpus->driver.get_context(&context), "cuCtxGetCurrent");
+  CUdevice device = -1;
+  if (context != nullptr) Driver::check(gpus->driver.get_device(&device), "cuCtxGetDevice");
+  return device;
+}
 
 // Without it CUDA copies between the two through the host.
 void allow_peer_access(int device, int peer) {
@@ -112,12 +129,12 @@ void allow_peer_access(int device, int peer) {
 // Only GPUs that the process uses get a context, and reach each other.
 int use(int device) {
   gpus->latest = device;
-  if (gpu(device).probe != nullptr) return device;
+  if (gpu(device).is_used) return device;
   const std::scoped_lock lock(gpus->joining);
-  if (gpu(device).probe != nullptr) return device;
+  if (gpu(device).is_used) return device;
   const OnDevice current(device);
   for (int other = 0; other < count_gpus(); ++other) {
-    if (gpu(other).probe == nullptr) continue;
+    if (!gpu(other).is_used) continue;
     allow_peer_access(device, other);
     allow_peer_access(other, device);
   }
@@ -125,23 +142,8 @@ int use(int device) {
   const cudaError_t loaded = load_kernels();
   if (loaded != cudaErrorNoKernelImageForDevice && loaded != cudaErrorInvalidDeviceFunction)
     check(loaded, "cudaFuncGetAttributes");
-  cudaStream_t probe = nullptr;
-  CUDA_CHECK(cudaStreamCreateWithFlags, &probe, cudaStreamNonBlocking);
-  gpu(device).probe = probe;
+  gpu(device).is_used = true;
   return device;
-}
-
-// After a kernel's fault CUDA runs no callback, so a wait for one would never end. A query tells.
-int look_for_faults() {
-  // Relaxed: any count will do.
-  if (gpus->progress_calls.fetch_add(1, std::memory_order_relaxed) % 512 != 511) return 0;
-  for (int device = 0; device < count_gpus(); ++device) {
-    if (gpu(device).probe == nullptr) continue;
-    const OnDevice current(device);
-    is_complete(cudaStreamQuery(gpu(device).probe),
-                "cudaStreamQuery, after earlier work on the GPU,");
-  }
-  return 0;
 }
 
 void describe_gpu(int device, systole_device_properties_t* properties) {
@@ -150,26 +152,44 @@ void describe_gpu(int device, systole_device_properties_t* properties) {
     cudaDeviceProp all{};
     CUDA_CHECK(cudaGetDeviceProperties, &all, device);
     gpu(device).name = &all.name[0];
+    gpu(device).memory = all.totalGlobalMem;
   });
-  *properties = {.is_gpu = 1};
+  *properties = {.is_gpu = 1, .memory = gpu(device).memory, .memory_free = gpu(device).memory};
   std::snprintf(properties->name, sizeof properties->name, "%s", gpu(device).name.c_str());
+  if (!gpu(device).is_used && current_gpu() != device) return;  // asking would make a context
   const OnDevice current(device);
   CUDA_CHECK(cudaMemGetInfo, &properties->memory_free, &properties->memory);
 }
 
 // ---- Memory ----
 
+// cudaMemset and cudaMemcpy may otherwise return unfinished, and then overwrite what a peer puts.
+// This also waits for those under way. Memory from cuMemCreate refuses it.
+void make_memops_synchronous(const void* address) {
+  const unsigned yes = 1;
+  const CUresult result = gpus->driver.set_attribute(&yes, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+                                                     reinterpret_cast<CUdeviceptr>(address));
+  if (result != CUDA_ERROR_NOT_SUPPORTED && result != CUDA_ERROR_INVALID_VALUE)
+    Driver::check(result, "cuPointerSetAttribute");
+}
+
 // Managed memory counts as its device's. For an address that it does not know, cuda.h has the
 // driver give either 0 or an invalid context.
 int locate_address(const void* address) {
   unsigned type = 0;
   int device = 0;
-  std::array attributes = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-  std::array<void*, 2> results = {&type, &device};
-  const CUresult result = gpus->driver.get_attributes(2, attributes.data(), results.data(),
+  unsigned is_synchronous = 0;
+  std::array attributes = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                           CU_POINTER_ATTRIBUTE_SYNC_MEMOPS};
+  std::array<void*, 3> results = {&type, &device, &is_synchronous};
+  const CUresult result = gpus->driver.get_attributes(3, attributes.data(), results.data(),
                                                       reinterpret_cast<CUdeviceptr>(address));
   if (result == CUDA_ERROR_INVALID_CONTEXT) return SYSTOLE_DEVICE_PAGEABLE;
   Driver::check(result, "cuPointerGetAttributes");
+  if (type == CU_MEMORYTYPE_DEVICE && is_synchronous == 0) {
+    const OnDevice current(device);
+    make_memops_synchronous(address);
+  }
   if (type == CU_MEMORYTYPE_DEVICE) return device;
   return type == CU_MEMORYTYPE_HOST ? SYSTOLE_DEVICE_PINNED : SYSTOLE_DEVICE_PAGEABLE;
 }
@@ -177,13 +197,15 @@ int locate_address(const void* address) {
 // Not cudaMallocAsync: cudaIpcGetMemHandle does not take its memory.
 void* allocate_memory(int device, size_t bytes) {
   const bool pinned = device == SYSTOLE_DEVICE_PINNED;
-  const OnDevice current(use(pinned ? gpus->latest.load() : device));
+  if (pinned) device = current_gpu() >= 0 ? current_gpu() : gpus->latest.load();
+  const OnDevice current(use(device));
   void* address = nullptr;
   const cudaError_t error =
       pinned ? cudaHostAlloc(&address, bytes, cudaHostAllocPortable | cudaHostAllocMapped)
              : cudaMalloc(&address, bytes);
   if (error == cudaErrorMemoryAllocation) return nullptr;
   check(error, pinned ? "cudaHostAlloc" : "cudaMalloc");
+  if (!pinned) make_memops_synchronous(address);
   return address;
 }
 
@@ -201,11 +223,20 @@ static_assert(sizeof(SharedAllocation) <= sizeof(systole_device_handle_t::module
 
 // Containers and some platforms forbid IPC. The callers then go through pinned memory, and a real
 // fault shows in their next call.
+bool allows_ipc(cudaError_t error, const char* call) {
+  if (static std::atomic<bool> warned; error != cudaSuccess && !warned.exchange(true)) {
+    services->warn(cat("device memory travels between this host's PEs through the host, as ",
+                       explain(error, call))
+                       .c_str());
+  }
+  return error == cudaSuccess;
+}
+
 int share_memory(void* address, systole_device_handle_t* handle) {
   const int device = locate_address(address);
   const OnDevice current(device);
   SharedAllocation shared{};
-  if (cudaIpcGetMemHandle(&shared.memory, address) != cudaSuccess) return 0;
+  if (!allows_ipc(cudaIpcGetMemHandle(&shared.memory, address), "cudaIpcGetMemHandle")) return 0;
   CUDA_CHECK(cudaDeviceGetPCIBusId, shared.bus, sizeof shared.bus, device);
   std::memcpy(handle->module, &shared, sizeof shared);
   return 1;
@@ -216,8 +247,8 @@ void* map_memory(int device, const systole_device_handle_t* handle, int* atomics
   std::memcpy(&shared, handle->module, sizeof shared);
   const OnDevice current(use(device));
   void* address = nullptr;
-  if (cudaIpcOpenMemHandle(&address, shared.memory, cudaIpcMemLazyEnablePeerAccess) !=
-      cudaSuccess) {
+  if (!allows_ipc(cudaIpcOpenMemHandle(&address, shared.memory, cudaIpcMemLazyEnablePeerAccess),
+                  "cudaIpcOpenMemHandle")) {
     return nullptr;
   }
   int owner = 0;
@@ -249,10 +280,13 @@ struct Entered : Object {
   OnDevice current;
 };
 
+template <bool kIsUrgent>
 void* create_stream(int device) {
   const OnDevice current(use(device));
+  int priority = 0;
+  if (kIsUrgent) CUDA_CHECK(cudaDeviceGetStreamPriorityRange, nullptr, &priority);
   auto* stream = new Stream{device};
-  CUDA_CHECK(cudaStreamCreateWithFlags, &stream->handle, cudaStreamNonBlocking);
+  CUDA_CHECK(cudaStreamCreateWithPriority, &stream->handle, cudaStreamNonBlocking, priority);
   return stream;
 }
 
@@ -307,15 +341,13 @@ void update_by_kernel(void* on, const systole_device_atomic_t* given) {
 }
 
 constexpr systole_device_module_t kDeviceModule = {
-    .base = {.version = SYSTOLE_DEVICE_VERSION,
-             .flags = SYSTOLE_MCA_COMPLETE,
-             .progress = look_for_faults},
+    .base = {.version = SYSTOLE_DEVICE_VERSION, .flags = SYSTOLE_MCA_COMPLETE},
     .count = count_gpus,
     .properties = describe_gpu,
     .locate = locate_address,
     .alloc = allocate_memory,
     .free = free_memory,
-    .stream_create = create_stream,
+    .stream_create = create_stream<false>,
     .stream_destroy = destroy_stream,
     .stream_query =
         [](void* stream) {
@@ -352,7 +384,9 @@ constexpr systole_device_module_t kDeviceModule = {
         [](int device, void* address) {
           const OnDevice current(device);
           CUDA_CHECK(cudaIpcCloseMemHandle, address);
-        }};
+        },
+    .current = current_gpu,
+    .stream_create_urgent = create_stream<true>};
 
 // As the framework counts when it picks the PE's device, so that pinning memory makes no context on
 // another PE's GPU.
@@ -377,21 +411,20 @@ const systole_mca_module_t* query_gpus(int* /*priority*/, const char** reason) {
   why = error != cudaSuccess ? explain(error, "cudaGetDeviceCount")
         : count == 0         ? "there is no GPU"
                              : "libcuda.so.1 lacks a function";
-  // There is a driver, so the user is unlikely to want a simulation.
-  if (error != cudaSuccess && error != cudaErrorNoDevice)
-    services->warn(cat("the GPUs cannot be used: ", why).c_str());
+  if (error != cudaErrorNoDevice && (error != cudaSuccess || count != 0)) {
+    // There are GPUs, whose memory a simulation would take for the host's. So this wins, and fails.
+    why = cat("the GPUs cannot be used: ", why,
+              "; update the driver, or simulate devices with --mca device basic");
+    static systole_device_module_t broken = kDeviceModule;
+    broken.base.enable = [] { return why.c_str(); };
+    return &broken.base;
+  }
   *reason = why.c_str();
   return nullptr;
 }
 
 // The contexts stay: the program may be using them too.
 void leave_gpus() {
-  if (gpus == nullptr) return;
-  for (int device = 0; device < count_gpus(); ++device) {
-    if (gpu(device).probe == nullptr) continue;
-    const OnDevice current(device);
-    CUDA_CHECK(cudaStreamDestroy, gpu(device).probe);
-  }
   delete gpus;
   gpus = nullptr;
 }

@@ -32,6 +32,9 @@ constexpr std::array<uint64_t, 2> kRtsMagic = {0x8f3a'61c9'27d4'b05e, 0x4be7'92a
 constexpr size_t kPipelineDepth = 4;
 // A larger receive lands in pageable memory, which costs nothing if only an RTS comes.
 constexpr size_t kLargestPinnedLanding = size_t{64} << 20U;
+// A larger packet from the program's own device memory goes in chunks, as the pool would keep a
+// copy.
+constexpr size_t kLargestPooledCopy = size_t{64} << 20U;
 
 struct {
   int64_t eager_limit, chunk;
@@ -185,7 +188,7 @@ Task DeviceChannel::send_rts(Request& request, int location, Turn turn) {
   // Only the pool's memory is shared: the program may free its own while a peer has it mapped.
   Buffer shared;
   if (location >= 0 && request.peer != my_pe() && on_this_host(request.peer) &&
-      devices().share(request.buffer, &rts.handle) == 0) {
+      devices().share(request.buffer, &rts.handle) == 0 && request.bytes <= kLargestPooledCopy) {
     shared = Buffer(location, request.bytes);
     if (shared.data() != nullptr && devices().share(shared.data(), &rts.handle) != 0) {
       co_await outbound_[location].copy(shared.data(), request.buffer, request.bytes);

@@ -13,6 +13,9 @@ namespace {
 // A reduction is shared among no more members than get this much each.
 constexpr size_t kSmallestSlice = size_t{256} << 10U;
 
+// A larger one goes in passes, so that its scratch memory stays bounded.
+constexpr size_t kLargestPass = size_t{32} << 20U;
+
 struct DeviceCollectives {
   CopyQueues queues;
   Engine engine;
@@ -50,6 +53,7 @@ class Collective {
   Task exchange(uint64_t round, From from, To to);
   Task broadcast();
   Task combine();
+  Task combine(size_t start, size_t count);
 
   const systole_coll_request_t& request_;
   const int size_, rank_;
@@ -121,18 +125,24 @@ Task Collective::broadcast() {
   co_await all;
 }
 
+Task Collective::combine() {
+  const size_t step = kLargestPass / request_.element_size;
+  for (size_t start = 0; start < request_.count; start += step)
+    co_await combine(start, std::min(step, request_.count - start));
+}
+
 // Reductions and scans, in two rounds. The elements are cut into slices. The owner of each gathers
 // all members' values for it, combines them in rank order with kernels, and hands out the results.
 // So each byte crosses a link twice at most, and all members get the same bits.
-Task Collective::combine() {
+Task Collective::combine(size_t start, size_t count) {
   const size_t element = request_.element_size;
   const auto members = static_cast<size_t>(size_);
-  const size_t share = std::max((request_.count + members - 1) / members, kSmallestSlice / element);
+  const size_t share = std::max((count + members - 1) / members, kSmallestSlice / element);
   const auto slice = [&](const void* buffer, int owner) {
     const size_t first = static_cast<size_t>(owner) * share;
-    if (first >= request_.count) return kNothing;
-    return Rows{advanced(const_cast<void*>(buffer), first * element),
-                std::min(share, request_.count - first) * element};
+    if (first >= count) return kNothing;
+    return Rows{advanced(const_cast<void*>(buffer), (start + first) * element),
+                std::min(share, count - first) * element};
   };
   const size_t mine = slice(request_.source, rank_).bytes;
   const bool exclusive = request_.op == SYSTOLE_COLL_EXSCAN;

@@ -54,6 +54,7 @@ class Devices {
   systole_device_properties_t properties(const char* function, int device);
   // For the calling thread's use of the vendor's interface.
   void make_current(const char* function, int device);
+  int current();  // -1 if it has none
   // The PE's own device.
   void select(const char* function, int device);
   int selected();
@@ -71,7 +72,8 @@ class Devices {
   void unmap_all();
 
   // The name labels its row in a trace.
-  systole_stream_t create_stream(const char* function, int device, const std::string& name = {});
+  systole_stream_t create_stream(const char* function, int device, const std::string& name = {},
+                                 bool is_urgent = false);
   void destroy(const char* function, systole_stream_t stream);
   int device_of(const char* function, systole_stream_t stream);
   void* native(const char* function, systole_stream_t stream);

@@ -34,11 +34,20 @@ const Stack& Devices::stack() { return *state().stack; }
 const systole_device_module_t& Devices::module() { return state().module; }
 const std::string& Devices::component() { return state().name; }
 int Devices::count() { return state().count; }
-int Devices::selected() { return state().selected; }
+int Devices::current() { return module().current != nullptr ? module().current() : -1; }
+
+int Devices::selected() {
+  State& it = state();
+  const int own = current();
+  int device = -1;
+  if (it.selected.compare_exchange_strong(device, own >= 0 ? own : it.usual)) device = it.selected;
+  if (own < 0 && it.module.current != nullptr) make_current("systole_device_selected", device);
+  return device;
+}
 
 bool Devices::is_gpu() {
   State& it = state();
-  if (it.is_gpu < 0) it.is_gpu = properties("systole_device_is_gpu", it.selected).is_gpu != 0;
+  if (it.is_gpu < 0) it.is_gpu = properties("systole_device_is_gpu", it.usual).is_gpu != 0;
   return it.is_gpu != 0;
 }
 

@@ -11,6 +11,10 @@ Devices& front() { return *served; }
 systole_stream_t as_stream(void* stream) { return static_cast<systole_stream_t>(stream); }
 systole_event_t as_event(void* event) { return static_cast<systole_event_t>(event); }
 
+void* create_stream(int device) {
+  return front().create_stream(kComponent, device, "communication", true);
+}
+
 constexpr systole_device_module_t kFront = {
     .base = {.version = SYSTOLE_DEVICE_VERSION},
     .count = [] { return front().count(); },
@@ -22,9 +26,7 @@ constexpr systole_device_module_t kFront = {
     .alloc = [](int device,
                 size_t bytes) { return front().try_allocate(kComponent, device, bytes); },
     .free = [](int, void* address) { front().free(kComponent, address); },
-    .stream_create = [](int device) -> void* {
-      return front().create_stream(kComponent, device, "communication");
-    },
+    .stream_create = create_stream,
     .stream_destroy = [](void* stream) { front().destroy(kComponent, as_stream(stream)); },
     .stream_query =
         [](void* stream) { return front().is_idle(kComponent, as_stream(stream)) ? 1 : 0; },
@@ -74,7 +76,9 @@ constexpr systole_device_module_t kFront = {
         [](void* stream, systole_device_function_t kernel, const void* arguments, size_t bytes) {
           front().launch(kComponent, as_stream(stream), kernel, arguments, bytes);
         },
-    .access = [](const void* address) { return front().kernel_pointer(kComponent, address); }};
+    .access = [](const void* address) { return front().kernel_pointer(kComponent, address); },
+    .current = [] { return front().current(); },
+    .stream_create_urgent = create_stream};
 
 }  // namespace
 

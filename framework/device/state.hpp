@@ -45,8 +45,7 @@ inline void* handle_of(const char* function, systole_event_t event) {
 
 struct Devices::State {
   struct Callback {
-    State* state;
-    systole_stream_t stream;
+    void* event;  // after the work that precedes it
     Function function;
     void* argument;
   };
@@ -59,15 +58,19 @@ struct Devices::State {
       : stack(std::move(chosen)),
         module(*stack->table<systole_device_module_t>(0)),
         name(stack->modules().back().component->name),
-        count(module.count()) {
+        count(module.count()),
+        usual(rank_on_host % std::max(count, 1)) {
     if (count < 1) throw Error(cat("the device component ", name, " has ", count, " devices"));
     for (int device = SYSTOLE_DEVICE_PINNED; device < count; ++device) {
       pools.emplace_back(module, device);
     }
-    selected = rank_on_host % count;
   }
 
   ~State() {
+    for (const auto& [device, event] : spare_events) module.event_destroy(event);
+    for (const auto& [stream, queue] : callbacks) {
+      for (const Callback& callback : queue) module.event_destroy(callback.event);
+    }
     for (const systole_event& event : events.all()) {
       if (event.handle != nullptr) module.event_destroy(event.handle);
     }
@@ -95,20 +98,12 @@ struct Devices::State {
     if (--stream->holds == 0) streams.give(*stream);
   }
 
-  // On the module's thread, where nothing else may be done.
-  static void make_due(void* argument) {
-    auto* callback = static_cast<Callback*>(argument);
-    State& state = *callback->state;
-    const std::scoped_lock lock(state.due_mutex);
-    state.due.push_back(callback);
-    state.any_due = true;
-  }
-
   const std::unique_ptr<Stack> stack;
   const systole_device_module_t& module;
   const std::string name;  // of the module below any wrappers
   const int count;
-  std::atomic<int> selected = 0;
+  const int usual;  // for this PE, unless the program has chosen
+  std::atomic<int> selected = -1;
   std::atomic<int> is_gpu = -1;  // not yet asked
   std::deque<MemoryPool> pools;
 
@@ -120,11 +115,12 @@ struct Devices::State {
   size_t streams_named = 0;
   Pool<systole_event> events;
 
-  std::mutex due_mutex;
-  std::vector<Callback*> due;
-  std::atomic<bool> any_due = false;
+  // These wait for events, because a host function would stall its stream.
+  std::mutex callbacks_mutex;
+  std::map<systole_stream_t, std::deque<Callback>> callbacks;
+  std::multimap<int, void*> spare_events;  // by device
+  std::atomic<bool> any_callback = false;
   std::atomic<bool> calling = false;
-  std::vector<Callback*> being_called;  // guarded by `calling`
 };
 
 }  // namespace systole

@@ -13,9 +13,13 @@ thread_local bool inside_stream_callback = false;
 
 // ---- Streams ----
 
-systole_stream_t Devices::create_stream(const char* function, int device, const std::string& name) {
+systole_stream_t Devices::create_stream(const char* function, int device, const std::string& name,
+                                        bool is_urgent) {
   State& it = state();
-  void* handle = it.module.stream_create(it.checked(function, device));
+  const auto create = is_urgent && it.module.stream_create_urgent != nullptr
+                          ? it.module.stream_create_urgent
+                          : it.module.stream_create;
+  void* handle = create(it.checked(function, device));
   const std::scoped_lock lock(it.streams_mutex);
   systole_stream& stream = it.streams.take();
   stream.device = device;
@@ -95,32 +99,42 @@ void Devices::call_back(const char* function, systole_stream_t stream, Function 
   void* handle = handle_of(function, stream);
   if (callback == nullptr) fail(function, "the callback is NULL");
   ++stream->holds;
-  it.module.callback(handle, State::make_due, new State::Callback{&it, stream, callback, argument});
+  const std::scoped_lock lock(it.callbacks_mutex);
+  const auto spare = it.spare_events.extract(stream->device);
+  void* event = spare ? spare.mapped() : it.module.event_create(stream->device);
+  it.module.event_record(event, handle);
+  it.callbacks[stream].push_back({event, callback, argument});
+  it.any_callback = true;
 }
 
 bool Devices::advance() {
   State& it = *state_;
   const bool moved = it.module.base.progress != nullptr && it.module.base.progress() != 0;
   // Relaxed: only a hint; the lock orders the rest. Acquire and release pass on what callbacks did.
-  if (!it.any_due.load(std::memory_order_relaxed) ||
+  if (!it.any_callback.load(std::memory_order_relaxed) ||
       it.calling.exchange(true, std::memory_order_acquire)) {
     return moved;
   }
+  std::vector<std::pair<systole_stream_t, State::Callback>> due;
   {
-    const std::scoped_lock lock(it.due_mutex);
-    it.being_called.swap(it.due);
-    it.any_due = false;
+    const std::scoped_lock lock(it.callbacks_mutex);
+    for (auto& [stream, queue] : it.callbacks) {
+      for (; !queue.empty() && it.module.event_query(queue.front().event) != 0; queue.pop_front()) {
+        it.spare_events.emplace(stream->device, queue.front().event);
+        due.emplace_back(stream, queue.front());
+      }
+    }
+    std::erase_if(it.callbacks, [](const auto& entry) { return entry.second.empty(); });
+    it.any_callback = !it.callbacks.empty();
   }
   inside_stream_callback = true;
-  for (State::Callback* due : it.being_called) {
-    const std::unique_ptr<State::Callback> callback(due);
-    callback->function(callback->argument);
-    it.let_go(callback->stream);
+  for (const auto& [stream, callback] : due) {
+    callback.function(callback.argument);
+    it.let_go(stream);
   }
   inside_stream_callback = false;
-  it.being_called.clear();
   it.calling.store(false, std::memory_order_release);
-  return true;
+  return moved || !due.empty();
 }
 
 // ---- Events ----

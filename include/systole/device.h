@@ -23,12 +23,14 @@ int systole_device_count(void);             /* in this process; at least 1 */
 typedef struct systole_device_info {
   char name[256];
   size_t memory;      /* in bytes */
-  size_t memory_free; /* not counting what the pool holds */
+  size_t memory_free; /* not counting what the pool holds; all of it for a GPU that is not in use */
 } systole_device_info_t;
 void systole_device_get_info(int device, systole_device_info_t* info);
 
-/* The PE's device holds its part of the symmetric device heap. At first the PEs of a host take the
- * devices in turn. Selecting one also makes it the calling thread's for the vendor's interface. */
+/* The PE's device holds its part of the symmetric device heap. Selecting one also makes it the
+ * calling thread's for the vendor's interface. Otherwise it is the one that the thread has, as from
+ * cudaSetDevice, when the device is first needed; failing that, the PEs of a host take the devices
+ * in turn. systole_device_selected gives it to a thread that has none. */
 void systole_device_select(int device);
 int systole_device_selected(void);
 

@@ -3,10 +3,12 @@
 // those calls forbids, so it shows that they are used by the rules, not that a GPU agrees.
 //
 // MOCK_CUDA=absent has no GPU, =old an old driver, =no_ipc refuses to open handles, and with =fault
-// the first kernel breaks the context.
+// the first kernel breaks the context. With =chosen the program has called cudaSetDevice(1).
+// Another thread is always taken to be capturing a graph.
 #include <cuda_runtime_api.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <systole/mca/device.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -26,6 +28,7 @@ thread_local dim3 gridDim, blockDim, blockIdx, threadIdx;
 
 cudaError_t run_grid(cudaStream_t stream, dim3 grid, dim3 block,
                      const std::function<void()>& thread);
+void require_urgent(cudaStream_t stream);
 enum class KernelUse { kLoad, kLaunch };
 cudaError_t use_kernel(KernelUse use, void* kernel);
 
@@ -37,6 +40,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, void (*kernel)(Work)) {
 template <class Work>
 cudaError_t cudaLaunchKernel(void (*kernel)(Work), dim3 grid, dim3 block, void** parameters, size_t,
                              cudaStream_t stream) {
+  if (std::is_same_v<Work, systole_device_atomic_t>) require_urgent(stream);
   use_kernel(KernelUse::kLaunch, reinterpret_cast<void*>(kernel));
   return run_grid(stream, grid, block, [&] { kernel(*static_cast<Work*>(parameters[0])); });
 }
@@ -64,6 +68,7 @@ extern "C" SYSTOLE_EXPORT const systole_mca_component_t mca_device_mock_componen
 
 struct CUstream_st {
   int device;
+  bool is_urgent = false;
   std::atomic<bool> busy = false;  // until the next query, so that callers meet both answers
 };
 struct CUevent_st : CUstream_st {};
@@ -77,6 +82,7 @@ struct Allocation {
   size_t size;
   int device;  // -1 if pinned
   int fd;      // -1 if it is another process's
+  bool is_synchronous = false;
 };
 struct Exported {
   int pid, fd, device;
@@ -86,13 +92,15 @@ struct Exported {
 std::mutex allocations_mutex;
 std::map<const void*, Allocation> allocations;
 std::atomic<bool> broken = false;
-thread_local int current = kNoContext;
 thread_local bool in_host_function = false;
 
 bool mode_is(std::string_view mode) {
   const char* given = std::getenv("MOCK_CUDA");
   return given != nullptr && given == mode;
 }
+
+thread_local int current = mode_is("chosen") ? 1 : kNoContext;
+thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 
 void require(bool condition, const char* rule) {
   if (!condition) systole::support::fatal("mock CUDA: ", rule);
@@ -114,7 +122,12 @@ cudaError_t submit(cudaStream_t stream, const std::function<void()>& work) {
   return error;
 }
 
+void require_relaxed() {
+  require(capture_mode == cudaStreamCaptureModeRelaxed, "this call is illegal during a capture");
+}
+
 cudaError_t query(CUstream_st* object) {
+  require_relaxed();
   const cudaError_t error = enter(object);
   return error == cudaSuccess && object->busy.exchange(false) ? cudaErrorNotReady : error;
 }
@@ -129,6 +142,10 @@ cudaError_t run_grid(cudaStream_t stream, dim3 grid, dim3 block,
       for (threadIdx.x = 0; threadIdx.x < block.x; ++threadIdx.x) thread();
     }
   });
+}
+
+void require_urgent(cudaStream_t stream) {
+  require(stream->is_urgent, "an atomic would wait behind the program's kernels");
 }
 
 cudaError_t use_kernel(KernelUse use, void* kernel) {
@@ -201,14 +218,29 @@ SYSTOLE_EXPORT CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribu
   if (base == nullptr && current == kNoContext) return CUDA_ERROR_INVALID_CONTEXT;
   const int type = found.device < 0 ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
   for (unsigned i = 0; i < count; ++i) {
-    const int value = attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ? type : found.device;
+    const int value = attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ? type
+                      : attributes[i] == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
+                          ? int{found.is_synchronous}
+                          : found.device;
     *static_cast<int*>(results[i]) = base != nullptr ? value : 0;
   }
   return CUDA_SUCCESS;
 }
+SYSTOLE_EXPORT CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
+                                              CUdeviceptr address) {
+  require(attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, "only one attribute can be set");
+  const void* base = allocation_at(reinterpret_cast<void*>(address)).first;
+  const std::scoped_lock lock(allocations_mutex);
+  allocations.at(base).is_synchronous = *static_cast<const unsigned*>(value) != 0;
+  return CUDA_SUCCESS;
+}
+SYSTOLE_EXPORT CUresult cuCtxGetDevice(CUdevice* device) {
+  *device = current;
+  return current == kNoContext ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
+}
 // For the suite, as the program's own memory.
 SYSTOLE_EXPORT CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
-  return static_cast<CUresult>(cudaMalloc(reinterpret_cast<void**>(address), size));
+  return static_cast<CUresult>(allocate(reinterpret_cast<void**>(address), size, current));
 }
 SYSTOLE_EXPORT CUresult cuMemFree(CUdeviceptr address) {
   return static_cast<CUresult>(cudaFree(reinterpret_cast<void*>(address)));
@@ -226,10 +258,16 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 cudaError_t cudaSetDevice(int device) {
   require(device == 0 || device == 1, "there is no such device");
+  require(device == 1 || !mode_is("chosen"), "this makes a context on a GPU that is not in use");
   return give(&current, device);
 }
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return cudaSuccess;
+}
+cudaError_t cudaDeviceGetStreamPriorityRange(int*, int* greatest) { return give(greatest, -5); }
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
-  return give(properties, cudaDeviceProp{.name = "mock GPU"});
+  return give(properties, cudaDeviceProp{.name = "mock GPU", .totalGlobalMem = kMockMemory});
 }
 cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {
   *available = *total = kMockMemory;
@@ -254,7 +292,10 @@ cudaError_t cudaDeviceGetByPCIBusId(int* device, const char* bus) {
   return give(device, bus[6] - '0');
 }
 
-cudaError_t cudaMalloc(void** address, size_t size) { return allocate(address, size, current); }
+cudaError_t cudaMalloc(void** address, size_t size) {
+  require_relaxed();
+  return allocate(address, size, current);
+}
 cudaError_t cudaHostAlloc(void** address, size_t size, unsigned flags) {
   require((flags & cudaHostAllocPortable) != 0, "other devices would not know that it is pinned");
   return allocate(address, size, -1);
@@ -271,6 +312,7 @@ cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* address) {
   const auto [base, found] = allocation_at(address);
   require(base == address && found.device == current && found.fd >= 0,
           "a handle is for the base of a cudaMalloc");
+  require(found.is_synchronous, "an unfinished cudaMemset could overwrite a peer's put");
   const Exported exported{getpid(), found.fd, found.device, found.size};
   std::memcpy(handle, &exported, sizeof exported);
   return enter();
@@ -289,9 +331,9 @@ cudaError_t cudaIpcOpenMemHandle(void** address, cudaIpcMemHandle_t handle, unsi
 }
 cudaError_t cudaIpcCloseMemHandle(void* address) { return release(address, false, true); }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int priority) {
   require(flags == cudaStreamNonBlocking, "the stream would wait for the default stream");
-  *stream = new CUstream_st{current};
+  *stream = new CUstream_st{current, priority < 0};
   return enter();
 }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
@@ -302,7 +344,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t, unsigned) {
   return submit(stream, [] {});
 }
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* argument) {
-  if (broken) return cudaSuccess;  // the fault may show only later, and the function never runs
+  require(std::getenv("SYSTOLE_MCA_base_trace") != nullptr, "a host function stalls its stream");
   return submit(stream, [&] {
     in_host_function = true;
     function(argument);
@@ -335,7 +377,8 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   require(event->device == stream->device, "an event and its stream share a context");
   event->busy = true;
-  return enter(stream);
+  enter(stream);
+  return cudaSuccess;  // a fault may show only later
 }
 cudaError_t cudaEventQuery(cudaEvent_t event) { return query(event); }
 

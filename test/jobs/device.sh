@@ -56,7 +56,61 @@ with_mock() {
 }
 define mock_on_3 with_mock normal suite_on 3 mock
 test_mock_under_device_vdps() { SYSTOLE_MCA_device=mock with_mock normal passes 2 dataflow_devices; }
-define mock_without_ipc with_mock no_ipc suite_on 2 mock
+test_mock_without_ipc() {
+  with_mock no_ipc suite_on 2 mock
+  has err "through the host, as cudaIpcOpenMemHandle failed"
+}
+
+test_mock_the_pes_device_is_the_threads() {
+  cat >current.c <<-'END'
+	#include <dlfcn.h>
+	#include <shmem.h>
+	#include <stdio.h>
+	#include <systole/device.h>
+	int main(void) {
+	  shmem_init();
+	  systole_device_info_t info;
+	  systole_device_get_info(0, &info);
+	  const int selected = systole_device_selected();
+	  int current = -1;
+	  ((int (*)(int*))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetDevice"))(&current);
+	  systole_device_free(systole_pinned_alloc(8));
+	  printf("PE %d selected %d current %d of %zu\n", shmem_my_pe(), selected, current, info.memory);
+	  shmem_finalize();
+	}
+	END
+  expect 0 oshcc current.c -o current
+  with_mock normal expect 0 oshrun -n 2 ./current
+  has out "PE 0 selected 0 current 0 of 4294967296" "PE 1 selected 1 current 1"
+  with_mock chosen expect 0 oshrun -n 2 ./current
+  count 2 out "selected 1 current 1"
+}
+
+# The device has room for the data, but not for a second copy.
+test_basic_a_large_reduction_takes_bounded_scratch_memory() {
+  cat >large.c <<-'END'
+	#include <shmem.h>
+	#include <systole/coll.h>
+	#include <systole/device.h>
+	enum { N = 80 << 20 };
+	static char host[N];
+	int main(void) {
+	  shmem_init();
+	  systole_stream_t stream = systole_stream_create(0);
+	  char* data = systole_device_alloc(0, N);
+	  for (int i = 0; i < N; i += 4099) host[i] = i % 61;
+	  systole_stream_copy(stream, data, host, N);
+	  systole_stream_wait(stream);
+	  systole_allreduce(SHMEM_TEAM_WORLD, data, data, N / 4, SYSTOLE_INT32, SYSTOLE_SUM);
+	  systole_stream_copy(stream, host, data, N);
+	  systole_stream_wait(stream);
+	  for (int i = 0; i < N; i += 4099) if (host[i] != i % 61 * 2) return 3;
+	  shmem_finalize();
+	}
+	END
+  expect 0 oshcc large.c -o large
+  expect 0 oshrun -n 2 --mca device basic --mca device_basic_memory 128m ./large
+}
 
 # refused MISTAKE TEXT...
 refused() {
@@ -65,14 +119,14 @@ refused() {
 }
 
 test_mock_faults_and_refusals() {
-  with_mock fault refused kernel_then_callback "CUDA: cudaStreamQuery" cudaErrorIllegalAddress
+  with_mock fault refused kernel_then_callback "CUDA: cudaEvent" cudaErrorIllegalAddress
   with_mock normal refused long_double "have no long double"
   with_mock normal refused touch_in_kernel "cannot run a host function"
   with_mock absent expect 0 oshrun -n 1 --mca base_verbose 1 "$BIN/calls"
   has err "declined: cudaGetDeviceCount failed" cudaErrorNoDevice
   lacks err warning
-  with_mock old expect 0 oshrun -n 1 --mca device mock,basic "$BIN/device_misuse" callback
-  has err "warning" "the GPUs cannot be used"
+  with_mock old expect 0 oshrun -n 1 --mca base_verbose 1 "$BIN/calls"
+  with_mock old refused callback "the GPUs cannot be used" "--mca device basic"
 }
 
 test_cuda_declines_without_a_driver() {

@@ -15,7 +15,7 @@
 
 #include <systole/mca/rma.h>
 
-#define SYSTOLE_DEVICE_VERSION {sizeof(systole_device_module_t), 1, 0}
+#define SYSTOLE_DEVICE_VERSION {sizeof(systole_device_module_t), 1, 1}
 
 /* Where the number of a device is expected for memory, these stand for the host's. */
 #define SYSTOLE_DEVICE_PINNED (-1)
@@ -25,9 +25,9 @@
 
 typedef struct systole_device_properties {
   char name[256];
-  int is_gpu;    /* 0 for a simulation */
-  size_t memory; /* in bytes */
-  size_t memory_free;
+  int is_gpu;         /* 0 for a simulation */
+  size_t memory;      /* in bytes */
+  size_t memory_free; /* may be all of it while this process has not used the device */
 } systole_device_properties_t;
 
 /* Names device memory to the other processes of its host. Plain bytes, the same each time. */
@@ -128,6 +128,11 @@ typedef struct systole_device_module {
   void (*launch)(void* stream, systole_device_function_t kernel, const void* arguments,
                  size_t bytes);
   void* (*access)(const void* address);
+
+  /* Since 1.1. The calling thread's device for the vendor's interface, or -1 if it has none yet. */
+  int (*current)(void);
+  /* Like stream_create, for communication: its work goes ahead of the program's. */
+  void* (*stream_create_urgent)(int device);
 } systole_device_module_t;
 
 /* ---- For components of higher frameworks ----
