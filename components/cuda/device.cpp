@@ -269,6 +269,7 @@ template <class Handle>
 struct OfDevice {
   int device;
   Handle handle = nullptr;
+  bool is_adopted = false;
 };
 using Stream = OfDevice<cudaStream_t>;
 using Event = OfDevice<cudaEvent_t>;
@@ -291,8 +292,15 @@ void* create_stream(int device) {
 }
 
 void destroy_stream(void* stream) {
-  CUDA_CHECK(cudaStreamDestroy, Entered<Stream>(stream).handle);
+  if (!static_cast<Stream*>(stream)->is_adopted)
+    CUDA_CHECK(cudaStreamDestroy, Entered<Stream>(stream).handle);
   delete static_cast<Stream*>(stream);
+}
+
+int is_capturing(void* stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  CUDA_CHECK(cudaStreamIsCapturing, Entered<Stream>(stream).handle, &status);
+  return status != cudaStreamCaptureStatusNone ? 1 : 0;
 }
 
 void* create_event(int device) {
@@ -386,7 +394,15 @@ constexpr systole_device_module_t kDeviceModule = {
           CUDA_CHECK(cudaIpcCloseMemHandle, address);
         },
     .current = current_gpu,
-    .stream_create_urgent = create_stream<true>};
+    .stream_create_urgent = create_stream<true>,
+    .stream_adopt = [](int device, void* native) -> void* {
+      return new Stream{use(device), static_cast<cudaStream_t>(native), true};
+    },
+    .stream_is_capturing = is_capturing,
+    .synchronize =
+        [](void* stream, const systole_device_sync_t* sync) {
+          check(launch_sync(Entered<Stream>(stream).handle, *sync), "cudaLaunchKernel of a signal");
+        }};
 
 // As the framework counts when it picks the PE's device, so that pinning memory makes no context on
 // another PE's GPU.

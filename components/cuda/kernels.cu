@@ -1,12 +1,17 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <systole/mca/support/narrow.hpp>
+#include <systole/mca/support/signalling.hpp>
 #include <type_traits>
 
 #include "kernels.hpp"
 
 namespace cuda {
 namespace {
+
+using systole::support::Bfloat16;
+using systole::support::Half;
 
 constexpr unsigned kThreads = 256;
 constexpr size_t kMostBlocks = 8192;
@@ -32,7 +37,7 @@ __device__ T apply(systole_reduction_t reduction, T a, T b) {
     if (reduction == SYSTOLE_XOR) return static_cast<T>(x ^ y);
     return static_cast<T>(reduction == SYSTOLE_SUM ? x + y : x * y);
   } else {
-    return reduction == SYSTOLE_SUM ? a + b : a * b;
+    return static_cast<T>(reduction == SYSTOLE_SUM ? a + b : a * b);
   }
 }
 
@@ -60,22 +65,15 @@ __global__ void reduce(Reduction<T> work) {
   }
 }
 
-// With the scope of the system, because other GPUs and processes may work on the same word.
 template <class Word>
 __global__ void update(systole_device_atomic_t work) {
-  auto* word = static_cast<Word*>(work.word);
-  const auto value = static_cast<Word>(work.value);
-  switch (work.op) {
-    case SYSTOLE_DEVICE_FETCH: *work.old = atomicAdd_system(word, Word{0}); break;
-    case SYSTOLE_DEVICE_CSWAP:
-      *work.old = atomicCAS_system(word, static_cast<Word>(work.expected), value);
-      break;
-    case SYSTOLE_DEVICE_SWAP: *work.old = atomicExch_system(word, value); break;
-    case SYSTOLE_DEVICE_ADD: *work.old = atomicAdd_system(word, value); break;
-    case SYSTOLE_DEVICE_AND: *work.old = atomicAnd_system(word, value); break;
-    case SYSTOLE_DEVICE_OR: *work.old = atomicOr_system(word, value); break;
-    case SYSTOLE_DEVICE_XOR: *work.old = atomicXor_system(word, value); break;
-  }
+  *work.old = systole::support::signalling::update(work.op, static_cast<Word*>(work.word),
+                                                   static_cast<Word>(work.value),
+                                                   static_cast<Word>(work.expected));
+}
+
+__global__ void synchronize(systole_device_sync_t work) {
+  systole::support::signalling::Step(work).finish();
 }
 
 // Unlike <<< >>>, this returns the launch's own error.
@@ -89,7 +87,9 @@ cudaError_t launch(void (*kernel)(Work), size_t blocks, unsigned threads, cudaSt
 
 template <class T>
 T identity(systole_reduction_t reduction) {
-  if constexpr (std::is_arithmetic_v<T>) {
+  if constexpr (systole::support::kIsNarrow<T>) {
+    return T(identity<float>(reduction));
+  } else if constexpr (std::is_arithmetic_v<T>) {
     using Limits = std::numeric_limits<T>;
     const T largest = Limits::has_infinity ? Limits::infinity() : Limits::max();
     if (reduction == SYSTOLE_MIN) return largest;
@@ -122,7 +122,8 @@ cudaError_t load_kernels() {
        {load(reduce<int8_t>), load(reduce<uint8_t>), load(reduce<int16_t>), load(reduce<uint16_t>),
         load(reduce<int32_t>), load(reduce<uint32_t>), load(reduce<int64_t>),
         load(reduce<uint64_t>), load(reduce<float>), load(reduce<double>),
-        load(reduce<Complex<float>>), load(reduce<Complex<double>>), load(update<unsigned>),
+        load(reduce<Complex<float>>), load(reduce<Complex<double>>), load(reduce<Half>),
+        load(reduce<Bfloat16>), load(synchronize), load(update<unsigned>),
         load(update<unsigned long long>)}) {
     if (error != cudaSuccess) return error;
   }
@@ -143,6 +144,8 @@ cudaError_t launch_reduction(cudaStream_t stream, systole_device_reduction_t red
     case SYSTOLE_DOUBLE: return launch_for<double>(stream, reduction);
     case SYSTOLE_COMPLEX_FLOAT: return launch_for<Complex<float>>(stream, reduction);
     case SYSTOLE_COMPLEX_DOUBLE: return launch_for<Complex<double>>(stream, reduction);
+    case SYSTOLE_HALF: return launch_for<Half>(stream, reduction);
+    case SYSTOLE_BFLOAT16: return launch_for<Bfloat16>(stream, reduction);
     default: return cudaErrorNotSupported;
   }
 }
@@ -150,6 +153,10 @@ cudaError_t launch_reduction(cudaStream_t stream, systole_device_reduction_t red
 cudaError_t launch_atomic(cudaStream_t stream, systole_device_atomic_t atomic) {
   return launch(atomic.size == 4 ? update<unsigned> : update<unsigned long long>, 1, 1, stream,
                 atomic);
+}
+
+cudaError_t launch_sync(cudaStream_t stream, const systole_device_sync_t& sync) {
+  return launch(synchronize, 1, 1, stream, sync);
 }
 
 }  // namespace cuda

@@ -12,5 +12,6 @@ cudaError_t load_kernels();
 cudaError_t launch_reduction(cudaStream_t stream, systole_device_reduction_t reduction);
 // atomic.old is a device's address for the pinned word.
 cudaError_t launch_atomic(cudaStream_t stream, systole_device_atomic_t atomic);
+cudaError_t launch_sync(cudaStream_t stream, const systole_device_sync_t& sync);
 
 }  // namespace cuda

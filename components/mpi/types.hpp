@@ -12,40 +12,53 @@ namespace mpi {
 
 class Reductions : Pinned {
  public:
-  // Open MPI 4.1's vector sums of 8 and 16 bits saturate, and Systole's wrap.
+  // Open MPI 4.1's vector sums of 8 and 16 bits saturate, and Systole's wrap. MPI has no
+  // floating-point type of 16 bits.
   Reductions() {
-    check(PMPI_Op_create(wrapping_sum<uint8_t>, 1, &sum8_), "make an operator");
-    check(PMPI_Op_create(wrapping_sum<uint16_t>, 1, &sum16_), "make an operator");
+    own_.fill(MPI_OP_NULL);
+    define<SYSTOLE_INT8, SYSTOLE_SUM>();
+    define<SYSTOLE_UINT8, SYSTOLE_SUM>();
+    define<SYSTOLE_INT16, SYSTOLE_SUM>();
+    define<SYSTOLE_UINT16, SYSTOLE_SUM>();
+    define<SYSTOLE_HALF, SYSTOLE_SUM, SYSTOLE_PROD, SYSTOLE_MIN, SYSTOLE_MAX>();
+    define<SYSTOLE_BFLOAT16, SYSTOLE_SUM, SYSTOLE_PROD, SYSTOLE_MIN, SYSTOLE_MAX>();
   }
   ~Reductions() {
-    PMPI_Op_free(&sum8_);
-    PMPI_Op_free(&sum16_);
+    for (MPI_Op& op : own_) {
+      if (op != MPI_OP_NULL) PMPI_Op_free(&op);
+    }
   }
 
   // These two tables are in the order of Systole's enumerations.
   static MPI_Datatype type_of(systole_type_t type) {
     const std::array<MPI_Datatype, reduce::kTypes> types{
-        MPI_INT8_T,      MPI_UINT8_T,         MPI_INT16_T,         MPI_UINT16_T, MPI_INT32_T,
-        MPI_UINT32_T,    MPI_INT64_T,         MPI_UINT64_T,        MPI_FLOAT,    MPI_DOUBLE,
-        MPI_LONG_DOUBLE, MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX};
+        MPI_INT8_T,      MPI_UINT8_T,         MPI_INT16_T,          MPI_UINT16_T, MPI_INT32_T,
+        MPI_UINT32_T,    MPI_INT64_T,         MPI_UINT64_T,         MPI_FLOAT,    MPI_DOUBLE,
+        MPI_LONG_DOUBLE, MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_UINT16_T, MPI_UINT16_T};
     return types.at(type);
   }
   MPI_Op operator_of(systole_type_t type, systole_reduction_t reduction) const {
-    const size_t size = systole_type_size(type);
-    MPI_Op sum = size == 1 ? sum8_ : size == 2 ? sum16_ : MPI_SUM;
-    return std::array<MPI_Op, reduce::kReductions>{sum,      MPI_PROD, MPI_MIN, MPI_MAX,
+    if (MPI_Op own = own_.at(reduce::index_of(type, reduction)); own != MPI_OP_NULL) return own;
+    return std::array<MPI_Op, reduce::kReductions>{MPI_SUM,  MPI_PROD, MPI_MIN, MPI_MAX,
                                                    MPI_BAND, MPI_BOR,  MPI_BXOR}
         .at(reduction);
   }
 
  private:
-  template <class Unsigned>
-  static void wrapping_sum(void* in, void* in_out, int* count, MPI_Datatype* /*type*/) {
-    reduce::loop<Unsigned, SYSTOLE_SUM>(in_out, in_out, in, static_cast<size_t>(*count));
+  template <systole_type_t kType, systole_reduction_t kReduction>
+  static void combine(void* in, void* in_out, int* count, MPI_Datatype* /*type*/) {
+    reduce::loop<std::tuple_element_t<kType, reduce::Types>, kReduction>(
+        in_out, in, in_out, static_cast<size_t>(*count));
+  }
+  template <systole_type_t kType, systole_reduction_t... kReduction>
+  void define() {
+    (check(
+         PMPI_Op_create(combine<kType, kReduction>, 1, &own_[reduce::index_of(kType, kReduction)]),
+         "make an operator"),
+     ...);
   }
 
-  MPI_Op sum8_ = MPI_OP_NULL;
-  MPI_Op sum16_ = MPI_OP_NULL;
+  std::array<MPI_Op, reduce::kTypes * reduce::kReductions> own_{};
 };
 
 // A derived datatype. A request that uses one keeps it alive.

@@ -65,9 +65,9 @@ echo "component  $(value devices component)"
 echo "devices    $(value devices devices) x $(value devices name), $(value devices memory_mib) MiB"
 if $simulate; then echo "NO GPU: the devices are simulated, and the figures say nothing about a GPU."; fi
 
-# suite NAME PES PROGRAM
+# suite NAME PES PROGRAM [ARGUMENT]...
 suite() {
-  run suite "$bin/oshrun" -n "$2" "$helpers/$3" || return
+  run suite "$bin/oshrun" -n "$2" "$helpers/$3" "${@:4}" || return
   printf '  %-48s passed %s checks\n' "$1" "$(awk '/checks passed/ { n += $1 } END { print n }' "$logs/suite")"
 }
 
@@ -77,6 +77,17 @@ suite "2 PEs" 2 device-suite
 suite "3 PEs" 3 device-suite
 suite "device VDPs, 1 PE" 1 device-vdps
 suite "device VDPs, 2 PEs" 2 device-vdps
+# A copy through the host warns, and then no stream or kernel reaches another PE.
+run path "$bin/oshrun" -n 2 "$helpers/device-suite" rma
+path="in one copy, through mapped memory"
+parts=(streams returns_at_once adds_unattended kernels)
+$simulate || parts+=(graph)
+mapped=true
+if grep -q "through the host" "$logs/path"; then
+  path=$(grep -m 1 -o "through the host.*" "$logs/path") parts=(streams) mapped=false
+fi
+for pes in 2 3; do suite "streams and kernels, $pes PEs" "$pes" device-order "${parts[@]}"; done
+printf '\nBetween PEs, device memory travels %s\n' "$path"
 
 # row TITLE OURS PEER_TITLE PEER [TARGET]
 row() {
@@ -99,6 +110,7 @@ row() {
 
 printf '\nBenchmarks\n'
 run bench "$bin/oshrun" -n 2 --bind-to none "$helpers/device-bench" "$put_mib"
+if $mapped; then run order "$bin/oshrun" -n 2 --bind-to none "$helpers/device-order" rates "$put_mib"; fi
 if [ -x "$bin/systole-cannon" ]; then
   run cannon "$bin/oshrun" -n 1 --bind-to none "$bin/systole-cannon" --devices 1 --size "$size" \
     --repeat 3 --compare
@@ -117,6 +129,10 @@ row "16 MiB, host VDP to device VDP, GB/s" "$(value bench vdp_channel)" "$up" "$
 row "16 MiB, systole_send to the PE's device, GB/s" "$(value bench send_to_own_device)" "$up" "$to_device" 0.9
 row "16 MiB, systole_send to another's device, GB/s" "$(value bench send_to_other_device)" "$up" "$to_device"
 row "$put_mib MiB, put from device to device, GB/s" "$(value bench put)" "$across" "$on_device" 0.9
+if $mapped; then
+  row "$put_mib MiB, put in stream order, GB/s" "$(value order put_on_stream)" "$across" "$on_device" 0.9
+  row "$put_mib MiB, put from a kernel, GB/s" "$(value order put_in_kernel)" "$across" "$on_device" 0.9
+fi
 row "$put_mib MiB, send from device to device, GB/s" "$(value bench send_between_devices)" "$across" "$on_device"
 
 printf '\n%d failed, %d targets missed\n' "$failed" "$missed"

@@ -18,7 +18,7 @@ namespace {
 // warning.
 constexpr size_t kMostMistakesShown = 20;
 
-constexpr std::array<systole_mca_param_t, 8> kDebuggingParams = {{
+constexpr std::array<systole_mca_param_t, 9> kDebuggingParams = {{
     {.name = "deadlock",
      .type = SYSTOLE_MCA_ENUM,
      .default_value = "end",
@@ -36,6 +36,13 @@ constexpr std::array<systole_mca_param_t, 8> kDebuggingParams = {{
      .default_value = "0",
      .help =
          "Seconds in one wait before the job reports what each PE waits for and ends; 0 is never",
+     .max = INT_MAX},
+    {.name = "device_wait_limit",
+     .type = SYSTOLE_MCA_INTEGER,
+     .default_value = "600",
+     .help =
+         "Seconds that a stream or a kernel waits for a signal or in a barrier before the job ends",
+     .min = 1,
      .max = INT_MAX},
     {.name = "check",
      .type = SYSTOLE_MCA_BOOLEAN,

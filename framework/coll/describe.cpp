@@ -12,9 +12,10 @@
 namespace systole {
 namespace {
 
-constexpr std::array kTypeNames = {
-    "int8",   "uint8", "int16",  "uint16",      "int32",         "uint32",        "int64",
-    "uint64", "float", "double", "long double", "complex float", "complex double"};
+constexpr std::array kTypeNames = {"int8",           "uint8",  "int16",       "uint16",
+                                   "int32",          "uint32", "int64",       "uint64",
+                                   "float",          "double", "long double", "complex float",
+                                   "complex double", "half",   "bfloat16"};
 constexpr std::array kReductionNames = {"sum", "prod", "min", "max", "and", "or", "xor"};
 
 // Typed routines that only move data ask for bytes, but their callers count elements.

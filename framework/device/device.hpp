@@ -18,11 +18,13 @@ inline constexpr std::array kDeviceNeeds = {
     NEEDS(atomic)};
 #undef NEEDS
 
-inline constexpr Framework kDevice = {.name = "device",
-                                      .help = "device memory, streams, copies and events",
-                                      .version = SYSTOLE_DEVICE_VERSION,
-                                      .choice = Choice::kOneModule,
-                                      .first_operation = kAfterBase,
-                                      .required = kDeviceNeeds};
+inline constexpr Framework kDevice = {
+    .name = "device",
+    .help = "device memory, streams, copies and events",
+    .version = SYSTOLE_DEVICE_VERSION,
+    .choice = Choice::kOneModule,
+    .first_operation = kAfterBase,
+    .required = kDeviceNeeds,
+    .first_unmerged = offsetof(systole_device_module_t, stream_create_urgent)};
 
 }  // namespace systole

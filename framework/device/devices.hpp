@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 
 #include "framework/base/progress.hpp"
@@ -74,7 +75,9 @@ class Devices {
   // The name labels its row in a trace.
   systole_stream_t create_stream(const char* function, int device, const std::string& name = {},
                                  bool is_urgent = false);
+  systole_stream_t adopt_stream(const char* function, int device, void* native);
   void destroy(const char* function, systole_stream_t stream);
+  bool is_capturing(const char* function, systole_stream_t stream);
   int device_of(const char* function, systole_stream_t stream);
   void* native(const char* function, systole_stream_t stream);
   // test also runs the callbacks that are due, and counts the stream's own as its work.
@@ -94,11 +97,20 @@ class Devices {
   void reduce(const char* function, systole_stream_t stream,
               const systole_device_reduction_t& reduction);
   void atomic(const char* function, systole_stream_t stream, const systole_device_atomic_t& atomic);
+  void synchronize(const char* function, systole_stream_t stream,
+                   const systole_device_sync_t& sync);
   void launch(const char* function, systole_stream_t stream, Function kernel, const void* arguments,
               size_t bytes);
   void* kernel_pointer(const char* function, const void* address);
   // `callback` runs in a later call of progress(): one at a time, and a stream's in order.
   void call_back(const char* function, systole_stream_t stream, Function callback, void* argument);
+
+  // Replaces each address with the one that kernels use, if that differs.
+  void convert_for_kernels(const char* function, int device, std::span<void*> addresses);
+  // It is made by the first call.
+  systole_guard_t* guard(const char* function, std::chrono::seconds patience);
+  // For a job that is ending: no kernel goes on waiting.
+  void stop_kernels() const;
 
   // In a trace, the work that the stream is given during this object's life is one span on its row.
   // Copies, reductions and launches make their own.
@@ -126,6 +138,9 @@ class Devices {
 
   State& state();
   int ask_location(const void* address) const;
+  systole_stream_t add_stream(void* handle, int device, const std::string& name);
+  // Ends the job if a kernel has reported a mistake.
+  void check_guard() const;
   bool advance();
   void wait_for(const char* function, const std::function<bool()>& done);
 

@@ -78,7 +78,16 @@ constexpr systole_device_module_t kFront = {
         },
     .access = [](const void* address) { return front().kernel_pointer(kComponent, address); },
     .current = [] { return front().current(); },
-    .stream_create_urgent = create_stream};
+    .stream_create_urgent = create_stream,
+    .stream_adopt = [](int device, void* native) -> void* {
+      return front().adopt_stream(kComponent, device, native);
+    },
+    .stream_is_capturing =
+        [](void* stream) { return front().is_capturing(kComponent, as_stream(stream)) ? 1 : 0; },
+    .synchronize =
+        [](void* stream, const systole_device_sync_t* sync) {
+          front().synchronize(kComponent, as_stream(stream), *sync);
+        }};
 
 }  // namespace
 

@@ -107,6 +107,9 @@ struct Devices::State {
   std::atomic<int> is_gpu = -1;  // not yet asked
   std::deque<MemoryPool> pools;
 
+  std::once_flag guard_made;
+  std::atomic<systole_guard_t*> guard = nullptr;
+
   std::mutex mappings_mutex;
   std::map<std::pair<int, std::string>, Mapping> mappings;
 

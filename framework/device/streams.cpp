@@ -19,7 +19,18 @@ systole_stream_t Devices::create_stream(const char* function, int device, const 
   const auto create = is_urgent && it.module.stream_create_urgent != nullptr
                           ? it.module.stream_create_urgent
                           : it.module.stream_create;
-  void* handle = create(it.checked(function, device));
+  return add_stream(create(it.checked(function, device)), device, name);
+}
+
+systole_stream_t Devices::adopt_stream(const char* function, int device, void* native) {
+  State& it = state();
+  if (it.module.stream_adopt == nullptr)
+    fail(function, "the component ", it.name, " has only streams from systole_stream_create");
+  return add_stream(it.module.stream_adopt(it.checked(function, device), native), device, {});
+}
+
+systole_stream_t Devices::add_stream(void* handle, int device, const std::string& name) {
+  State& it = state();
   const std::scoped_lock lock(it.streams_mutex);
   systole_stream& stream = it.streams.take();
   stream.device = device;
@@ -36,13 +47,19 @@ void Devices::destroy(const char* function, systole_stream_t stream) {
   State& it = state();
   void* handle = handle_of(function, stream);
   // So that drain waits for its work.
-  if (it.module.stream_query(handle) == 0) call_back(function, stream, [](void*) {}, nullptr);
+  if (!is_capturing(function, stream) && it.module.stream_query(handle) == 0)
+    call_back(function, stream, [](void*) {}, nullptr);
   {
     const std::scoped_lock lock(it.streams_mutex);
     stream->handle = nullptr;
   }
   it.module.stream_destroy(handle);
   it.let_go(stream);
+}
+
+bool Devices::is_capturing(const char* function, systole_stream_t stream) {
+  void* handle = handle_of(function, stream);
+  return module().stream_is_capturing != nullptr && module().stream_is_capturing(handle) != 0;
 }
 
 int Devices::device_of(const char* function, systole_stream_t stream) {
@@ -62,6 +79,7 @@ bool Devices::is_idle(const char* function, systole_stream_t stream) {
 }
 
 bool Devices::test(const char* function, systole_stream_t stream) {
+  check_guard();
   const bool idle = is_idle(function, stream);
   advance();
   return idle && stream->holds == 1;
@@ -79,10 +97,15 @@ void Devices::wait(const char* function, systole_stream_t stream) {
 
 bool Devices::at_work() const {
   if (!in_use()) return false;
+  check_guard();
   State& it = *state_;
   const std::scoped_lock lock(it.streams_mutex);
   return std::ranges::any_of(it.streams.all(), [&](const systole_stream& stream) {
     if (stream.handle == nullptr) return stream.holds != 0;
+    // A query would spoil the graph.
+    if (it.module.stream_is_capturing != nullptr &&
+        it.module.stream_is_capturing(stream.handle) != 0)
+      return stream.holds != 1;
     return stream.holds != 1 || it.module.stream_query(stream.handle) == 0;
   });
 }
@@ -109,6 +132,7 @@ void Devices::call_back(const char* function, systole_stream_t stream, Function 
 
 bool Devices::advance() {
   State& it = *state_;
+  check_guard();
   const bool moved = it.module.base.progress != nullptr && it.module.base.progress() != 0;
   // Relaxed: only a hint; the lock orders the rest. Acquire and release pass on what callbacks did.
   if (!it.any_callback.load(std::memory_order_relaxed) ||
@@ -166,6 +190,7 @@ void Devices::record(const char* function, systole_event_t event, systole_stream
 }
 
 bool Devices::test(const char* function, systole_event_t event) {
+  check_guard();
   return module().event_query(handle_of(function, event)) != 0;
 }
 

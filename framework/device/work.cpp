@@ -69,7 +69,7 @@ void Devices::reduce(const char* function, systole_stream_t stream,
       fail(function, what, " ", buffer, " is not memory of device ", stream->device);
     }
     // A complex number is aligned as its parts are.
-    const size_t alignment = reduction.type >= SYSTOLE_COMPLEX_FLOAT ? size / 2 : size;
+    const size_t alignment = size > 2 && reduction.type >= SYSTOLE_COMPLEX_FLOAT ? size / 2 : size;
     if (reinterpret_cast<uintptr_t>(buffer) % alignment != 0) {
       fail(function, what, " ", buffer, " is not aligned to ", alignment, " bytes");
     }
@@ -82,6 +82,8 @@ void Devices::reduce(const char* function, systole_stream_t stream,
     check("left", reduction.left);
     check("right", reduction.right);
   }
+  if (reduction.type >= SYSTOLE_HALF && it.module.synchronize == nullptr)
+    fail(function, "the component ", it.name, " has no half or bfloat16");
   const Span span(*this, stream, "reduce", bytes);
   if (it.module.reduce(handle, &reduction) == 0) {
     fail(function, "the devices of the component ", it.name, " have no long double");
@@ -129,7 +131,8 @@ struct Devices::Span::Record {
 
 Devices::Span::Span(Devices& devices, systole_stream_t stream, std::string_view name,
                     size_t bytes) {
-  if (!devices.trace_.on()) return;
+  // A graph would call back at each of its launches.
+  if (!devices.trace_.on() || devices.is_capturing("a traced span", stream)) return;
   record_ = new Record{devices, handle_of("a traced span", stream), stream->row, std::string(name),
                        bytes};
   devices.module().callback(

@@ -62,6 +62,8 @@ void systole_device_free(void* address);
 typedef struct systole_stream* systole_stream_t;
 
 systole_stream_t systole_stream_create(int device);
+/* A stream over the program's own cudaStream_t, which must outlive it. */
+systole_stream_t systole_stream_adopt(int device, void* native);
 void systole_stream_destroy(systole_stream_t stream); /* does not wait; its work is still done */
 int systole_stream_device(systole_stream_t stream);
 /* The cudaStream_t under cuda. Under basic, `stream` itself. */

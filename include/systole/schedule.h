@@ -19,6 +19,7 @@
 #ifndef SYSTOLE_SCHEDULE_H
 #define SYSTOLE_SCHEDULE_H
 
+#include <systole/device.h>
 #include <systole/layout.h>
 #include <systole/shmem/types.h>
 
@@ -108,6 +109,15 @@ void systole_schedule_wait(systole_schedule_t schedule);
  * post hook of item i runs right before the pre hook of item i + depth + 1, so hooks can reuse
  * depth + 1 buffers. */
 void systole_schedule_execute(systole_schedule_t schedule, int depth);
+
+/* A whole run in stream order, as in shmemx.h. It is collective over the team, and takes its place
+ * among the team's collectives on streams. The call runs all pre hooks, gives the stream the
+ * transfers, and runs all post hooks, so hooks pack and unpack by giving this stream kernels.
+ *
+ * The first run after a commit waits for all members. Apart from that the call returns at once if
+ * the members can map each other's devices, no buffer is pageable, and one end of each transfer
+ * between two PEs is in the device heap and has no index list. */
+void systole_schedule_run_on_stream(systole_schedule_t schedule, systole_stream_t stream);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

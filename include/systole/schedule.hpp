@@ -169,6 +169,11 @@ class Schedule {
     rethrow();
   }
 
+  void run_on(systole_stream_t stream) {
+    systole_schedule_run_on_stream(handle(), stream);
+    rethrow();
+  }
+
   // NULL once it has been moved from.
   systole_schedule_t handle() const { return state_ ? state_->handle : nullptr; }
 

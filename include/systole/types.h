@@ -19,7 +19,9 @@ typedef enum systole_type {
   SYSTOLE_DOUBLE,
   SYSTOLE_LONG_DOUBLE,
   SYSTOLE_COMPLEX_FLOAT,
-  SYSTOLE_COMPLEX_DOUBLE
+  SYSTOLE_COMPLEX_DOUBLE,
+  SYSTOLE_HALF, /* IEEE 754's binary16, as in CUDA's __half */
+  SYSTOLE_BFLOAT16
 } systole_type_t;
 
 typedef enum systole_reduction {
@@ -38,7 +40,9 @@ static inline size_t systole_type_size(int type) {
     case SYSTOLE_INT8:
     case SYSTOLE_UINT8: return 1;
     case SYSTOLE_INT16:
-    case SYSTOLE_UINT16: return 2;
+    case SYSTOLE_UINT16:
+    case SYSTOLE_HALF:
+    case SYSTOLE_BFLOAT16: return 2;
     case SYSTOLE_INT32:
     case SYSTOLE_UINT32:
     case SYSTOLE_FLOAT: return 4;
@@ -55,6 +59,7 @@ static inline size_t systole_type_size(int type) {
 /* Whether the operator is defined on the type. */
 static inline int systole_reduction_valid(int reduction, int type) {
   if (type < SYSTOLE_INT8 || reduction < SYSTOLE_SUM) return 0;
+  if (type == SYSTOLE_HALF || type == SYSTOLE_BFLOAT16) return reduction <= SYSTOLE_MAX;
   if (reduction <= SYSTOLE_PROD) return type <= SYSTOLE_COMPLEX_DOUBLE;
   if (reduction <= SYSTOLE_MAX) return type <= SYSTOLE_LONG_DOUBLE;
   return reduction <= SYSTOLE_XOR && type <= SYSTOLE_UINT64;

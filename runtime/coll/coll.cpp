@@ -93,6 +93,8 @@ class Call {
       fail(request_.function, "reduction ", reduction, " is not defined on type ", type,
            "; see systole/types.h");
     }
+    if (type >= SYSTOLE_HALF && runtime_.job().signed_collectives == 0) [[unlikely]]
+      fail(request_.function, "a coll component in use is too old for half and bfloat16");
     elements_of(systole_type_size(type));
     request_.type = type;
     request_.reduction = reduction;

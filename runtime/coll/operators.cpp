@@ -199,6 +199,7 @@ template <bool kLargest>
 systole_operator_t locating(const char* function, systole_type_t type) {
   if (systole_reduction_valid(SYSTOLE_MIN, type) == 0)
     fail(function, "type ", type, " has no order; see systole/types.h");
+  if (type >= SYSTOLE_HALF) fail(function, "half and bfloat16 have no form with a location");
   return [&]<size_t... kType>(std::index_sequence<kType...>) {
     return std::array{locating<std::tuple_element_t<kType, support::reduce::Types>, kLargest>()...}
         .at(type);

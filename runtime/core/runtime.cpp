@@ -314,6 +314,7 @@ void Runtime::stop() {
 }
 
 void Runtime::abandon() const {
+  devices_.stop_kernels();
   progress_.thread.halt();
   if (strict_) strict_->abandon_thread();
   if (observer_) observer_->rescue_trace();

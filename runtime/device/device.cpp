@@ -63,6 +63,9 @@ void systole_device_free(void* address) {
 systole_stream_t systole_stream_create(int device) {
   return devices_for(__func__).create_stream(__func__, device);
 }
+systole_stream_t systole_stream_adopt(int device, void* native) {
+  return devices_for(__func__).adopt_stream(__func__, device, native);
+}
 void systole_stream_destroy(systole_stream_t stream) {
   if (!is_past_exit()) devices_for(__func__).destroy(__func__, stream);
 }

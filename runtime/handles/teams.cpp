@@ -86,6 +86,7 @@ Team& Teams::create(systole_coll_team_t view, std::vector<int> members) {
   team.config = {};
   team.splits = 0;
   team.mail = {};
+  team.on_streams = {};
   team.router = std::make_unique<Router>(coll_, progress_, devices_, team.view);
   hooks_.created(team);
   return team;

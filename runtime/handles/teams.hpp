@@ -2,6 +2,7 @@
 #pragma once
 
 #include <systole/shmem/types.h>
+#include <systole/window.h>
 
 #include <atomic>
 #include <map>
@@ -31,6 +32,8 @@ struct systole_team {
     uint64_t phase;               // counts its mailboxes' creations and drains
     std::vector<uint64_t> freed;  // contexts of mailboxes that other members may still have
   } mail{};
+  systole_window_t on_streams{};  // for barriers there, from the first on; kept until finalize
+  char* scratch = nullptr;  // for reductions on streams; the next team in this slot inherits it
   std::vector<int> members;
   std::vector<void*> state;
   std::unique_ptr<systole::CallCheck> check;  // null without base_check

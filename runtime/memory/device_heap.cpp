@@ -56,6 +56,15 @@ bool DeviceHeap::locate(const void* address, size_t bytes, systole_mca_remote_t&
   return false;
 }
 
+char* DeviceHeap::map(systole_mca_remote_t place, bool& atomics) const {
+  const systole_device_segment_t& view = at(place.segment).view;
+  atomics = place.pe == job_.pe;
+  void* base = place.pe == job_.pe ? view.base : nullptr;
+  if (base == nullptr && progress_.boot->is_local(place.pe) != 0)
+    base = devices_.map(view.device, view.handles[place.pe], atomics);
+  return base != nullptr ? static_cast<char*>(base) + place.offset : nullptr;
+}
+
 bool DeviceHeap::grow(const char* function, size_t bytes, Router& world) {
   if (count() == kMostSegments) return false;
   const int device = devices_.selected();

@@ -24,9 +24,11 @@ class DeviceHeap {
   size_t size_of(const char* function, const void* block) const;
   void free(const void* block);
 
-  // Any thread may call these two. locate sets the segment and offset if one holds the range.
+  // Any thread may call these three. locate sets the segment and offset if one holds the range.
   bool locate(const void* address, size_t bytes, systole_mca_remote_t& where) const;
   const systole_device_segment_t* segment(int index) const;
+  // Where the PE's device reaches a place in a segment, or null.
+  char* map(systole_mca_remote_t place, bool& atomics) const;
 
  private:
   struct Segment;

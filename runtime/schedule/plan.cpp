@@ -84,14 +84,16 @@ void Plan::start_until(size_t limit) {
   while (started_ < limit) {
     const Entry& first = entries_[started_];
     call(first.item.pre, "pre", started_);
-    const size_t count = std::min(first.next_pre, limit) - started_;
-    std::fill_n(&states_[started_], count, State::kStarted);
-    for (size_t i = 0; trace_.on() && i < count; ++i) {
-      entries_[started_ + i].started_at = Trace::now();
-    }
-    module_.list_start(list_, started_, count);
-    started_ += count;
+    start_next(std::min(first.next_pre, limit) - started_);
   }
+}
+
+void Plan::start_next(size_t count) {
+  std::fill_n(&states_[started_], count, State::kStarted);
+  for (size_t i = 0; trace_.on() && i < count; ++i)
+    entries_[started_ + i].started_at = Trace::now();
+  module_.list_start(list_, started_, count);
+  started_ += count;
 }
 
 bool Plan::poll() {
@@ -205,6 +207,21 @@ void Plan::execute(const char* function, size_t depth) {
     await_due(function);
     retire();
   }
+}
+
+void Plan::run_around(const char* function, const std::function<bool()>& move) {
+  const TraceSpan span(trace_, function);
+  begin(function);
+  const size_t size = entries_.size();
+  for (size_t i = 0; i < size; ++i) call(entries_[i].item.pre, "pre", i);
+  if (!move() && size != 0) {
+    start_next(size);
+    Waiter waiter(engine_, {function, this, awaits, describe_wait});
+    while (reported_ != size) waiter.after_poll(poll());
+  }
+  for (size_t i = 0; i < size; ++i) call(entries_[i].item.post, "post", i);
+  std::ranges::fill(states_, State::kIdle);
+  running_ = false;
 }
 
 }  // namespace systole::schedule

@@ -2,6 +2,7 @@
 // depth.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "framework/diag/trace.hpp"
@@ -28,6 +29,8 @@ class Plan {
   bool progress();
   void wait(const char* function);
   void execute(const char* function, size_t depth);
+  // All pre hooks, then `move`, then all post hooks. The module moves the data if `move` does not.
+  void run_around(const char* function, const std::function<bool()>& move);
 
  private:
   enum class State : char { kIdle, kStarted, kComplete };
@@ -40,6 +43,7 @@ class Plan {
 
   void begin(const char* function);
   void start_until(size_t limit);
+  void start_next(size_t count);
   void call(const Hook& hook, const char* kind, size_t index);
   void trace_transfers(size_t first_report) const;
   bool poll();

@@ -2,8 +2,10 @@
 #include <optional>
 
 #include "runtime/core/arguments.hpp"
+#include "runtime/device/stream_call.hpp"
 #include "runtime/schedule/layout.hpp"
 #include "runtime/schedule/plan.hpp"
+#include "runtime/schedule/stream_plan.hpp"
 
 using namespace systole;
 using namespace systole::schedule;
@@ -42,8 +44,9 @@ struct systole_schedule final : Dependent {
   uint64_t number;
   bool as_completed;
   Items items;
-  std::optional<Plan> plan;  // from commit until the items change
-  std::string verdict;       // of the last check
+  std::optional<Plan> plan;               // from commit until the items change
+  std::unique_ptr<StreamPlan> on_stream;  // from the first run on a stream until the next commit
+  std::string verdict;                    // of the last check
 };
 
 namespace {
@@ -123,6 +126,7 @@ void systole_schedule_commit(systole_schedule_t schedule) {
   const TraceSpan span(schedule->runtime->trace(Layer::kSchedules), __func__);
   const Matching matching = match(__func__, *schedule);
   if (!matching.problem().empty()) fail(__func__, matching.problem());
+  schedule->on_stream.reset();
   // A team's id is a hash, so the numbers after it are no other's context.
   const uint64_t context = schedule->team_id + ++schedule->team->splits;
   schedule->plan.emplace(__func__, schedule->runtime->modules(), schedule->runtime->progress(),
@@ -164,4 +168,24 @@ void systole_schedule_wait(systole_schedule_t schedule) {
 
 void systole_schedule_execute(systole_schedule_t schedule, int depth) {
   plan_of(__func__, schedule).execute(__func__, checked_depth(__func__, depth));
+}
+
+void systole_schedule_run_on_stream(systole_schedule_t schedule, systole_stream_t stream) {
+  const char* const function = __func__;
+  Plan& plan = plan_of(function, schedule);
+  Runtime& runtime = *schedule->runtime;
+  Team& team = schedule->live_team(function);
+  StreamCall call(function, stream, team.handle);
+  std::unique_ptr<StreamPlan>& on_stream = schedule->on_stream;
+  if (!on_stream)
+    on_stream =
+        std::make_unique<StreamPlan>(runtime, team, schedule->items, match(function, *schedule));
+  plan.run_around(function, [&] {
+    if (!on_stream->works) return call.wait_for_stream(), false;
+    if (!call.begin()) return false;
+    for (const auto& [dest, source, blocks] : on_stream->copies)
+      runtime.devices().copy(function, stream, dest, source, blocks);
+    call.barrier();
+    return true;
+  });
 }

@@ -19,6 +19,10 @@ void* pointer_to(const Runtime& runtime, const Team& team, const void* address, 
   const int pe = team.pe_of(rank);
   if (char* direct = process.rma.find(address, 1, pe)) return direct;
   systole_mca_remote_t place{};
+  if (bool atomics = false; runtime.memory().device_heap().locate(address, 1, place)) {
+    place.pe = pe;
+    return runtime.memory().device_heap().map(place, atomics);
+  }
   if (!runtime.memory().find_symmetric(address, 1, place)) return nullptr;
   if (place.segment == Memory::kConstants) return const_cast<void*>(address);
   char* view = runtime.mappings().base(pe, place.segment);

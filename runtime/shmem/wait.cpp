@@ -2,6 +2,7 @@
 #include "runtime/shmem/define.hpp"
 
 #include <functional>
+#include <optional>
 
 #include "runtime/shmem/access.hpp"
 
@@ -108,6 +109,32 @@ template <class T>
     }
   }
   return checked_wait(ivar, cmp, value, function);
+}
+
+// Each look is an atomic on the device.
+std::optional<uint64_t> fetch_from_device(const char* function, const uint64_t* signal) {
+  Runtime& runtime = running(function);
+  if (systole_mca_remote_t place{};
+      !runtime.devices().in_use() || !runtime.memory().device_heap().locate(signal, 1, place))
+    return std::nullopt;
+  const Access access(function, SHMEM_CTX_DEFAULT, runtime.job().pe);
+  const auto word =
+      access.at_peer(check_word(function, "sig_addr", signal, 8, Use::kRead, Heaps::kAll));
+  return access.atomic(function, word).fetch(&access.context.view, word, sizeof *signal);
+}
+
+template <class T>
+[[gnu::always_inline]] inline T wait_for_signal(const char* function, const T* signal, int cmp,
+                                                T value) {
+  if (!process.rma.heap.surely_holds(signal, sizeof(T)) &&
+      !process.rma.globals.surely_holds(signal, sizeof(T))) [[unlikely]] {
+    const Comparison holds(function, cmp);
+    Waiter waiter(running(function).progress(), {function});
+    for (; const std::optional seen = fetch_from_device(function, signal); waiter.pause()) {
+      if (holds(*seen, value)) return *seen;
+    }
+  }
+  return wait_until(function, signal, cmp, value);
 }
 
 template <class T>
@@ -284,10 +311,12 @@ SYSTOLE_ALL_WAIT(SYSTOLE_DEFINE)
 SYSTOLE_DEFINE(void, wait, wait, long, (long* ivar, long cmp_value), (ivar, cmp_value))
 SYSTOLE_DEFINE(void, wait_until, wait_until, long, (long* ivar, int cmp, long cmp_value),
                (ivar, cmp, cmp_value))
-SYSTOLE_DEFINE(uint64_t, signal_wait_until, wait_until, uint64_t,
+SYSTOLE_DEFINE(uint64_t, signal_wait_until, wait_for_signal, uint64_t,
                (uint64_t* sig_addr, int cmp, uint64_t cmp_value), (sig_addr, cmp, cmp_value))
 
 SYSTOLE_ROUTINE(uint64_t, shmem_signal_fetch, (const uint64_t* sig_addr)) {
+  if (const auto seen = systole::api::fetch_from_device("shmem_signal_fetch", sig_addr))
+    return *seen;
   // Programs poll with it.
   systole::api::prepare("shmem_signal_fetch", sig_addr, 1).progress().run();
   return systole::api::load(sig_addr);

@@ -42,16 +42,10 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Work), dim3 grid, dim3 block, void**
                              cudaStream_t stream) {
   if (std::is_same_v<Work, systole_device_atomic_t>) require_urgent(stream);
   use_kernel(KernelUse::kLaunch, reinterpret_cast<void*>(kernel));
-  return run_grid(stream, grid, block, [&] { kernel(*static_cast<Work*>(parameters[0])); });
+  return run_grid(stream, grid, block,
+                  [kernel, work = *static_cast<Work*>(parameters[0])] { kernel(work); });
 }
 }  // namespace
-
-#define atomicAdd_system(WORD, VALUE) __atomic_fetch_add(WORD, VALUE, __ATOMIC_SEQ_CST)
-#define atomicAnd_system(WORD, VALUE) __atomic_fetch_and(WORD, VALUE, __ATOMIC_SEQ_CST)
-#define atomicOr_system(WORD, VALUE) __atomic_fetch_or(WORD, VALUE, __ATOMIC_SEQ_CST)
-#define atomicXor_system(WORD, VALUE) __atomic_fetch_xor(WORD, VALUE, __ATOMIC_SEQ_CST)
-#define atomicExch_system(WORD, VALUE) __atomic_exchange_n(WORD, VALUE, __ATOMIC_SEQ_CST)
-#define atomicCAS_system __sync_val_compare_and_swap
 
 #include "../../components/cuda/device.cpp"
 #include "../../components/cuda/kernels.cu"
@@ -66,10 +60,14 @@ extern "C" SYSTOLE_EXPORT const systole_mca_component_t mca_device_mock_componen
 
 // ---- The mock ----
 
+struct CUgraph_st {
+  std::vector<std::function<void()>> nodes;
+};
 struct CUstream_st {
   int device;
   bool is_urgent = false;
-  std::atomic<bool> busy = false;  // until the next query, so that callers meet both answers
+  std::atomic<bool> busy = false;       // until the next query, so that callers meet both answers
+  std::unique_ptr<CUgraph_st> graph{};  // while it captures
 };
 struct CUevent_st : CUstream_st {};
 
@@ -117,7 +115,7 @@ cudaError_t enter(const CUstream_st* object = nullptr) {
 cudaError_t submit(cudaStream_t stream, const std::function<void()>& work) {
   require(stream != nullptr, "the default stream waits for all others");
   const cudaError_t error = enter(stream);
-  if (error == cudaSuccess) work();
+  if (error == cudaSuccess) stream->graph ? stream->graph->nodes.push_back(work) : work();
   stream->busy = true;
   return error;
 }
@@ -128,6 +126,7 @@ void require_relaxed() {
 
 cudaError_t query(CUstream_st* object) {
   require_relaxed();
+  require(!object->graph, "a query spoils the graph that its stream is capturing");
   const cudaError_t error = enter(object);
   return error == cudaSuccess && object->busy.exchange(false) ? cudaErrorNotReady : error;
 }
@@ -135,7 +134,7 @@ cudaError_t query(CUstream_st* object) {
 cudaError_t run_grid(cudaStream_t stream, dim3 grid, dim3 block,
                      const std::function<void()>& thread) {
   require(grid.x > 0 && block.x > 0 && block.x <= 1024, "a launch has a bad shape");
-  return submit(stream, [&] {
+  return submit(stream, [=] {
     broken = mode_is("fault");
     gridDim = grid, blockDim = block;
     for (blockIdx.x = 0; blockIdx.x < grid.x; ++blockIdx.x) {
@@ -246,6 +245,22 @@ SYSTOLE_EXPORT CUresult cuMemFree(CUdeviceptr address) {
   return static_cast<CUresult>(cudaFree(reinterpret_cast<void*>(address)));
 }
 
+SYSTOLE_EXPORT CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  stream->graph = std::make_unique<CUgraph_st>();
+  return CUDA_SUCCESS;
+}
+SYSTOLE_EXPORT CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return static_cast<CUresult>(give(graph, stream->graph.release()));
+}
+SYSTOLE_EXPORT CUresult cuGraphInstantiateWithFlags(CUgraphExec* made, CUgraph graph,
+                                                    unsigned long long) {
+  return static_cast<CUresult>(give(made, reinterpret_cast<CUgraphExec>(graph)));
+}
+SYSTOLE_EXPORT CUresult cuGraphLaunch(CUgraphExec graph, CUstream) {
+  for (const auto& node : reinterpret_cast<CUgraph>(graph)->nodes) node();
+  return CUDA_SUCCESS;
+}
+
 const char* cudaGetErrorString(cudaError_t) { return "the mock says no"; }
 const char* cudaGetErrorName(cudaError_t error) {
   if (error == cudaErrorIllegalAddress) return "cudaErrorIllegalAddress";
@@ -339,13 +354,17 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, i
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return enter(std::unique_ptr<CUstream_st>(stream).get());
 }
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  return give(status, stream->graph ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone);
+}
 cudaError_t cudaStreamQuery(cudaStream_t stream) { return query(stream); }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t, unsigned) {
   return submit(stream, [] {});
 }
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* argument) {
   require(std::getenv("SYSTOLE_MCA_base_trace") != nullptr, "a host function stalls its stream");
-  return submit(stream, [&] {
+  require(!stream->graph, "the graph would call it at each launch");
+  return submit(stream, [=] {
     in_host_function = true;
     function(argument);
     in_host_function = false;
@@ -355,7 +374,7 @@ cudaError_t cudaMemcpy2DAsync(void* dest, size_t dest_pitch, const void* source,
                               size_t source_pitch, size_t width, size_t height, cudaMemcpyKind,
                               cudaStream_t stream) {
   require(width <= dest_pitch && width <= source_pitch, "a row exceeds its pitch");
-  return submit(stream, [&] {
+  return submit(stream, [=] {
     for (size_t i = 0; i < height; ++i) {
       std::memcpy(static_cast<char*>(dest) + i * dest_pitch,
                   static_cast<const char*>(source) + i * source_pitch, width);

@@ -344,7 +344,7 @@ static void test_rma(void) {
   enum { kLarge = 600001 };
   char *on_device = symmetric(kLarge), *on_host = shmem_malloc(kLarge);
   CHECK(systole_memory_kind(on_device, NULL) == SYSTOLE_MEMORY_DEVICE);
-  CHECK(shmem_addr_accessible(on_device, right) && shmem_ptr(on_device, right) == NULL);
+  CHECK(shmem_addr_accessible(on_device, right) && shmem_ptr(on_device, me) == on_device);
   for (int kind = 0; kind < N_KINDS; ++kind) {
     check_transfers(on_device + 1, kind, 13);
     check_transfers(on_device, kind, kLarge);

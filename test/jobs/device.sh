@@ -215,8 +215,9 @@ test_the_trace_has_a_row_for_each_stream() {
 test_report_over_the_simulation() {
   expect 0 systole-gpu-report --simulate --size 128
   has out "NO GPU" "0 failed"
-  count 5 out passed
-  count 6 out ratio
+  count 7 out passed
+  count 8 out ratio
+  has out "in one copy"
   lacks out "target 0.9"
   expect 2 systole-gpu-report --size big
 }

@@ -55,6 +55,7 @@ sample both 2 schedule_random 16 3 device
 sample both 2 dataflow_engine
 sample both 2 dataflow_random 4
 sample both 2 dataflow_devices
+sample both 2 device_order kernels returns_at_once
 sample both 2 dataflow_streams 25
 sample both 2 irregular device
 sample both 2 mailbox threads

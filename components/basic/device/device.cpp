@@ -1,5 +1,7 @@
 // device/basic: devices simulated on the host, for developing and testing without a GPU.
 #include <cstdio>
+#include <optional>
+#include <systole/mca/support/signalling.hpp>
 
 #include "../common.hpp"
 #include "../reduce.hpp"
@@ -8,6 +10,8 @@
 
 namespace basic {
 namespace {
+
+namespace signalling = systole::support::signalling;
 
 struct {
   int64_t count, memory, threads, delay, seed, share;
@@ -75,22 +79,8 @@ int reduce_on_stream(void* stream, const systole_device_reduction_t* given) {
 
 template <class Word>
 Word update_device_word(const systole_device_atomic_t& atomic) {
-  // Acquire and release, as programs build their own locks and flags from these.
-  constexpr int kOrder = __ATOMIC_ACQ_REL;
-  auto* word = static_cast<Word*>(atomic.word);
-  const auto value = static_cast<Word>(atomic.value);
-  auto old = static_cast<Word>(atomic.expected);
-  switch (atomic.op) {
-    case SYSTOLE_DEVICE_FETCH: return __atomic_load_n(word, __ATOMIC_ACQUIRE);
-    case SYSTOLE_DEVICE_SWAP: return __atomic_exchange_n(word, value, kOrder);
-    case SYSTOLE_DEVICE_ADD: return __atomic_fetch_add(word, value, kOrder);
-    case SYSTOLE_DEVICE_AND: return __atomic_fetch_and(word, value, kOrder);
-    case SYSTOLE_DEVICE_OR: return __atomic_fetch_or(word, value, kOrder);
-    case SYSTOLE_DEVICE_XOR: return __atomic_fetch_xor(word, value, kOrder);
-    case SYSTOLE_DEVICE_CSWAP:
-      __atomic_compare_exchange_n(word, &old, value, false, kOrder, __ATOMIC_ACQUIRE);
-  }
-  return old;
+  return signalling::update(atomic.op, static_cast<Word*>(atomic.word),
+                            static_cast<Word>(atomic.value), static_cast<Word>(atomic.expected));
 }
 
 void atomic_on_stream(void* stream, const systole_device_atomic_t* given) {
@@ -100,6 +90,15 @@ void atomic_on_stream(void* stream, const systole_device_atomic_t* given) {
     *work.old =
         work.size == 4 ? update_device_word<uint32_t>(work) : update_device_word<uint64_t>(work);
   });
+}
+
+void synchronize_stream(void* stream, const systole_device_sync_t* given) {
+  systole_device_sync_t sync = *given;
+  sync.word = reinterpret_cast<uint64_t*>(simulation->memory.reach(sync.word, sizeof(uint64_t)));
+  simulation->streams.poll(as_stream(stream),
+                           [sync, step = std::optional<signalling::Step>()]() mutable {
+                             return (step ? *step : step.emplace(sync)).is_over();
+                           });
 }
 
 void launch_on_stream(void* stream, systole_device_function_t kernel, const void* arguments,
@@ -165,7 +164,8 @@ constexpr systole_device_module_t kDeviceModule = {
         },
     .unmap = [](int, void* address) { simulation->memory.release(address); },
     .launch = launch_on_stream,
-    .access = access_from_kernel};
+    .access = access_from_kernel,
+    .synchronize = synchronize_stream};
 
 constexpr systole_mca_param_t kDeviceParams[] = {
     {.name = "count",

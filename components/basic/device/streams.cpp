@@ -16,7 +16,7 @@ struct Streams::Mark {
 
 // One of the three.
 struct Streams::Step {
-  std::function<void()> work;
+  std::function<bool()> work;  // whether it is over
   Event passes;
   Event awaits;
   Clock::duration delay{};
@@ -60,8 +60,12 @@ bool Streams::is_idle(const Stream& stream) {
 }
 
 void Streams::run(Stream& stream, std::function<void()> work, bool delayed) {
+  poll(stream, [work = std::move(work)] { return work(), true; }, delayed);
+}
+
+void Streams::poll(Stream& stream, std::function<bool()> is_over, bool delayed) {
   const std::scoped_lock lock(mutex_);
-  Step step{.work = std::move(work)};
+  Step step{.work = std::move(is_over)};
   // Half of the work is not delayed, so that streams also overtake each other.
   if (delayed && settings_.delay.count() != 0 && stream.random() % 2 == 0) {
     step.delay = std::chrono::microseconds(
@@ -131,8 +135,12 @@ void Streams::serve() {
     if (!ready_.empty()) call_for_help();
     const Step& step = stream.steps.front();
     lock.unlock();
-    step.work();
+    const bool is_over = step.work();
     lock.lock();
+    if (!is_over) {
+      ready_.emplace(Clock::now() + std::chrono::microseconds(20), &stream);
+      continue;
+    }
     stream.steps.pop_front();
     schedule(stream, true);
   }

@@ -36,6 +36,8 @@ class Streams {
   void destroy(Stream* stream);
   bool is_idle(const Stream& stream);
   void run(Stream& stream, std::function<void()> work, bool delayed = true);
+  // The stream goes on when `is_over` has returned true. It occupies no thread between the calls.
+  void poll(Stream& stream, std::function<bool()> is_over, bool delayed = true);
 
   void record(Event& event, Stream& stream);
   bool has_passed(const Event& event);

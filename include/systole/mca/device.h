@@ -14,6 +14,7 @@
 #define SYSTOLE_MCA_DEVICE_H
 
 #include <systole/mca/rma.h>
+#include <systole/window.h>
 
 #define SYSTOLE_DEVICE_VERSION {sizeof(systole_device_module_t), 1, 1}
 
@@ -62,6 +63,21 @@ typedef struct systole_device_atomic {
   uint64_t value, expected;
   uint64_t* old; /* in pinned memory */
 } systole_device_atomic_t;
+
+typedef enum systole_device_sync_op {
+  SYSTOLE_DEVICE_SIGNAL_SET,
+  SYSTOLE_DEVICE_SIGNAL_ADD,
+  SYSTOLE_DEVICE_WAIT,
+  SYSTOLE_DEVICE_BARRIER
+} systole_device_sync_op_t;
+
+typedef struct systole_device_sync {
+  systole_device_sync_op_t op;
+  uint64_t* word; /* of the stream's device, or mapped for it; NULL in a barrier */
+  uint64_t value;
+  int cmp;
+  systole_window_t window; /* as kernels see it; outside a barrier, only its guard */
+} systole_device_sync_t;
 
 typedef void (*systole_device_function_t)(void* argument);
 
@@ -133,6 +149,13 @@ typedef struct systole_device_module {
   int (*current)(void);
   /* Like stream_create, for communication: its work goes ahead of the program's. */
   void* (*stream_create_urgent)(int device);
+  /* A stream over the vendor's handle, which stream_destroy leaves alone. */
+  void* (*stream_adopt)(int device, void* native);
+  /* Whether its work is being recorded in a graph, and not done. */
+  int (*stream_is_capturing)(void* stream);
+  /* Runs a Step of support/signalling.hpp to its end. Other streams go on meanwhile. A module that
+   * has this entry also reduces SYSTOLE_HALF and SYSTOLE_BFLOAT16. */
+  void (*synchronize)(void* stream, const systole_device_sync_t* sync);
 } systole_device_module_t;
 
 /* ---- For components of higher frameworks ----

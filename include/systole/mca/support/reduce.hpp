@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <systole/mca/support/narrow.hpp>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -22,14 +23,15 @@ __extension__ using ComplexDouble = double _Complex;
 
 // In the order of systole_type_t.
 using Types = std::tuple<int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t,
-                         float, double, long double, ComplexFloat, ComplexDouble>;
+                         float, double, long double, ComplexFloat, ComplexDouble, Half, Bfloat16>;
 constexpr size_t kTypes = std::tuple_size_v<Types>;
 constexpr size_t kReductions = SYSTOLE_XOR + 1;
 
 template <class T>
 constexpr bool is_defined(size_t reduction) {
   return reduction <= SYSTOLE_PROD ||
-         (reduction <= SYSTOLE_MAX ? std::is_arithmetic_v<T> : std::is_integral_v<T>);
+         (reduction <= SYSTOLE_MAX ? std::is_arithmetic_v<T> || kIsNarrow<T>
+                                   : std::is_integral_v<T>);
 }
 
 // Integers wrap, which is defined only for unsigned ones at least as wide as int.
@@ -103,7 +105,9 @@ constexpr Table kTable = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
 
 template <class T>
 T identity(systole_reduction_t reduction) {
-  if constexpr (std::is_arithmetic_v<T>) {
+  if constexpr (kIsNarrow<T>) {
+    return T(identity<float>(reduction));
+  } else if constexpr (std::is_arithmetic_v<T>) {
     using Limits = std::numeric_limits<T>;
     if (reduction == SYSTOLE_MIN) return Limits::has_infinity ? Limits::infinity() : Limits::max();
     if (reduction == SYSTOLE_MAX)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <utility>
 
 namespace systole::support::layout {
 
@@ -131,6 +132,19 @@ void for_each_stretch(Cursor to, Cursor from, size_t bytes, const Copy& copy, bo
     from.pass(block, count);
     bytes -= count * block;
   }
+}
+
+// The same for a device, which copies many blocks at once only if they go upwards.
+template <class Copy>
+void for_each_device_copy(const Cursor& to, const Cursor& from, size_t bytes, const Copy& copy) {
+  const auto divide = [&](char* dest, const char* source, systole_rma_blocks_t blocks) {
+    const bool rises =
+        std::min(blocks.dest_pitch, blocks.source_pitch) >= static_cast<ptrdiff_t>(blocks.bytes);
+    const auto calls = static_cast<ptrdiff_t>(rises ? 1 : std::exchange(blocks.count, 1));
+    for (ptrdiff_t i = 0; i < calls; ++i)
+      copy(dest + i * blocks.dest_pitch, source + i * blocks.source_pitch, blocks);
+  };
+  for_each_stretch(to, from, bytes, divide, false);
 }
 
 }  // namespace systole::support::layout

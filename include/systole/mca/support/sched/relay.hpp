@@ -69,12 +69,11 @@ class PackPool {
       layout::for_each_stretch(to, from, bytes, Host::copy);
       return true;
     }
-    layout::for_each_stretch(
+    layout::for_each_device_copy(
         to, from, bytes,
-        [this](char* dest, const char* source, systole_rma_blocks_t blocks) {
-          copy_on_device(dest, source, blocks);
-        },
-        false);
+        [this](char* dest, const char* source, const systole_rma_blocks_t& blocks) {
+          devices().copy(stream_, dest, source, &blocks);
+        });
     devices().callback(stream_, done, argument);
     return false;
   }
@@ -82,17 +81,6 @@ class PackPool {
  private:
   static const systole_device_module_t& devices() { return *services->devices; }
   bool on_device() const { return device_ >= 0; }
-
-  void copy_on_device(char* dest, const char* source, systole_rma_blocks_t blocks) const {
-    // A device copies many blocks at once only if they go upwards.
-    const bool rises =
-        std::min(blocks.dest_pitch, blocks.source_pitch) >= static_cast<ptrdiff_t>(blocks.bytes);
-    const auto calls = static_cast<ptrdiff_t>(rises ? 1 : std::exchange(blocks.count, 1));
-    for (ptrdiff_t i = 0; i < calls; ++i) {
-      devices().copy(stream_, dest + i * blocks.dest_pitch, source + i * blocks.source_pitch,
-                     &blocks);
-    }
-  }
 
   int device_;
   size_t bytes_;
