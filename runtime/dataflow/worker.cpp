@@ -134,7 +134,8 @@ bool Worker::fire_ranked(bool is_plain) {
   publish();
   size_t firings = 0;
   for (Vdp* vdp = nullptr; firings < kRound || vdp != nullptr;) {
-    if (vdp == nullptr && (vdp = take_ranked()) == nullptr) break;
+    if (vdp == nullptr) vdp = take_ranked();
+    if (vdp == nullptr) break;
     ++firings;
     if (stopped_) {
       vdp = nullptr;

@@ -35,7 +35,7 @@ Target await_key(Port& port, systole_mca_remote_t word) {
   Link& link = port.link(word.pe);
   Target target{};
   port.wait("a first atomic operation", [&] {
-    const auto reach = link.keys.find(link, word);
+    const auto reach = link.reach(word);
     if (reach) target = reach->target;
     return reach.has_value();
   });
@@ -81,7 +81,7 @@ void native_put(Port& port, systole_mca_remote_t& dest, std::string_view& data, 
                           : !port.network.can_lend(data);
   while (!data.empty()) {
     Link& link = port.link_for_access(dest.pe);
-    const auto reach = link.keys.find(link, dest);
+    const auto reach = link.reach(dest);
     if (!reach) return;
     std::string_view piece =
         data.substr(0, std::min(reach->bytes, copies ? kLargestCopy : SIZE_MAX));
@@ -97,7 +97,7 @@ void native_put(Port& port, systole_mca_remote_t& dest, std::string_view& data, 
 void native_get(Port& port, std::span<char>& dest, systole_mca_remote_t& source, Wait wait) {
   while (!dest.empty()) {
     Link& link = port.link_for_access(source.pe);
-    const auto reach = link.keys.find(link, source);
+    const auto reach = link.reach(source);
     if (!reach) return;
     const std::span piece = dest.first(std::min(reach->bytes, dest.size()));
     native(port, link, wait, kCostOfNative,

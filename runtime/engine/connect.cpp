@@ -83,7 +83,7 @@ void Link::disconnect() {
     if (early.kind != Kind::kBatch) port.worker().discard(early.ticket);
   }
   for (Message* message : unsent_) delete message;
-  keys.clear();
+  keys_.clear();
   connection_.reset();
 }
 

@@ -1,60 +1,49 @@
 #include "keys.hpp"
 
-#include "port.hpp"
-
 namespace systole::engine {
 
-void Registry::answer(Link& link, int segment, size_t known, size_t needed) {
-  const Network& network = link.port.network;
-  char* base = network.memory.find({link.pe, segment, needed}, 1, true) - needed;
+std::span<const Registry::Range> Registry::cover(const Network& network, Worker& worker,
+                                                 systole_mca_remote_t needed) {
+  char* base = network.memory.find(needed, 1, true) - needed.offset;
   // A PE without native operations may give its pages away. The peer goes on with messages.
-  if (!network.needs_keys()) return;
-  std::vector<Range>& ranges = segments_[segment];
+  if (!network.needs_keys()) return {};
+  std::vector<Range>& ranges = segments_[needed.segment];
   const size_t end = ranges.empty() ? 0 : ranges.back().offset + ranges.back().bytes;
-  if (const size_t used = std::max(needed + 1, services->segment_in_use(segment)); used > end) {
+  const size_t used = std::max(needed.offset + 1, services->segment_in_use(needed.segment));
+  if (used > end) {
     // A heap that grows in small steps must not get a range for each.
     const size_t grain = network.traits.key_grain;
     const size_t wanted = (std::max(used, end + end / 8) + grain - 1) / grain * grain;
-    const size_t bytes = std::min(wanted, services->segment(segment)->size) - end;
-    std::string packed = link.port.worker().expose({base + end, bytes});
+    const size_t bytes = std::min(wanted, services->segment(needed.segment)->size) - end;
+    std::string packed = worker.expose({base + end, bytes});
     ranges.push_back({end, bytes, std::move(packed)});
   }
-  for (const Range& range : ranges) {
-    if (range.offset < known) continue;
-    link.append(record_for(Op::kKey, {link.pe, segment, range.offset}),
-                cat(bytes_of(uint64_t{range.bytes}), range.packed));
-  }
+  return ranges;
 }
 
-std::optional<Keys::Reach> Keys::find(Link& link, systole_mca_remote_t place) {
-  const Traits& traits = link.port.network.traits;
-  if (traits.key_grain == 0) {
-    if (!link.is_open()) return std::nullopt;
-    return Reach{{place}, traits.largest_native};
-  }
+std::optional<Reach> Keys::find(systole_mca_remote_t place, size_t most_bytes) {
+  const Segment& segment = segments_[place.segment];
+  if (place.offset >= segment.known) return std::nullopt;
+  const auto& [end, range] = *segment.by_end.upper_bound(place.offset);
+  return Reach{{place, range.key.get(), place.offset - range.offset},
+               std::min(end - place.offset, most_bytes)};
+}
+
+std::optional<size_t> Keys::ask(systole_mca_remote_t place) {
   Segment& segment = segments_[place.segment];
-  if (place.offset < segment.known) {
-    const auto& [end, range] = *segment.by_end.upper_bound(place.offset);
-    return Reach{{place, range.key.get(), place.offset - range.offset},
-                 std::min(end - place.offset, traits.largest_native)};
-  }
-  // One question at a time, as its answer is likely to cover all.
-  if (segment.asked <= segment.known) {
-    segment.asked = place.offset + 1;
-    link.append(record_for(Op::kAskKeys, {place.pe, place.segment, segment.known}),
-                bytes_of(uint64_t{place.offset}));
-  }
-  return std::nullopt;
+  if (segment.asked > segment.known) return std::nullopt;
+  segment.asked = place.offset + 1;
+  return segment.known;
 }
 
-void Keys::add(Link& link, int number, size_t offset, size_t bytes, std::unique_ptr<Key> key) {
-  Segment& segment = segments_[number];
-  if (segment.asked == 0 || offset > segment.known || bytes == 0)
-    refuse(link.pe, "has a key that was not asked for");
+void Keys::add(systole_mca_remote_t start, size_t bytes, std::unique_ptr<Key> key) {
+  Segment& segment = segments_[start.segment];
+  if (segment.asked == 0 || start.offset > segment.known || bytes == 0)
+    refuse(start.pe, "has a key that was not asked for");
   // Two answers overlap if the second question left while the first was arriving.
-  if (offset < segment.known) return;
-  segment.known = offset + bytes;
-  segment.by_end[segment.known] = {offset, std::move(key)};
+  if (start.offset < segment.known) return;
+  segment.known = start.offset + bytes;
+  segment.by_end[segment.known] = {start.offset, std::move(key)};
 }
 
 }  // namespace systole::engine

@@ -9,39 +9,40 @@
 #include <optional>
 #include <vector>
 
-#include "wire.hpp"
+#include "network.hpp"
 
 namespace systole::engine {
-
-class Link;
 
 // This PE's registered ranges, which cover each segment from its start.
 class Registry {
  public:
-  void answer(Link& link, int segment, size_t known, size_t needed);
-
- private:
   struct Range {
     size_t offset;
     size_t bytes;
     std::string packed;
   };
 
+  // All of a segment's, for a peer that needs this place in it.
+  std::span<const Range> cover(const Network& network, Worker& worker, systole_mca_remote_t needed);
+
+ private:
   std::map<int, std::vector<Range>> segments_;
+};
+
+// A native operation's way to a place, and how many bytes it may cover from there.
+struct Reach {
+  Target target;
+  size_t bytes;
 };
 
 // What a link knows of its peer's.
 class Keys {
  public:
-  // A native operation's way to a place, and how many bytes it may cover from there.
-  struct Reach {
-    Target target;
-    size_t bytes;
-  };
-
-  // Nothing if the key has yet to come, which this asks for.
-  std::optional<Reach> find(Link& link, systole_mca_remote_t place);
-  void add(Link& link, int number, size_t offset, size_t bytes, std::unique_ptr<Key> key);
+  std::optional<Reach> find(systole_mca_remote_t place, size_t most_bytes);
+  // For a place that was not found: the offset from which to ask for keys. There is one question at
+  // a time, as its answer is likely to cover all.
+  std::optional<size_t> ask(systole_mca_remote_t place);
+  void add(systole_mca_remote_t start, size_t bytes, std::unique_ptr<Key> key);
   void clear() { segments_.clear(); }
 
  private:

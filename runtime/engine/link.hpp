@@ -115,6 +115,8 @@ class Link final : public Peer {
 
   // ---- Native operations (send.cpp) ----
 
+  // Nothing if the key has yet to come, which this asks for.
+  std::optional<Reach> reach(systole_mca_remote_t place);
   // The connection, for starting one. It must be open.
   Connection& native();
   // A copy of at most kLargestMessage bytes, for a put that starts before the next mark.
@@ -159,7 +161,6 @@ class Link final : public Peer {
   unsigned small_puts = 0;     // since a fence or quiet
   size_t unpaced = 0;          // bytes since `pace` was marked
   Mark pace;
-  Keys keys;
 
   // Signals that wait for their data, which has taken another way.
   struct Signal {
@@ -205,6 +206,7 @@ class Link final : public Peer {
   void take_head(std::string_view rest, void* ticket);
   void serve(const Record& record, std::string_view payload);
   void serve_atomic(const Record& record, std::string_view payload);
+  void send_keys(int segment, size_t known, size_t needed);
   Reply take_reply(size_t bytes);
 
   std::unique_ptr<Connection> connection_;
@@ -222,6 +224,7 @@ class Link final : public Peer {
   size_t batches_queued_ = 0;
   uint32_t sent_ = 0;
   std::deque<Reply> replies_;
+  Keys keys_;
 
   bool messages_unmarked_ = false;
   bool native_unmarked_ = false;

@@ -4,8 +4,6 @@
 #include <climits>
 #include <utility>
 
-#include "port.hpp"
-
 namespace systole::engine {
 namespace {
 
@@ -35,8 +33,8 @@ typename Map::node_type take_oldest(Map& map, const typename Map::key_type& key)
 void Packets::send(Link& link, Request& request) const {
   const Record record{.op = Op::kOffer, .place = request.context};
   link.unsettle();
-  if (request.bytes <= std::min(traits_.eager_limit, kLargestEagerPacket) &&
-      link.window_used + cost_of(request.bytes) <= traits_.window) {
+  if (request.bytes <= std::min(network_.traits.eager_limit, kLargestEagerPacket) &&
+      link.window_used + cost_of(request.bytes) <= network_.traits.window) {
     link.window_used += cost_of(request.bytes);
     char* payload = link.append({.op = Op::kPacket,
                                  .bytes = static_cast<uint32_t>(sizeof request.tag + request.bytes),
@@ -44,8 +42,8 @@ void Packets::send(Link& link, Request& request) const {
     std::memcpy(payload, &request.tag, sizeof request.tag);
     data_of(request).copy(payload + sizeof request.tag, request.bytes);
     systole_channel_complete(&request);
-  } else if (traits_.bodies_can_wait && request.bytes != 0 &&
-             link.port.network.can_lend(data_of(request))) {
+  } else if (network_.traits.bodies_can_wait && request.bytes != 0 &&
+             network_.can_lend(data_of(request))) {
     link.send_body(record, {request.tag, request.bytes}, data_of(request), nullptr, &request);
   } else {
     link.offers[++link.offers_made] = &request;
@@ -53,14 +51,14 @@ void Packets::send(Link& link, Request& request) const {
   }
 }
 
-void Packets::send_accepted(Link& link, uint64_t offer) {
+void Packets::send_accepted(Link& link, uint64_t offer) const {
   const auto entry = link.offers.extract(offer);
   if (!entry) refuse(link.pe, "accepts a packet that was not offered");
   Request& request = *entry.mapped();
   link.unsettle();
   link.send_data({.op = Op::kReply}, data_of(request),
-                 request.bytes > kLargestPayload && link.port.network.can_lend(data_of(request)),
-                 nullptr, &request);
+                 request.bytes > kLargestPayload && network_.can_lend(data_of(request)), nullptr,
+                 &request);
 }
 
 Link* Packets::receive(Request& request) {
@@ -129,7 +127,7 @@ void Packets::copy_out(Request& request, Link& link, std::string_view data) cons
   data.copy(static_cast<char*>(request.buffer), data.size());
   systole_channel_complete(&request);
   link.credit_due += cost_of(data.size());
-  if (link.credit_due >= traits_.window / 4)
+  if (link.credit_due >= network_.traits.window / 4)
     link.append({.op = Op::kCredit, .place = std::exchange(link.credit_due, 0)});
 }
 

@@ -10,12 +10,12 @@ namespace systole::engine {
 
 class Packets : Pinned {
  public:
-  explicit Packets(const Traits& traits) : traits_(traits) {}
+  explicit Packets(const Network& network) : network_(network) {}
 
   // After these two the link may have something to send. `receive` returns it, or null.
   void send(Link& link, Request& request) const;
   Link* receive(Request& request);
-  static void send_accepted(Link& link, uint64_t offer);
+  void send_accepted(Link& link, uint64_t offer) const;
   // As in channel.h.
   bool probe(Request& request, bool any_peer) const;
   bool cancel(Request& request);
@@ -45,7 +45,7 @@ class Packets : Pinned {
   void copy_out(Request& request, Link& link, std::string_view data) const;
   static void accept(Request& request, const Packet& packet, const Offer& offer);
 
-  const Traits& traits_;
+  const Network& network_;
   // Entries with equal keys stay in the order of insertion.
   std::multimap<Match, Request*> receives_;
   std::multimap<Match, Packet> packets_;

@@ -26,7 +26,7 @@ thread_local bool is_progress_thread = false;
 Port::Port(Network& owner, uint32_t index, Purpose purpose)
     : network(owner),
       number(index),
-      packets(owner.traits),
+      packets(owner),
       purpose_(purpose),
       worker_(owner.adapter.make_worker(*this, purpose)),
       presence_(owner.traits.delay, kPolling) {}

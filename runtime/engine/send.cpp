@@ -113,6 +113,18 @@ bool Link::advance() {
   return moved;
 }
 
+std::optional<Reach> Link::reach(systole_mca_remote_t place) {
+  const Traits& traits = port.network.traits;
+  if (traits.key_grain == 0) {
+    if (!is_open()) return std::nullopt;
+    return Reach{{place}, traits.largest_native};
+  }
+  if (const auto found = keys_.find(place, traits.largest_native)) return found;
+  if (const auto from = keys_.ask(place))
+    append(record_for(Op::kAskKeys, {pe, place.segment, *from}), bytes_of(uint64_t{place.offset}));
+  return std::nullopt;
+}
+
 Connection& Link::native() {
   if (std::exchange(follows_flush, false)) connection_->fence();
   return *connection_;

@@ -142,20 +142,28 @@ void Link::serve(const Record& record, std::string_view payload) {
     }
     case Op::kOffer:
       return port.packets.offer(*this, record.place, take<Offer>(payload, pe), std::nullopt);
-    case Op::kAccept: return Packets::send_accepted(*this, record.place);
+    case Op::kAccept: return port.packets.send_accepted(*this, record.place);
     case Op::kCredit:
       if (record.place > window_used) refuse(pe, "returns more credit than was spent");
       window_used -= record.place;
       return;
-    case Op::kAskKeys:
-      return port.registry.answer(*this, record.segment, record.place, take<uint64_t>(payload, pe));
+    case Op::kAskKeys: return send_keys(record.segment, record.place, take<uint64_t>(payload, pe));
     case Op::kKey: {
       const auto bytes = take<uint64_t>(payload, pe);
-      return keys.add(*this, record.segment, record.place, bytes, connection_->unpack(payload));
+      return keys_.add({pe, record.segment, record.place}, bytes, connection_->unpack(payload));
     }
     case Op::kGoodbye: return network.expect_losses();
   }
   refuse(pe, "has a record of an unknown kind");
+}
+
+void Link::send_keys(int segment, size_t known, size_t needed) {
+  for (const auto& range :
+       port.registry.cover(port.network, port.worker(), {pe, segment, needed})) {
+    if (range.offset < known) continue;
+    append(record_for(Op::kKey, {pe, segment, range.offset}),
+           cat(bytes_of(uint64_t{range.bytes}), range.packed));
+  }
 }
 
 void Link::serve_atomic(const Record& record, std::string_view payload) {

@@ -195,9 +195,9 @@ bool Dispatcher::serve() {
 
   if (moved) stalled_for_ = 0;
   const int patience = runtime_->progress().crowded ? 2 : kPollsBeforeProbe;
-  if (traffic_.is_over_allowance() && !traffic_.ready.empty() && stalled_for_ < patience &&
-      ++stalled_for_ == patience)
-    pass_probe(runtime_->job().pe);
+  if (traffic_.is_over_allowance() && !traffic_.ready.empty() && stalled_for_ < patience) {
+    if (++stalled_for_ == patience) pass_probe(runtime_->job().pe);
+  }
   return moved;
 }
 

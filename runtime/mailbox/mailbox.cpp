@@ -328,7 +328,7 @@ size_t Mailbox::unpack(Inlet& inlet, std::string_view records) {
 }
 
 size_t Mailbox::unpack_framed(Inlet& inlet, std::string_view records) {
-  const auto frame = read<Frame>(records.data());
+  const auto frame = read<Frame>(&records.front());
   const size_t size = sizeof frame + padded(frame.bytes);
   std::string_view item = records.substr(sizeof frame, frame.bytes);
   // An item of a fixed size is copied for its alignment.

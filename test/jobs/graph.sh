@@ -30,7 +30,7 @@ test_files_as_people_have_them() {
   head -c -1 plain >no_last_newline
   sed -E 's/([0-9]+) ([0-9]+)/"\1";"\2"/; $a ;' plain >quoted
   awk '{ printf "%.18e %.18e\n", $1, $2 }' plain >numpy
-  iconv -f utf8 -t utf16 <gaps >utf16
+  iconv -f UTF-8 -t UTF-16 <gaps >utf16
   awk 'BEGIN { print "%%MatrixMarket matrix coordinate real general\n% note\n\n200 200 133" }
        { print $1 + 1, $2 + 1, -1.5 }' plain >matrix
   local file pes

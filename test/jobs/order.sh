@@ -97,10 +97,10 @@ test_kernels_release_and_acquire_at_system_scope() {
 	  window.fetch_add(words, 1, 0);
 	}
 	END
-  for source in warp.cu "$SOURCE/../contrib/examples/jacobi.cpp"; do
-    expect 0 "$nvcc" -std=c++17 -Werror all-warnings -I"$PREFIX/include" -x cu -ptx "$source" -o out.ptx
+  for file in warp.cu "$SOURCE/../contrib/examples/jacobi.cpp"; do
+    expect 0 "$nvcc" -std=c++17 -Werror all-warnings -I"$PREFIX/include" -x cu -ptx "$file" -o out.ptx
     has out.ptx st.release.sys.u64 ld.acquire.sys.u64 globaltimer
     lacks out.ptx .extern
-    [ "$source" != warp.cu ] || grep -qE 'atom(\.global)?(\.add\.sys|\.sys\.add)\.u64' out.ptx || fail "the atomic has another scope"
+    [ "$file" != warp.cu ] || grep -qE 'atom(\.global)?(\.add\.sys|\.sys\.add)\.u64' out.ptx || fail "the atomic has another scope"
   done
 }

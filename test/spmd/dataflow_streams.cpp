@@ -22,7 +22,7 @@ struct Item {
 };
 
 std::string text_for(uint64_t value) {
-  return std::string(value % 64 == 0 ? 5000 : value % 40, 'a' + value % 26);
+  return std::string(value % 64 == 0 ? 5000 : value % 40, static_cast<char>('a' + value % 26));
 }
 
 // A stage passes on some of what it gets, and at the end how much that was. Its one output feeds
@@ -161,7 +161,7 @@ void an_end_may_switch_to_another_input() {
   array.connect(array.add({2}, 2, counter(3)).out<0>(), join.in<1>(), {.on = false});
   // A source with no firing at all.
   array.connect(array.add({3}, 0, counter(0)).out<0>(),
-                array.add({4}, [](In<int>) { CHECK(false); }).in<0>());
+                array.add({4}, [](In<int>) { CHECK_THAT(false, "it fired"); }).in<0>());
   array.run();
   CHECK(me() != 0 || (seen == std::vector{1, 2, 3, 4}));
 }
@@ -191,8 +191,9 @@ void objects() {
   const Tree leaf{{{"a", std::vector{true, false}}, {"", {}}}, {7, {"x", "y"}}, {}};
   const Tree tree{{}, {}, {leaf, {{}, {}, {leaf}}}};
   Array across({.threads = 1});
-  across.connect(across.add({0}, 1, [&](Out<Tree> out) { out.send(tree); }).out<0>(),
-                 across.add({1}, [&](In<Tree> in) { CHECK(*in.pop() == tree); }).in<0>());
+  across.connect(
+      across.add({0}, 1, [&](Out<Tree> out) { out.send(tree); }).out<0>(),
+      across.add({1}, [&](In<Tree> in) { CHECK_THAT(*in.pop() == tree, "a tree"); }).in<0>());
   across.run();
 
   // Between threads nothing is copied, and all is destroyed.
@@ -255,7 +256,8 @@ void through_a_device() {
     array.connect(pass.out<0>(), array
                                      .add({sink},
                                           [next = 0](In<int> in, StreamEnd end) mutable {
-                                            CHECK(end ? next == 50 : in.take() == next++);
+                                            CHECK_THAT(end ? next == 50 : in.take() == next++,
+                                                       "in order");
                                           })
                                      .in<0>());
   }
@@ -293,13 +295,13 @@ void mistake(std::string_view name) {
 
 int main(int argc, char** argv) {
   shmem_init();
-  const std::string_view first = argc > 1 ? argv[1] : "60";
+  const std::string first = argc > 1 ? argv[1] : "60";
   if (first == "mistake") {
     mistake(argv[2]);
   } else if (first == "device") {
     through_a_device();
   } else {
-    for (int seed = 0; seed < atoi(first.data()); ++seed) random_graph(seed);
+    for (int seed = 0; seed < std::stoi(first); ++seed) random_graph(seed);
     merges_are_fair_and_priorities_rule();
     an_end_may_switch_to_another_input();
     objects();

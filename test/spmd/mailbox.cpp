@@ -60,7 +60,8 @@ class Cascade {
 
   // In some rounds most go to one PE.
   int receiver(Name name) const {
-    return name.round % 3 == 2 && name.seed % 8 != 0 ? 0 : mix(name.seed, 1) % size_;
+    return name.round % 3 == 2 && name.seed % 8 != 0 ? 0
+                                                     : static_cast<int>(mix(name.seed, 1) % size_);
   }
   static size_t box_of(Name name) { return mix(name.seed, 2) % 8 % 6 % 3; }
   size_t size_of(Name name) const {

@@ -132,6 +132,9 @@ struct Archive {
   }
 
  private:
+  friend Self;
+  Archive() = default;
+
   template <class T>
   void walk(T& object) {
     Self& self = static_cast<Self&>(*this);
