@@ -280,6 +280,7 @@ int main(int argc, char** argv) {
   }
   if (is("error")) {
     shmem_barrier_all();
+    usleep(100000); /* a PE that the job's end finds in the barrier would not make the mistake */
     shmem_long_p(&flag, 1, 99);
   }
   if (argc > 2) argv[2][0] == 'd' ? disagree() : overrun();
