@@ -11,6 +11,8 @@ runs together 'a_.*|the_.*|providers_.*'
 with() {
   needs_components ofi
   export SYSTOLE_MCA_{rma,atomic,channel}=ofi SYSTOLE_MCA_rma_ofi_provider=$1
+  # Later versions have made it their tcp.
+  if [ "$1" = net ] && pkg-config --atleast-version=1.18 libfabric; then SYSTOLE_MCA_rma_ofi_provider=tcp; fi
   shift
   while [[ $1 == *=* ]]; do
     export "SYSTOLE_MCA_$1"
