@@ -4,6 +4,11 @@
 #ifndef SYSTOLE_PSHMEM_H
 #define SYSTOLE_PSHMEM_H
 
+/* A tool may make the names aliases or weak, which an inline definition would prevent. */
+#ifndef SYSTOLE_NO_INLINE
+#define SYSTOLE_NO_INLINE
+#endif
+
 #include <shmem.h>
 
 #define SYSTOLE_NAME(name) p##name

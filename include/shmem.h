@@ -4,8 +4,10 @@
 
 #include <systole/shmem/routines.h>
 
+/* In code for a fixed address, Clang cannot tell whether a profiler has replaced a routine. */
 #if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(SYSTOLE_NO_INLINE) && \
-    !defined(__CUDACC__) && !defined(__NVCOMPILER) && !defined(__INTEL_COMPILER)
+    !defined(__CUDACC__) && !defined(__NVCOMPILER) && !defined(__INTEL_COMPILER) &&        \
+    (!defined(__clang__) || defined(__PIC__))
 #include <systole/shmem/inline.h>
 #endif
 

@@ -33,6 +33,7 @@ class Lock {
       fail(function_, "lock ", tail_, " did not start as 0");
     }
     fetching<Amo::kAdd>(node_, pe(ahead), me_);
+    wake(pe(ahead));
     wait_for(kGranted, pe(ahead));
   }
 

@@ -18,6 +18,15 @@ inlines() {
   passes 1 own 100
   expect 0 "${build[@]}" -DPROFILER=__wrap_shmem_long_p -Wl,--wrap=shmem_long_p -o wrapped
   passes 1 wrapped 100
+  expect 0 "${build[@]}" -DPROFILER=counted -Dshmem_long_p=counted -o renamed
+  passes 1 renamed 100
+  cat >alias.c <<-'END'
+	#include <pshmem.h>
+	void counted(long* dest, long value, int pe) __asm__("counted");
+	void counted(long* dest, long value, int pe) { pshmem_long_p(dest, value, pe); }
+	void shmem_long_p(long* dest, long value, int pe) __attribute__((weak, alias("counted")));
+	END
+  expect 0 oshcc -O2 -Werror -x "$2" -c alias.c
 }
 define gcc_inlines inlines gcc c
 define gxx_inlines inlines g++ c++

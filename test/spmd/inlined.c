@@ -1,5 +1,7 @@
 /* inlined CALLS: a profiler has seen so many calls, and without one the program itself does the
  * work. It is also compiled as C++, and with PROFILER naming a function that counts. */
+#include <shmem.h>
+
 #include <pshmem.h>
 #include <systole/shmem/direct.h>
 
@@ -48,6 +50,9 @@ int main(int argc, char** argv) {
   long* block = (long*)shmem_calloc(kWords, sizeof(long));
   CHECK(work(block, ctx) == 3L * kWords && block[kWords - 1] == 3);
   CHECK_THAT(seen == calls, "%d calls", seen);
+  /* The name is still that of one function. */
+  __typeof__(shmem_long_g)* get = argc > 0 ? shmem_long_g : shmem_long_atomic_fetch;
+  CHECK(get(block, 0) == 3);
   if (calls == 0) {
     divert(systole_direct_rma, block);
     divert(systole_direct_atomic, block);

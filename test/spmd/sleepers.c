@@ -1,12 +1,13 @@
-/* A PE that sleeps in a collective, a lock, a receive or a wait for a signal is woken by its peer.
- */
+/* A PE that sleeps in a collective, a lock, a send, a receive or a wait for a signal is woken by
+ * its peer. */
 #include <systole/channel.h>
 #include <systole/inspect.h>
 #include <unistd.h>
 
 #include "check.h"
 
-enum { kBarrier, kBroadcast, kLock, kPacket, kSignal, kWays };
+enum { kBarrier, kBroadcast, kLock, kPacket, kSignal, kRoom, kWays };
+enum { kRingOfPackets = 128 };
 
 static long lock, word;
 static uint64_t signal;
@@ -22,6 +23,9 @@ static void act(int way, int me) {
   if (way == kSignal)
     me == 0 ? shmem_signal_set(&signal, 1, 1)
             : (void)shmem_signal_wait_until(&signal, SHMEM_CMP_EQ, 1);
+  for (int i = 0; way == kRoom && i < (me == 0 ? 1 : 2) * kRingOfPackets; i++)
+    me == 1 ? systole_send(SHMEM_TEAM_WORLD, NULL, 0, 0, 0)
+            : (void)systole_recv(SHMEM_TEAM_WORLD, NULL, 0, 1, 0);
 }
 
 int main(void) {
@@ -48,6 +52,7 @@ int main(void) {
     act(way, me);
     CHECK_THAT(doorbell[1] != rings, "way %d", way);
   }
+  if (me == 0) act(kRoom, me);
   shmem_barrier_all();
   CHECK(me == 0 || signal == 1);
   shmem_finalize();

@@ -70,10 +70,16 @@ bool Endpoint::recv_next(ChannelRequest& request) {
 }
 
 void Endpoint::release(Ring& ring, uint32_t packet) {
+  // The sender may be asleep until there is room. It is woken for each half of the ring.
+  constexpr uint64_t kHalf = Ring::kBytes / 2;
+  const bool wakes = any_asleep() && ((packet + 1) % (Ring::kPackets / 2) == 0 ||
+                                      ring.bytes_read / kHalf != bytes_read_ / kHalf);
   packets_read_.store(packet + 1, std::memory_order_relaxed);
   // Release: the sender may now overwrite both.
   ring.bytes_read.store(bytes_read_, std::memory_order_release);
   ring.packets_read.store(packet + 1, std::memory_order_release);
+  if (wakes) [[unlikely]]
+    services->wake(peer_);
 }
 
 bool Endpoint::poll() {

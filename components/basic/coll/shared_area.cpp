@@ -34,11 +34,13 @@ void SharedArea::wake_readers() {
   const Shape shape(request);
   if (shape.to_root()) return services->wake(systole_coll_team_pe(&team_, root_));
   // Where all wait for all, only the last to come wakes the others. The fence makes sure that there
-  // is a last; the loads are then only hints.
+  // is a last; the loads are then only hints. One that is missing may be asleep until this PE has
+  // finished an earlier round.
   if (shape.all_read_all()) {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     for (int rank = 0; rank < team_.size; ++rank) {
-      if (cell_of(rank).round.load(std::memory_order_relaxed) < round_) return;
+      if (cell_of(rank).round.load(std::memory_order_relaxed) < round_)
+        return services->wake(systole_coll_team_pe(&team_, rank));
     }
   }
   constexpr int kMostOneByOne = 4;

@@ -15,10 +15,12 @@
 /* NOLINTBEGIN: the arguments are types and parameter lists, and this is both C and C++ */
 
 /* A profiler may define the same name later in the file. Clang forbids that in C++, where the
- * inline form is therefore an overload that wins. */
+ * inline form is therefore an overload that wins. Its last parameter keeps its address from being
+ * taken, so the name as a value still means the one routine. */
 #if defined(__clang__) && defined(__cplusplus)
 #define SYSTOLE_INLINE(R, NAME, PARAMETERS) \
-  extern "C++" inline R NAME PARAMETERS __attribute__((__enable_if__(true, "")))
+  extern "C++" inline R NAME(SYSTOLE_UNPAREN PARAMETERS, const void* const __attribute__((__pass_object_size__(0))) = 0) \
+      __attribute__((__enable_if__(true, "")))
 #else
 #define SYSTOLE_INLINE(R, NAME, PARAMETERS) extern __inline__ __attribute__((__gnu_inline__)) R NAME PARAMETERS
 #endif
@@ -32,9 +34,9 @@ extern "C" {
 extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) int systole_direct_find(
     const systole_direct_t* direct, int is_replaced, shmem_ctx_t ctx, const volatile void* address, int pe,
     char** target) {
-  uintptr_t offset;
-  size_t index;
-  char* view;
+  uintptr_t systole_offset;
+  size_t systole_index;
+  char* systole_view;
   if (ctx != SHMEM_CTX_DEFAULT) {
     const systole_direct_context_t* team = (const systole_direct_context_t*)(void*)ctx;
     /* While the path is closed the handle may point at freed memory. */
@@ -42,19 +44,19 @@ extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) int systole
                          (unsigned)pe >= team->size, 0)) return 0;
     pe = team->start + pe * team->stride;
   }
-  index = (unsigned)pe | -(unsigned)is_replaced;
-  index = index < SYSTOLE_DIRECT_PES ? index : SYSTOLE_DIRECT_PES;
+  systole_index = (unsigned)pe | -(unsigned)is_replaced;
+  systole_index = systole_index < SYSTOLE_DIRECT_PES ? systole_index : SYSTOLE_DIRECT_PES;
   /* Relaxed: a view only goes from null to a mapping that the kernel has made. */
-  offset = (uintptr_t)address - direct->heap.base;
-  if (__builtin_expect(offset < direct->heap.starts, 1)) {
-    view = __atomic_load_n(&direct->views[index].heap, __ATOMIC_RELAXED);
+  systole_offset = (uintptr_t)address - direct->heap.base;
+  if (__builtin_expect(systole_offset < direct->heap.starts, 1)) {
+    systole_view = __atomic_load_n(&direct->views[systole_index].heap, __ATOMIC_RELAXED);
   } else {
-    offset = (uintptr_t)address - direct->globals.base;
-    if (__builtin_expect(offset >= direct->globals.starts, 0)) return 0;
-    view = __atomic_load_n(&direct->views[index].globals, __ATOMIC_RELAXED);
+    systole_offset = (uintptr_t)address - direct->globals.base;
+    if (__builtin_expect(systole_offset >= direct->globals.starts, 0)) return 0;
+    systole_view = __atomic_load_n(&direct->views[systole_index].globals, __ATOMIC_RELAXED);
   }
-  if (__builtin_expect(!view, 0)) return 0;
-  *target = view + offset;
+  if (__builtin_expect(!systole_view, 0)) return 0;
+  *target = systole_view + systole_offset;
   return 1;
 }
 
@@ -67,9 +69,13 @@ extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) int systole
 #define SYSTOLE_HIDE(A, B) (void)0
 #endif
 
+/* The name may be a macro for a profiler's routine. */
+#define SYSTOLE_QUOTED(NAME) #NAME
+#define SYSTOLE_SYMBOL(NAME) __asm__(SYSTOLE_QUOTED(NAME))
+
 /* Like a call, the access keeps its place among the program's own. */
 #define SYSTOLE_INLINE_ONE(R, NAME, PARAMETERS, CTX, DOMAIN, ADDRESS, ALIGNMENT, ACCESS, CALL) \
-  SYSTOLE_API R systole_call_##NAME PARAMETERS __asm__("shmem_" #NAME); \
+  SYSTOLE_API R systole_call_##NAME PARAMETERS SYSTOLE_SYMBOL(shmem_##NAME); \
   SYSTOLE_API R systole_own_##NAME PARAMETERS __asm__("pshmem_" #NAME); \
   SYSTOLE_INLINE(R, shmem_##NAME, PARAMETERS) { \
     R (*systole_routine) PARAMETERS = systole_call_##NAME; \
