@@ -172,6 +172,8 @@ void Worker::start(fi_addr_t peer, Transfer& transfer) {
 bool Worker::read_error() {
   fi_cq_err_entry entry{};
   if (fi_cq_readerr(completions_.get(), &entry, 0) != 1) return false;
+  // ofi_rxm gives no context with this one, so the receive would never finish.
+  if (entry.err == FI_ENOMEM) check(-FI_ENOMEM, "libfabric cannot register a buffer");
   // An injected message has no context. The engine notices that it is missing.
   if (entry.op_context != nullptr)
     finish(*static_cast<Transfer*>(entry.op_context), {}, fi_strerror(entry.err));
@@ -186,6 +188,7 @@ bool Worker::poll() {
   for (const auto& entry :
        std::span(entries).first(static_cast<size_t>(std::max<ssize_t>(count, 0))))
     finish(*static_cast<Transfer*>(entry.op_context), entry, nullptr);
+  start_fetches();
   for (auto it = backlogs_.begin(); it != backlogs_.end();) {
     std::deque<Transfer*>& backlog = it->second;
     for (; !backlog.empty() && try_posting(*backlog.front()); backlog.pop_front()) moved = true;
@@ -264,7 +267,8 @@ void Worker::send_own(fi_addr_t to, uint64_t tag, std::string text) {
 // ---- Bodies ----
 
 template <class Post>
-void Worker::in_pieces(fi_addr_t peer, size_t bytes, Operation& operation, Post post) {
+void Worker::in_pieces(fi_addr_t peer, size_t bytes, Operation& operation, size_t* unfinished,
+                       Post post) {
   struct Whole {
     size_t pieces;
     const char* error;
@@ -272,12 +276,15 @@ void Worker::in_pieces(fi_addr_t peer, size_t bytes, Operation& operation, Post 
   const size_t most = info_.ep_attr->max_msg_size;
   const size_t pieces = (bytes - 1) / most + 1;
   const auto whole = std::make_shared<Whole>(Whole{pieces, nullptr});
+  if (unfinished != nullptr) *unfinished += pieces;
   for (size_t i = 0; i < pieces; ++i) {
     Transfer& transfer = new_transfer();
     transfer.post = [=](Transfer& self) {
       return post(self, i * most, std::min(most, bytes - i * most), i);
     };
-    transfer.complete = [whole, &operation](const fi_cq_tagged_entry&, const char* error) {
+    transfer.complete = [whole, unfinished, &operation](const fi_cq_tagged_entry&,
+                                                        const char* error) {
+      if (unfinished != nullptr) --*unfinished;
       if (error != nullptr) whole->error = error;
       if (--whole->pieces == 0) operation.finish(whole->error);
     };
@@ -294,22 +301,33 @@ void Worker::send_large(fi_addr_t to, std::string_view head, std::string_view bo
 void Worker::fetch(int pe, void* ticket, std::span<char> dest, Operation& operation) {
   if (ticket == nullptr) fatal("a message from PE ", pe, " lacks its body");
   const std::unique_ptr<Ticket> offer(static_cast<Ticket*>(ticket));
-  const uint32_t first = next_piece_;
-  next_piece_ += static_cast<uint32_t>((dest.size() - 1) / info_.ep_attr->max_msg_size + 1);
-  // Both in one backlog, so that the answer follows the receives.
-  in_pieces(offer->sender, dest.size(), operation,
-            [=, this](Transfer& self, size_t at, size_t bytes, size_t i) {
-              return fi_trecv(endpoint(), &dest[at], bytes, nullptr, FI_ADDR_UNSPEC,
-                              tag_for(kPiece, first + i), 0, &self.context);
-            });
-  send_own(offer->sender, tag_for(kClearToSend, offer->body), cat(first));
+  fetches_.push_back({*offer, dest, &operation});
+  start_fetches();
+}
+
+// Pieces may take only half of the receive queue. If they crowded out the listening receives, two
+// PEs could each wait for the other to hear that it may send.
+void Worker::start_fetches() {
+  while (!fetches_.empty() && pieces_awaited_ <= info_.rx_attr->size / 2) {
+    const Fetch next = fetches_.front();
+    fetches_.pop_front();
+    const uint32_t first = next_piece_;
+    next_piece_ += static_cast<uint32_t>((next.dest.size() - 1) / info_.ep_attr->max_msg_size + 1);
+    // Both in one backlog, so that the answer follows the receives.
+    in_pieces(next.offer.sender, next.dest.size(), *next.operation, &pieces_awaited_,
+              [this, first, dest = next.dest](Transfer& self, size_t at, size_t bytes, size_t i) {
+                return fi_trecv(endpoint(), &dest[at], bytes, nullptr, FI_ADDR_UNSPEC,
+                                tag_for(kPiece, first + i), 0, &self.context);
+              });
+    send_own(next.offer.sender, tag_for(kClearToSend, next.offer.body), cat(first));
+  }
 }
 
 void Worker::send_body(uint64_t number, uint64_t first_piece) {
   const auto entry = bodies_.extract(number);
   if (!entry) throw Error("a peer asked for a body that was not offered");
   const Body body = entry.mapped();
-  in_pieces(body.receiver, body.data.size(), *body.operation,
+  in_pieces(body.receiver, body.data.size(), *body.operation, nullptr,
             [=, this](Transfer& self, size_t at, size_t bytes, size_t i) {
               return fi_tsend(endpoint(), &body.data[at], bytes, nullptr, body.receiver,
                               tag_for(kPiece, first_piece + i), &self.context);

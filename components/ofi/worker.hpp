@@ -82,15 +82,23 @@ class Worker final : public engine::Worker {
     Operation* operation;
   };
 
+  struct Fetch {
+    Ticket offer;
+    std::span<char> dest;
+    Operation* operation;
+  };
+
   void open_completions(const Provider& provider);
   fi_addr_t resolve(std::string_view address);
   void listen(char* buffer);
   void receive(uint64_t tag, std::string_view message);
   void send_own(fi_addr_t to, uint64_t tag, std::string text);
+  void start_fetches();
   void send_body(uint64_t number, uint64_t first_piece);
   // Calls post(transfer, offset, bytes, index) for each piece that fits in a message.
+  // `unfinished` counts the pieces, unless it is null.
   template <class Post>
-  void in_pieces(fi_addr_t peer, size_t bytes, Operation& operation, Post post);
+  void in_pieces(fi_addr_t peer, size_t bytes, Operation& operation, size_t* unfinished, Post post);
   bool try_posting(Transfer& transfer);
   void finish(Transfer& transfer, const fi_cq_tagged_entry& entry, const char* error);
   bool read_error();
@@ -116,6 +124,8 @@ class Worker final : public engine::Worker {
   std::vector<Transfer*> spare_;
   std::map<fi_addr_t, std::deque<Transfer*>> backlogs_;
   std::map<uint64_t, Body> bodies_;  // whose heads have gone
+  std::deque<Fetch> fetches_;        // that wait for room among the receives
+  size_t pieces_awaited_ = 0;
   uint32_t next_body_ = 0;
   uint32_t next_piece_ = 0;
 };

@@ -68,6 +68,8 @@ for provider in net 'tcp;ofi_rxm'; do
   for case in gathered sleeper sizes idle; do
     define "${provider#*_}_service_$case" with "$provider" service "$case"
   done
+  # More large packets at once than the provider has room for receives.
+  define "${provider#*_}_flood" with "$provider" passes 2 flood 5000 8192
 done
 
 # fault STATUS HOW WHERE TEXT

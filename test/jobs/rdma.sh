@@ -58,6 +58,7 @@ ucx_rc() {
 ucx_ud() {
   export UCX_TLS=ud_verbs,self
   sample ucx
+  mixed ucx
   UCX_TLS=tcp,self expect 0 oshrun -n 2 --mca rma ucx --mca channel ucx "$BIN/calls"
   count 1 err "communicates over TCP, although this host has the fabric device rxe0"
 }
@@ -67,11 +68,17 @@ ofi_verbs() {
   sample ofi ordering
   UCX_MODULES=none mixed ofi
   locks_too_little ofi 8192 "libfabric needs"
+  # The receiver has enough to start, but not for the packet.
+  # shellcheck disable=SC2016 # for each PE's shell
+  expect 1 oshrun -n 2 --mca rma ofi --mca channel ofi bash -c '[ "$SYSTOLE_PE" = 1 ] || exec "$@"
+    ulimit -l 250000 && exec setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock "$@"' _ "$BIN/flood" 1 $((128 << 20)) 0
+  one_error "cannot register a buffer" "raise ulimit -l"
 }
 
 mpi() {
   export OMPI_MCA_{pml,osc}=ucx OMPI_MCA_pml_ucx_{tls,devices}=any OMPI_MCA_btl=self
   UCX_TLS=rc_verbs,ud_verbs,self sample mpi
+  UCX_TLS=rc_verbs,ud_verbs,self SYSTOLE_MCA_rma=basic,mpi SYSTOLE_MCA_atomic=basic,mpi SYSTOLE_MCA_channel=basic,mpi mixed mpi
   # A site whose MPI alone drives the fabric. This one uses TCP, which Systole cannot tell.
   unset OMPI_MCA_osc
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp UCX_MODULES=none SYSTOLE_MCA_rma_ofi_provider=net mixed mpi
